@@ -1,0 +1,35 @@
+//! Turns a Python app, its dependencies and CPython into one executable.
+//!
+//! A build runs in phases, each in the module of its name: `config`, `distribution`, `install`, `bundle`.
+
+#![allow(dead_code, reason = "`bundle` does not read every setting yet")]
+
+mod bundle;
+mod cache;
+#[cfg(feature = "cli")]
+mod cli;
+mod config;
+mod distribution;
+mod env;
+#[cfg(feature = "cli")]
+mod init;
+mod install;
+mod process;
+mod report;
+mod snapshot;
+#[cfg(test)]
+mod testing;
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use cli::run_command_line;
+
+/// What every phase of a build shares.
+pub(crate) struct Context {
+    pub cache: cache::Cache,
+    pub report: report::Report,
+    /// Use only what is on this machine.
+    pub offline: bool,
+    /// Resolve the requirements again, and retry a download that was out of reach.
+    pub refresh: bool,
+}

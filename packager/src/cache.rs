@@ -1,0 +1,194 @@
+//! The build cache, which several builds may use at once.
+//!
+//! An entry is a directory of *generations* and a `seal` that names the complete one. A generation is filled where it
+//! will stay, because conda bakes its location into the files, and it counts only once the seal is renamed into
+//! place. Builds hold a shared lock on each generation that they use, so a replaced one outlives its last reader.
+
+use std::fs::File;
+use std::io::Write as _;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Context as _, Result};
+use rustix::fs::{FlockOperation, flock};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use walkdir::{DirEntry, WalkDir};
+
+use crate::env;
+use crate::report::{Report, hinted};
+use crate::snapshot::Snapshot;
+
+/// Holds all that we make, so that cleaning spares whatever else the user keeps in the cache's directory.
+const STORE: &str = "packager-store-1";
+const BACKUP_EXCLUSION: &str = "Signature: 8a477f597d28d172789f06886806bc55\n";
+
+pub struct Cache {
+    store: PathBuf,
+    locks: Mutex<Vec<File>>,
+}
+
+impl Cache {
+    pub fn location() -> Result<PathBuf> {
+        let default = || Some(env::base_directory(env::XDG_CACHE_HOME, ".cache")?.join("packager"));
+        let root = env::PACKAGER_CACHE_DIR.path().or_else(default);
+        let root =
+            root.ok_or_else(|| hinted("there is no home directory for the cache", "set `PACKAGER_CACHE_DIR`"))?;
+        Ok(std::path::absolute(root)?)
+    }
+
+    pub fn open() -> Result<Self> {
+        Self::open_at(&Self::location()?)
+    }
+
+    pub fn open_at(root: &Path) -> Result<Self> {
+        let open = || -> Result<Self> {
+            fs_err::create_dir_all(root)?;
+            let in_use = lock(root, FlockOperation::LockShared)?;
+            let store = fs_err::canonicalize(root)?.join(STORE);
+            if !store.exists() {
+                fs_err::create_dir_all(&store)?;
+                fs_err::write(store.join("CACHEDIR.TAG"), BACKUP_EXCLUSION)?;
+            }
+            Ok(Self { store, locks: Mutex::new(vec![in_use]) })
+        };
+        open().map_err(|error| {
+            hinted(format!("cannot open the cache: {error:#}"), "set `PACKAGER_CACHE_DIR` to a writable directory")
+        })
+    }
+
+    /// A directory for one kind of content, created if need be.
+    pub fn directory(&self, kind: &str) -> Result<PathBuf> {
+        let directory = self.store.join(kind);
+        fs_err::create_dir_all(&directory)?;
+        Ok(directory)
+    }
+
+    /// Takes an entry, waiting while another build checks or fills it.
+    pub fn entry(&self, kind: &str, key: &str) -> Result<Entry<'_>> {
+        let directory = self.directory(&format!("{kind}/{key}"))?;
+        Ok(Entry { cache: self, _exclusive: lock(&directory, FlockOperation::LockExclusive)?, directory })
+    }
+
+    /// The size in bytes of each kind of content under `root`.
+    pub fn sizes(root: &Path) -> Vec<(String, u64)> {
+        let size = |path: &Path| -> u64 {
+            let files = WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+            files.filter_map(|entry| entry.metadata().ok()).map(|file| file.len()).sum()
+        };
+        let kinds = WalkDir::new(root.join(STORE)).min_depth(1).max_depth(1).sort_by_file_name().into_iter().flatten();
+        kinds
+            .filter(|kind| kind.file_type().is_dir())
+            .map(|kind| (kind.file_name().to_string_lossy().into_owned(), size(kind.path())))
+            .collect()
+    }
+
+    /// Empties the cache under `root` and returns the number of bytes freed.
+    pub fn clean(root: &Path) -> Result<u64> {
+        if !root.join(STORE).exists() {
+            return Ok(0);
+        }
+        let _exclusive = lock(root, FlockOperation::NonBlockingLockExclusive).map_err(|_| {
+            hinted(format!("a build is using the cache: `{}`", root.display()), "try again when it has finished")
+        })?;
+        let size = Self::sizes(root).iter().map(|(_, size)| size).sum();
+        fs_err::remove_dir_all(root.join(STORE))?;
+        Ok(size)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Seal {
+    generation: String,
+    snapshot: Snapshot,
+}
+
+pub struct Entry<'a> {
+    cache: &'a Cache,
+    directory: PathBuf,
+    _exclusive: File,
+}
+
+impl Entry<'_> {
+    /// The entry's contents, if they are complete and undamaged.
+    pub fn get(&self, report: &Report) -> Result<Option<PathBuf>> {
+        let Some(seal) = read_json::<Seal>(&self.seal_path()) else { return Ok(None) };
+        let generation = self.directory.join(&seal.generation);
+        let Some(snapshot) = seal.snapshot.confirm(&generation, &is_not_bytecode) else {
+            report.warn(format_args!("replacing a damaged cache entry: `{}`", generation.display()));
+            fs_err::remove_file(self.seal_path())?;
+            return Ok(None);
+        };
+        if snapshot != seal.snapshot {
+            write_json(&self.seal_path(), &Seal { snapshot, ..seal })?;
+        }
+        self.hold(generation).map(Some)
+    }
+
+    /// Has `fill` write new contents into an empty directory. If it fails, the old contents stay.
+    pub fn replace(&self, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+        self.remove_unused_generations();
+        let fresh = tempfile::Builder::new().prefix("g").tempdir_in(&self.directory)?;
+        fill(fresh.path())?;
+        let generation = fresh.path().file_name().unwrap_or_default().to_string_lossy().into_owned();
+        write_json(&self.seal_path(), &Seal { generation, snapshot: Snapshot::take(fresh.path(), &is_not_bytecode)? })?;
+        let kept = self.hold(fresh.keep());
+        self.remove_unused_generations();
+        kept
+    }
+
+    pub fn get_or_fill(&self, report: &Report, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+        self.get(report)?.map_or_else(|| self.replace(fill), Ok)
+    }
+
+    fn seal_path(&self) -> PathBuf {
+        self.directory.join("seal")
+    }
+
+    fn hold(&self, generation: PathBuf) -> Result<PathBuf> {
+        let in_use = lock(&generation, FlockOperation::LockShared)?;
+        self.cache.locks.lock().unwrap_or_else(PoisonError::into_inner).push(in_use);
+        Ok(generation)
+    }
+
+    /// Removes replaced generations and the remains of killed builds. A failure only wastes space.
+    fn remove_unused_generations(&self) {
+        let current = read_json::<Seal>(&self.seal_path()).map(|seal| self.directory.join(seal.generation));
+        for path in fs_err::read_dir(&self.directory).into_iter().flatten().flatten().map(|entry| entry.path()) {
+            if path.is_dir()
+                && Some(&path) != current.as_ref()
+                && lock(&path, FlockOperation::NonBlockingLockExclusive).is_ok()
+            {
+                let _ = fs_err::remove_dir_all(path);
+            }
+        }
+    }
+}
+
+/// Running a cached interpreter by hand adds bytecode, which is no damage.
+fn is_not_bytecode(entry: &DirEntry) -> bool {
+    entry.file_name() != "__pycache__"
+}
+
+fn lock(directory: &Path, operation: FlockOperation) -> Result<File> {
+    let file = fs_err::File::open(directory)?.into_file();
+    rustix::io::retry_on_intr(|| flock(&file, operation))
+        .with_context(|| format!("cannot lock `{}`", directory.display()))?;
+    Ok(file)
+}
+
+/// A record that is missing or damaged is simply not cached.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&fs_err::read(path).ok()?).ok()
+}
+
+/// Replaces `path` atomically.
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    let write = || -> Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        file.write_all(&serde_json::to_vec(value)?)?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write `{}`", path.display()))
+}

@@ -1,0 +1,153 @@
+//! The `packager` command.
+
+use std::ffi::OsString;
+use std::io::{self, Write as _};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use indicatif::DecimalBytes;
+
+use crate::cache::Cache;
+use crate::config::App;
+use crate::report::{Report, Verbosity};
+use crate::{Context, bundle, distribution, init, install};
+
+const EXAMPLES: &str = "\
+Examples:
+  packager build script.py        Bundle a script and its inline dependencies
+  packager build project/         Bundle a project from its pyproject.toml
+  packager init                   Write an app.toml for this directory
+  packager build --python 3.14    Bundle ./app.toml with CPython 3.14";
+
+const BUILD_EXAMPLES: &str = "\
+Examples:
+  packager build                            Build ./app.toml, or else ./pyproject.toml
+  packager build tool.py -o ~/bin/tool      Choose where the executable goes
+  packager build --python /usr/bin/python3  Bundle an interpreter of this machine";
+
+/// Turn a Python app, its dependencies and CPython into one executable
+#[derive(Parser)]
+#[command(name = "packager", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print errors only
+    #[arg(short, long, global = true, conflicts_with = "verbose", help_heading = "Output")]
+    quiet: bool,
+    /// Print details and the time of each phase
+    #[arg(short, long, global = true, help_heading = "Output")]
+    verbose: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Build an executable
+    #[command(after_help = BUILD_EXAMPLES)]
+    Build(Build),
+    /// Write an app.toml for the code in a directory
+    Init {
+        #[arg(default_value = ".")]
+        directory: PathBuf,
+    },
+    /// Show or empty the cache
+    #[command(subcommand)]
+    Cache(CacheCommand),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(packager completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+struct Build {
+    /// An app.toml, a Python script, a pyproject.toml, or a directory with either file
+    #[arg(default_value = ".")]
+    input: PathBuf,
+    /// Where to write the executable [default: dist/NAME beside the input]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The CPython to bundle: a version, an interpreter, a prefix or an archive
+    #[arg(long, value_name = "VERSION|PATH")]
+    python: Option<OsString>,
+    /// Use only what is on this machine
+    #[arg(long)]
+    offline: bool,
+    /// Resolve the requirements again, and retry a download that was out of reach
+    #[arg(long, conflicts_with = "offline")]
+    refresh: bool,
+}
+
+#[derive(Subcommand)]
+enum CacheCommand {
+    /// Print the cache's directory
+    Dir,
+    /// Print the size of each part of the cache
+    Info,
+    /// Empty the cache
+    Clean,
+}
+
+pub fn run_command_line() -> ExitCode {
+    let cli = Cli::parse();
+    let verbosity = match (cli.quiet, cli.verbose) {
+        (true, _) => Verbosity::Quiet,
+        (_, true) => Verbosity::Verbose,
+        _ => Verbosity::Normal,
+    };
+    match run(cli.command, Report::new(verbosity)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            Report::new(verbosity).error(&error);
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command, report: Report) -> Result<()> {
+    match command {
+        Command::Build(arguments) => build(&arguments, report),
+        Command::Init { directory } => init::write_app_toml(&directory, &report),
+        Command::Cache(command) => manage_cache(&command, &report),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "packager", &mut script);
+            print(&script)
+        }
+    }
+}
+
+fn build(arguments: &Build, report: Report) -> Result<()> {
+    let mut app = App::load(&arguments.input)?;
+    let output = app.choose_output(arguments.output.as_deref())?;
+    let context = Context { cache: Cache::open()?, report, offline: arguments.offline, refresh: arguments.refresh };
+    let distribution = distribution::obtain(&app.python, arguments.python.as_deref(), &context)?;
+    distribution.check_output(&output)?;
+    let installation = install::install(&app, &distribution, &context)?;
+    bundle::write_executable(&app, &distribution, installation.as_ref(), &output, &context)
+}
+
+fn manage_cache(command: &CacheCommand, report: &Report) -> Result<()> {
+    let root = Cache::location()?;
+    match command {
+        CacheCommand::Dir => print(&[root.as_os_str().as_encoded_bytes(), b"\n"].concat()),
+        CacheCommand::Info => {
+            let mut sizes = Cache::sizes(&root);
+            sizes.push((format!("total in {}", root.display()), sizes.iter().map(|(_, size)| size).sum()));
+            let row = |(name, size)| format!("{:>10}  {name}\n", DecimalBytes(size).to_string());
+            print(sizes.into_iter().map(row).collect::<String>().as_bytes())
+        }
+        CacheCommand::Clean => {
+            report.status(format_args!("Removed {} from `{}`", DecimalBytes(Cache::clean(&root)?), root.display()));
+            Ok(())
+        }
+    }
+}
+
+/// Writes to standard output, whose reader may stop early, as `head` does.
+fn print(data: &[u8]) -> Result<()> {
+    match io::stdout().write_all(data) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => Ok(result?),
+    }
+}

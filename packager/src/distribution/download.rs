@@ -1,0 +1,107 @@
+//! Fetches one URL into a file.
+
+use std::fs::File;
+use std::io::{Read, Seek as _, Write as _};
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use ureq::tls::{RootCerts, TlsConfig};
+
+use crate::Context;
+use crate::config::path_of_url;
+use crate::report::Phase;
+
+const ATTEMPTS: u32 = 3;
+
+/// The file could not be had. Unlike a wrong hash or a full disk, this is a reason to look elsewhere.
+#[derive(Debug)]
+pub struct Unreachable(pub String);
+
+impl std::fmt::Display for Unreachable {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Unreachable {}
+
+enum Attempt {
+    Complete,
+    Interrupted(String),
+    Refused(String),
+}
+
+/// Returns an unnamed file in the cache, so that a killed build leaves nothing behind.
+pub fn fetch(url: &str, context: &Context) -> Result<File> {
+    let unreachable = |reason: &str| Unreachable(format!("cannot download `{}` ({reason})", without_secrets(url)));
+    if let Some(path) = path_of_url(url) {
+        return Ok(File::open(path).map_err(|error| unreachable(&error.to_string()))?);
+    }
+    if context.offline {
+        return Err(unreachable("`--offline` is set").into());
+    }
+    let phase = context.report.phase("Downloading Python");
+    let agent = ureq::Agent::config_builder()
+        .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+        .user_agent(concat!("packager/", env!("CARGO_PKG_VERSION")))
+        .timeout_resolve(Some(Duration::from_secs(10)))
+        .timeout_connect(Some(Duration::from_secs(10)))
+        .timeout_recv_response(Some(Duration::from_secs(30)))
+        .timeout_recv_body(Some(Duration::from_secs(900)))
+        .build()
+        .new_agent();
+    let mut attempts = 0;
+    loop {
+        attempts += 1;
+        let mut file = tempfile::tempfile_in(context.cache.directory("python")?)?;
+        match attempt(&agent, url, &mut file, &phase)? {
+            Attempt::Complete => {
+                file.rewind()?;
+                return Ok(file);
+            }
+            Attempt::Interrupted(reason) if attempts < ATTEMPTS => {
+                context.report.detail(format_args!("Retrying the download ({reason})"));
+                std::thread::sleep(Duration::from_millis(200) * attempts * attempts);
+            }
+            Attempt::Interrupted(reason) | Attempt::Refused(reason) => return Err(unreachable(&reason).into()),
+        }
+    }
+}
+
+fn attempt(agent: &ureq::Agent, url: &str, file: &mut File, phase: &Phase) -> Result<Attempt> {
+    use std::io::ErrorKind::{ConnectionAborted, ConnectionReset, UnexpectedEof};
+
+    let body = match agent.get(url).call() {
+        Ok(response) => response.into_body(),
+        Err(error) => {
+            let may_pass = match &error {
+                ureq::Error::StatusCode(status) => matches!(status, 408 | 429 | 500..),
+                ureq::Error::Io(error) => matches!(error.kind(), ConnectionAborted | ConnectionReset | UnexpectedEof),
+                _ => false,
+            };
+            return Ok(if may_pass { Attempt::Interrupted } else { Attempt::Refused }(error.to_string()));
+        }
+    };
+    if let Some(length) = body.content_length() {
+        phase.set_total(length);
+    }
+    let (mut reader, mut buffer) = (body.into_reader(), vec![0; 1 << 16]);
+    loop {
+        match reader.read(&mut buffer) {
+            Ok(0) => return Ok(Attempt::Complete),
+            Ok(length) => {
+                file.write_all(&buffer[..length]).context("cannot write the download to the cache")?;
+                phase.advance(length as u64);
+            }
+            Err(error) => return Ok(Attempt::Interrupted(error.to_string())),
+        }
+    }
+}
+
+/// A mirror's URL may carry a password or a token.
+pub fn without_secrets(url: &str) -> String {
+    let url = url.split('?').next().unwrap_or(url);
+    let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
+    let authority = rest.split('/').next().unwrap_or(rest);
+    format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
+}

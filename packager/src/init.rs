@@ -1,0 +1,136 @@
+//! `packager init`: writes an `app.toml` that fits what a directory holds.
+
+use std::io::Write as _;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::config::{App, Start, is_module_name};
+use crate::distribution::DEFAULT_MINOR;
+use crate::report::{Report, hinted};
+
+const USUAL_SCRIPTS: [&str; 5] = ["main.py", "__main__.py", "app.py", "cli.py", "manage.py"];
+const GREETING: &str = "print(\"Hello from one file!\")\n";
+
+pub fn write_app_toml(directory: &Path, report: &Report) -> Result<()> {
+    let path = directory.join("app.toml");
+    if path.symlink_metadata().is_ok() {
+        return Err(hinted(format!("`{}` already exists", path.display()), "edit it, or remove it to start again"));
+    }
+    fs_err::create_dir_all(directory)?;
+    let directory = fs_err::canonicalize(directory)?;
+    let (lines, minor) = match describe_project(&directory)? {
+        Some(described) => described,
+        None => describe_files(&directory, report)?,
+    };
+    create(&path, &format!("[app]\n{}\n\n[python]\nversion = \"3.{minor}\"\n", lines.join("\n")))?;
+    report.status(format_args!("Wrote `{0}`; build it with `packager build {0}`", path.display()));
+    Ok(())
+}
+
+/// The lines of `[app]`, and the minor version of Python.
+type Description = (Vec<String>, u32);
+
+fn describe_project(directory: &Path) -> Result<Option<Description>> {
+    let path = directory.join("pyproject.toml");
+    let Ok(text) = fs_err::read_to_string(&path) else { return Ok(None) };
+    let table = text.trim_start_matches('\u{feff}').parse::<toml::Table>();
+    if let Ok(table) = &table {
+        if table.get("tool").and_then(|tool| tool.get("packager")).is_some() {
+            return Err(hinted("`pyproject.toml` already has `[tool.packager]`", "run `packager build`"));
+        }
+        if !table.contains_key("project") {
+            return Ok(None);
+        }
+    }
+    let app = App::load(&path)?;
+    let mut lines = vec![setting("name", &*app.name)];
+    lines.extend(match &app.start {
+        Start::Script(script) => Some(setting("script", relative(script, directory))),
+        Start::Module(module) => Some(setting("module", &**module)),
+        Start::Entry { module, attribute } => Some(setting("entry", format!("{module}:{attribute}"))),
+        Start::Command(command) => Some(setting("command", &**command)),
+        Start::Interpreter => None,
+    });
+    if !app.sources.is_empty() {
+        lines.push(setting("sources", app.sources.iter().map(|path| relative(path, directory)).collect::<Vec<_>>()));
+    }
+    lines.push(setting("requirements-file", "pyproject.toml"));
+    Ok(Some((lines, app.python.preferred_minor()?)))
+}
+
+fn describe_files(directory: &Path, report: &Report) -> Result<Description> {
+    let name = directory.file_name().map_or("app".into(), |name| name.to_string_lossy());
+    let mut lines = vec![setting("name", &*name)];
+    let mut minor = DEFAULT_MINOR;
+    let root = if directory.join("src").is_dir() { directory.join("src") } else { directory.to_owned() };
+    let scripts: Vec<_> = children(directory)?.into_iter().filter(|path| is_script(path)).collect();
+    let mut usual = [directory, &root].into_iter().flat_map(|place| USUAL_SCRIPTS.map(|name| place.join(name)));
+    let package = children(&root)?.into_iter().filter(|path| path.join("__main__.py").is_file());
+    let package = package.map(|path| relative(&path, &root)).find(|name| is_module_name(name));
+    let script = match (usual.find(|path| path.is_file()), package, &scripts[..]) {
+        (Some(script), ..) => Some(script),
+        (None, Some(package), _) => {
+            lines.push(setting("module", package));
+            None
+        }
+        (None, None, []) => {
+            create(&directory.join("main.py"), GREETING)?;
+            report.note("found nothing to run, so wrote a `main.py` to start from");
+            Some(directory.join("main.py"))
+        }
+        (None, None, [first, others @ ..]) => {
+            let has_guard = |path: &&PathBuf| fs_err::read_to_string(path).is_ok_and(|text| text.contains("__main__"));
+            let script = scripts.iter().find(has_guard).unwrap_or(first);
+            if !others.is_empty() {
+                report.note(format_args!("of several scripts, chose `{}`", relative(script, directory)));
+            }
+            Some(script.clone())
+        }
+    };
+    let mut requirements =
+        ["pylock.toml", "requirements.txt"].map(|name| directory.join(name)).into_iter().find(|path| path.is_file());
+    let mut sources = vec![relative(&root, directory)];
+    if let Some(script) = script {
+        lines.push(setting("script", relative(&script, directory)));
+        let inline = App::load(&script)?;
+        minor = inline.python.preferred_minor()?;
+        if !script.starts_with(&root) {
+            sources.insert(0, ".".to_owned());
+        }
+        if !inline.requirements.is_empty() {
+            requirements = Some(script);
+        }
+    }
+    lines.push(setting("sources", sources));
+    lines.push(match requirements {
+        Some(file) => setting("requirements-file", relative(&file, directory)),
+        None => "requirements = []".to_owned(),
+    });
+    Ok((lines, minor))
+}
+
+fn is_script(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_tooling = ["setup.py", "conftest.py", "noxfile.py", "__init__.py"].contains(&&*name);
+    path.is_file() && name.ends_with(".py") && !name.starts_with("test_") && !is_tooling
+}
+
+fn children(directory: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths: Vec<_> = fs_err::read_dir(directory)?.flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    Ok(paths)
+}
+
+fn relative(path: &Path, directory: &Path) -> String {
+    let path = path.strip_prefix(directory).unwrap_or(path).to_string_lossy();
+    if path.is_empty() { ".".to_owned() } else { path.into_owned() }
+}
+
+fn setting(key: &str, value: impl Into<toml::Value>) -> String {
+    format!("{key} = {}", value.into())
+}
+
+fn create(path: &Path, text: &str) -> Result<()> {
+    Ok(fs_err::OpenOptions::new().write(true).create_new(true).open(path)?.write_all(text.as_bytes())?)
+}

@@ -1,0 +1,180 @@
+//! Installs an app's requirements into a cached prefix.
+
+mod local;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod uv;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use self::local::Watched;
+use self::settings::IndexSettings;
+use self::uv::Uv;
+use crate::config::{App, Lock};
+use crate::distribution::Distribution;
+use crate::report::hinted;
+use crate::snapshot::Key;
+use crate::{Context, cache, process};
+
+const PREFIX: &str = "prefix";
+/// Beside the prefix: the local wheels and projects that it was installed from, as they were then.
+const WATCHED: &str = "watched.json";
+
+#[derive(Debug)]
+pub struct Installation {
+    pub prefix: PathBuf,
+    pub site_packages: PathBuf,
+    pub scripts: PathBuf,
+}
+
+impl Installation {
+    fn at(generation: &Path, distribution: &Distribution) -> Self {
+        let prefix = generation.join(PREFIX);
+        let (major, minor, _) = distribution.version;
+        Self {
+            site_packages: prefix.join(format!("lib/python{major}.{minor}/site-packages")),
+            scripts: prefix.join("bin"),
+            prefix,
+        }
+    }
+}
+
+/// Returns `None` for an app with no requirements.
+pub fn install(app: &App, distribution: &Distribution, context: &Context) -> Result<Option<Installation>> {
+    if app.requirements.is_empty() {
+        return Ok(None);
+    }
+    let _phase = context.report.phase("Installing requirements");
+    let settings = IndexSettings::discover(app);
+    let entry = context.cache.entry("installs", &key(app, distribution, &settings)?)?;
+    let is_current = |generation: &PathBuf| {
+        cache::read_json::<Vec<Watched>>(&generation.join(WATCHED))
+            .is_some_and(|all| all.iter().all(|it| it.is_unchanged(app)))
+    };
+    let generation = match entry.get(&context.report)?.filter(|generation| !context.refresh && is_current(generation)) {
+        Some(generation) => generation,
+        None => entry.replace(|generation| {
+            let uv = Uv::new(app, distribution, &settings, context)?;
+            let watched = fill(app, &uv, &Installation::at(generation, distribution))?;
+            cache::write_json(&generation.join(WATCHED), &watched)
+        })?,
+    };
+    Ok(Some(Installation::at(&generation, distribution)))
+}
+
+/// Covers all inputs but the contents of local requirements. An edit to those replaces the entry instead of adding one.
+fn key(app: &App, distribution: &Distribution, settings: &IndexSettings) -> Result<String> {
+    let requirements = &app.requirements;
+    let mut key = Key::default();
+    key.add(env!("CARGO_PKG_VERSION")).add_path(&distribution.executable);
+    key.add(format!(
+        "{:?}",
+        (distribution.version, app.glibc, &requirements.specifiers, &requirements.manifest, &requirements.lock)
+    ));
+    for text in requirements.files.iter().map(|file| file.expanded()).chain(requirements.declarations()?) {
+        key.add(text);
+    }
+    settings.add_to(&mut key);
+    for directory in requirements.link_directories.iter().chain(&settings.link_directories) {
+        for path in local::archives_in(directory) {
+            key.add_path(&path).add_identity(&fs_err::metadata(&path)?);
+        }
+    }
+    Ok(key.finish())
+}
+
+fn fill(app: &App, uv: &Uv, installation: &Installation) -> Result<Vec<Watched>> {
+    // Taken first, so that an edit made while uv runs is noticed by the next build.
+    let named = &app.requirements.local_paths;
+    let mut watched = named.iter().map(|path| Watched::take(path, app)).collect::<Result<Vec<_>>>()?;
+
+    let mut rebuild: Vec<_> = named.iter().filter_map(|path| local::project_name(path)).collect();
+    let attempt = |rebuild: &[String]| {
+        let outcome = run_installs(app, uv, installation, rebuild);
+        let installed = local::installed(&installation.site_packages);
+        for path in named.iter().chain(installed.iter().map(|package| &package.path)) {
+            local::remove_build_litter(path, uv.scratch());
+        }
+        outcome.map(|log| (log, installed))
+    };
+    let (log, installed) = attempt(&rebuild)?;
+
+    // uv reuses its wheel of a directory until the metadata changes, whatever happens to the code. Some directories
+    // are known only now, having been named by a lock file or by another project.
+    let reused = installed.iter().filter(|it| it.path.is_dir() && !log.contains(&format!("Built {} @", it.name)));
+    let reused: Vec<_> = reused.map(|it| it.name.clone()).filter(|name| !rebuild.contains(name)).collect();
+    if !reused.is_empty() {
+        rebuild.extend(reused);
+        fs_err::remove_dir_all(&installation.prefix)?;
+        attempt(&rebuild)?;
+    }
+    for package in installed {
+        if package.is_editable {
+            let cause = format!("uv installed `{}` as editable, which cannot be bundled", package.name);
+            return Err(hinted(cause, format!("use uv {} or later", uv::PINNED_VERSION)));
+        }
+        if !named.contains(&package.path) {
+            watched.push(Watched::take(&package.path, app)?);
+        }
+    }
+    fs_err::create_dir_all(&installation.site_packages)?;
+    fs_err::create_dir_all(&installation.scripts)?;
+    let _ = fs_err::remove_file(installation.prefix.join(".lock"));
+    Ok(watched)
+}
+
+/// Returns what uv printed.
+fn run_installs(app: &App, uv: &Uv, installation: &Installation, rebuild: &[String]) -> Result<String> {
+    let requirements = &app.requirements;
+    let install = || {
+        let mut command = uv.pip_install(&installation.prefix);
+        command.args(rebuild.iter().flat_map(|name| ["--reinstall-package", name]));
+        command
+    };
+    match &requirements.lock {
+        Some(Lock::Uv(lock)) => uv.run(install().arg("-r").arg(uv.export(lock)?)),
+        Some(Lock::Standard(lock)) => {
+            let mut log = uv.run(install().arg("-r").arg(lock))?;
+            if let Some(manifest) = &requirements.manifest {
+                check_lock_is_current(uv, lock, manifest, installation)?;
+            }
+            let is_installed =
+                |path: &PathBuf| local::installed(&installation.site_packages).iter().any(|it| it.path == *path);
+            if requirements.package.as_ref().is_some_and(|path| !is_installed(path)) {
+                log += &uv.run(install().arg("--no-deps").args(requirements.package_url()))?;
+            }
+            Ok(log)
+        }
+        None => {
+            let mut command = install();
+            for file in &requirements.files {
+                fs_err::write(uv.scratch().join(&file.copy_name), &file.text)?;
+            }
+            if let Some(file) = requirements.files.first() {
+                command.arg("-r").arg(uv.scratch().join(&file.copy_name));
+            }
+            if let (Some(manifest), None) = (&requirements.manifest, &requirements.package) {
+                command.arg("-r").arg(manifest);
+            }
+            uv.run(command.arg("--").args(&requirements.specifiers).args(requirements.package_url()))
+        }
+    }
+}
+
+/// A `pylock.toml` does not record what it was made from, so it is stale if it leaves a dependency unmet.
+fn check_lock_is_current(uv: &Uv, lock: &Path, manifest: &Path, installation: &Installation) -> Result<()> {
+    let mut command = uv.pip_install(&installation.prefix);
+    let finished = process::run(command.args(["--dry-run", "--no-index", "--no-sources", "-r"]).arg(manifest))?;
+    if finished.succeeded && !finished.stderr.contains("Would install") {
+        return Ok(());
+    }
+    let cause = format!(
+        "the lock file does not satisfy the dependencies: `{}`{}",
+        lock.display(),
+        process::quote(&finished.stderr)
+    );
+    Err(hinted(cause, "write it again with the tool that made it"))
+}

@@ -1,0 +1,178 @@
+//! Finds uv, or installs it, and runs it.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use tempfile::TempDir;
+
+use super::local;
+use super::settings::IndexSettings;
+use crate::config::App;
+use crate::distribution::Distribution;
+use crate::report::hinted;
+use crate::{Context, env, process};
+
+pub const PINNED_VERSION: &str = "0.13.15";
+const SYSTEM_CERTIFICATES: [&str; 3] =
+    ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/cert.pem", "/etc/ssl/ca-bundle.pem"];
+/// The minor versions of glibc 2 that `--python-platform` knows.
+const MANYLINUX_MINORS: [u32; 12] = [17, 28, 31, 32, 33, 34, 35, 36, 37, 38, 39, 40];
+
+pub struct Uv<'a> {
+    program: PathBuf,
+    scratch: TempDir,
+    app: &'a App,
+    distribution: &'a Distribution,
+    settings: &'a IndexSettings,
+    context: &'a Context,
+}
+
+impl<'a> Uv<'a> {
+    pub fn new(
+        app: &'a App,
+        distribution: &'a Distribution,
+        settings: &'a IndexSettings,
+        context: &'a Context,
+    ) -> Result<Self> {
+        let program = find(distribution, context)?;
+        // uv splits some paths at spaces, which the cache's path is more likely to have than the temporary directory's.
+        Ok(Self { program, scratch: tempfile::tempdir()?, app, distribution, settings, context })
+    }
+
+    /// A private directory, created before uv first ran.
+    pub fn scratch(&self) -> &Path {
+        self.scratch.path()
+    }
+
+    fn command(&self, subcommand: &[&str]) -> Command {
+        let mut command = process::command(&self.program);
+        command.current_dir(&self.app.base).args(subcommand);
+        command.args(["--color", "never", "--no-progress", "--no-python-downloads", "--python"]);
+        command.arg(&self.distribution.executable).args(self.context.offline.then_some("--offline"));
+        // Variables rather than flags, which an older uv would reject.
+        command.env(env::UV_NO_EDITABLE.0, "1");
+        let certificate_switches = [env::UV_SYSTEM_CERTS, env::UV_NATIVE_TLS];
+        if certificate_switches.iter().all(|switch| switch.get().is_none())
+            && SYSTEM_CERTIFICATES.iter().any(|path| Path::new(path).exists())
+        {
+            command.env(env::UV_SYSTEM_CERTS.0, "1");
+        }
+        command.envs(self.settings.connection.iter().map(|(variable, value)| (variable.0, value)));
+        command
+    }
+
+    pub fn pip_install(&self, prefix: &Path) -> Command {
+        let mut command = self.command(&["pip", "install"]);
+        // Hard links would let damage to the prefix spread to uv's own cache, from which it is repaired.
+        command.args(["--no-compile-bytecode", "--link-mode", "copy", "--prefix"]).arg(prefix);
+        command.args(self.context.refresh.then_some("--refresh"));
+        command.envs(self.settings.indexes.iter().map(|(variable, value)| (variable.0, value)));
+        command.args(self.settings.no_index.then_some("--no-index"));
+        if let Some((_, minor)) = self.app.glibc {
+            command.arg("--python-platform").arg(platform(minor));
+        }
+        command
+    }
+
+    /// Turns uv's lock into a `pylock.toml` without dependency groups. pip's indexes are withheld here, since uv
+    /// would take them for a change that makes the lock stale.
+    pub fn export(&self, lock: &Path) -> Result<PathBuf> {
+        let exported = self.scratch().join("pylock.toml");
+        let mut command = self.command(&["export", "--locked", "--no-editable", "--format", "pylock.toml"]);
+        match &self.app.requirements.manifest {
+            Some(manifest) if manifest.ends_with("pyproject.toml") => {
+                command.args(["--no-default-groups", "--project"]).args(manifest.parent())
+            }
+            script => command.arg("--script").args(script),
+        };
+        let finished = process::run(command.arg("--output-file").arg(&exported))?;
+        if finished.succeeded {
+            Ok(exported)
+        } else if finished.stderr.contains("needs to be updated") {
+            Err(hinted(format!("the lock file is out of date: `{}`", lock.display()), "run `uv lock`"))
+        } else {
+            let cause =
+                format!("uv could not confirm the lock file `{}`:{}", lock.display(), process::quote(&finished.stderr));
+            Err(hinted(cause, "run `uv lock`"))
+        }
+    }
+
+    /// Runs an installation and returns what uv printed.
+    pub fn run(&self, command: &mut Command) -> Result<String> {
+        let finished = process::run(command)?;
+        let mut log = finished.stderr;
+        for file in &self.app.requirements.files {
+            let copy = self.scratch().join(&file.copy_name);
+            log = log.replace(&*copy.to_string_lossy(), &file.original.to_string_lossy());
+        }
+        if finished.succeeded {
+            self.context.report.detail(format_args!("uv:{}", process::quote(&log)));
+            return Ok(log);
+        }
+        let hint = match self.app.glibc {
+            _ if self.context.offline => "build once without `--offline`, so that uv can fill its cache".to_owned(),
+            Some((major, minor)) => {
+                format!("check the requirements, and that they have wheels for glibc {major}.{minor}")
+            }
+            None => format!("check the requirements, and that they support Python 3.{}", self.distribution.version.1),
+        };
+        Err(hinted(format!("uv could not install the requirements:{}", process::quote(&log)), hint))
+    }
+}
+
+/// The newest platform whose wheels all run on glibc 2.`minor`.
+pub fn platform(minor: u32) -> String {
+    let known = MANYLINUX_MINORS.into_iter().rfind(|&known| known <= minor).unwrap_or(MANYLINUX_MINORS[0]);
+    format!("x86_64-manylinux_2_{known}")
+}
+
+fn find(distribution: &Distribution, context: &Context) -> Result<PathBuf> {
+    if let Some(named) = env::UV.path() {
+        let found = if named.is_file() { Some(std::path::absolute(&named)?) } else { process::find(&named) };
+        return found
+            .ok_or_else(|| hinted(format!("`UV` names no program: `{}`", named.display()), "correct or unset it"));
+    }
+    if let Some(program) = process::find("uv") {
+        return Ok(program);
+    }
+    let entry = context.cache.entry("uv", PINNED_VERSION)?;
+    Ok(entry
+        .get_or_fill(&context.report, |directory| install_with_pip(directory, distribution, context))?
+        .join("bin/uv"))
+}
+
+fn install_with_pip(directory: &Path, distribution: &Distribution, context: &Context) -> Result<()> {
+    const HINT: &str = "put uv on `PATH`, or name it with `UV`";
+    let _phase = context.report.phase(format!("Installing uv {PINNED_VERSION}"));
+    let mut pip =
+        find_pip(distribution).ok_or_else(|| hinted("found neither uv nor a pip to install it with", HINT))?;
+    pip.args(["install", "--quiet", "--no-deps", "--no-compile", "--no-user", "--no-input", "--only-binary=:all:"]);
+    pip.args(["--disable-pip-version-check", "--target"]).arg(directory).args(context.offline.then_some("--no-index"));
+    let finished = process::run(pip.arg(format!("uv=={PINNED_VERSION}")).env(env::PIP_REQUIRE_VIRTUALENV.0, "0"))?;
+    if !finished.succeeded || !directory.join("bin/uv").is_file() {
+        return Err(hinted(format!("pip could not install uv:{}", process::quote(&finished.stderr)), HINT));
+    }
+    Ok(())
+}
+
+/// The distribution's pip, else the wheel that its `ensurepip` would install, else another Python's pip.
+fn find_pip(distribution: &Distribution) -> Option<Command> {
+    let wheel_directories =
+        [distribution.facts.stdlib.join("ensurepip/_bundled"), distribution.prefix.join("share/python-wheels")];
+    let wheels = wheel_directories.iter().flat_map(|directory| local::archives_in(directory));
+    let wheels =
+        wheels.filter(|wheel| wheel.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"pip-")));
+    let as_module = |python: PathBuf| (python, PathBuf::from("-mpip"));
+    let pip = |(python, entry): &(PathBuf, PathBuf)| {
+        let mut command = process::command(python);
+        command.args(["-I", "-B"]).arg(entry);
+        command
+    };
+    [as_module(distribution.executable.clone())]
+        .into_iter()
+        .chain(wheels.map(|wheel| (distribution.executable.clone(), wheel.join("pip"))))
+        .chain(process::find_all("python3").into_iter().map(as_module))
+        .find(|candidate| process::run(pip(candidate).arg("--version")).is_ok_and(|finished| finished.succeeded))
+        .map(|candidate| pip(&candidate))
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    packager::run_command_line()
+}
