@@ -192,3 +192,71 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     };
     write().with_context(|| format!("cannot write `{}`", path.display()))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicU32, Ordering};
+
+    use super::*;
+    use crate::Context;
+    use crate::testing::{Tree, assert_fails};
+
+    fn fill(context: &Context, text: &str) -> PathBuf {
+        let write = |directory: &Path| Ok(fs_err::write(directory.join("file"), text)?);
+        context.cache.entry("kind", "key").unwrap().get_or_fill(&context.report, write).unwrap().join("file")
+    }
+
+    #[test]
+    fn damage_is_repaired_but_a_new_timestamp_is_no_damage() {
+        let tree = Tree::new(&[]);
+        let context = tree.context();
+        let file = fill(&context, "one");
+        File::open(&file).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+        assert_eq!(fill(&context, "two"), file);
+        fs_err::write(&file, "eno").unwrap();
+        let repaired = fill(&context, "two");
+        assert_eq!(fs_err::read_to_string(&repaired).unwrap(), "two");
+        fs_err::remove_file(repaired).unwrap();
+        assert_eq!(fs_err::read_to_string(fill(&context, "three")).unwrap(), "three");
+    }
+
+    #[test]
+    fn old_contents_survive_a_failure_and_last_as_long_as_their_readers() {
+        let tree = Tree::new(&[]);
+        let (reader, writer) = (tree.context(), tree.context());
+        let old = fill(&reader, "old");
+        let entry = || writer.cache.entry("kind", "key").unwrap();
+        assert_fails(entry().replace(|_| anyhow::bail!("disk full")), "disk full");
+        assert_eq!(fill(&reader, "new"), old);
+        entry().replace(|_| Ok(())).unwrap();
+        assert!(old.exists());
+        // Not left to `drop`: a child that another test is starting may briefly share the descriptors.
+        reader.cache.locks.lock().unwrap().iter().for_each(|file| flock(file, FlockOperation::Unlock).unwrap());
+        entry().replace(|_| Ok(())).unwrap();
+        assert!(!old.exists());
+    }
+
+    #[test]
+    fn racing_builds_fill_an_entry_once() {
+        let (tree, fills) = (Tree::new(&[]), AtomicU32::new(0));
+        let build = || {
+            let context = tree.context();
+            let count = |_: &Path| {
+                fills.fetch_add(1, Ordering::SeqCst);
+                Ok(())
+            };
+            context.cache.entry("kind", "key").unwrap().get_or_fill(&context.report, count).unwrap();
+        };
+        std::thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(build))));
+        assert_eq!(fills.into_inner(), 1);
+    }
+
+    #[test]
+    fn cleaning_is_refused_under_a_build() {
+        let tree = Tree::new(&[]);
+        let context = tree.context();
+        let file = fill(&context, "one");
+        assert_fails(Cache::clean(&tree.path("cache")), "a build is using the cache");
+        assert!(file.exists());
+    }
+}

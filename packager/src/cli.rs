@@ -151,3 +151,24 @@ fn print(data: &[u8]) -> Result<()> {
         result => Ok(result?),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn assert_documented(command: &clap::Command, invocation: &str) {
+        let manual = include_str!("../../docs/configuration.md");
+        assert!(manual.contains(invocation), "the manual lacks `{invocation}`");
+        for option in command.get_arguments().filter_map(clap::Arg::get_long) {
+            assert!(manual.contains(&format!("--{option}")), "the manual lacks `--{option}`");
+        }
+        for inner in command.get_subcommands() {
+            assert_documented(inner, &format!("{invocation} {}", inner.get_name()));
+        }
+    }
+
+    #[test]
+    fn the_manual_has_every_command_and_option() {
+        assert_documented(&Cli::command(), "packager");
+    }
+}

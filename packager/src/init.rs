@@ -134,3 +134,48 @@ fn setting(key: &str, value: impl Into<toml::Value>) -> String {
 fn create(path: &Path, text: &str) -> Result<()> {
     Ok(fs_err::OpenOptions::new().write(true).create_new(true).open(path)?.write_all(text.as_bytes())?)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::Verbosity;
+    use crate::testing::{Tree, assert_fails};
+
+    fn init(files: &[(&str, &str)]) -> (Tree, App) {
+        let tree = Tree::new(files);
+        write_app_toml(&tree.root, &Report::new(Verbosity::Quiet)).unwrap();
+        let app = tree.load("app.toml").unwrap();
+        (tree, app)
+    }
+
+    #[test]
+    fn an_empty_directory_gets_a_script_and_nothing_is_overwritten() {
+        let (tree, app) = init(&[]);
+        assert_eq!(app.start, Start::Script(tree.path("main.py")));
+        assert_fails(write_app_toml(&tree.root, &Report::new(Verbosity::Quiet)), "already exists");
+    }
+
+    #[test]
+    fn finds_a_package_and_its_requirements() {
+        let (tree, app) = init(&[("src/tool/__main__.py", ""), ("requirements.txt", "rich\n")]);
+        assert_eq!(app.start, Start::Module("tool".into()));
+        assert_eq!(app.sources, [tree.path("src")]);
+        assert_eq!(app.requirements.files[0].text, "rich\n");
+    }
+
+    #[test]
+    fn finds_the_script_that_runs_and_its_metadata() {
+        let script = "# /// script\n# dependencies = ['rich']\n# ///\nif __name__ == '__main__': pass\n";
+        let (tree, app) = init(&[("helpers.py", ""), ("tool.py", script)]);
+        assert_eq!(app.start, Start::Script(tree.path("tool.py")));
+        assert_eq!(app.requirements.specifiers, ["rich"]);
+    }
+
+    #[test]
+    fn follows_a_project() {
+        let project = "[project]\nname = 'p'\nrequires-python = '>=3.14'\nscripts.go = 'p:main'\n[build-system]\n";
+        let (tree, app) = init(&[("pyproject.toml", project)]);
+        assert_eq!((&*app.name, app.python.version.unwrap().minor), ("go", 14));
+        assert_eq!(app.requirements.package, Some(tree.root.clone()));
+    }
+}

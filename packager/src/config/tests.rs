@@ -1,1 +1,150 @@
+use super::*;
+use crate::env;
+use crate::testing::{Tree, assert_fails};
 
+const MANUAL: &str = include_str!("../../../docs/configuration.md");
+
+#[test]
+fn the_manual_has_exactly_the_keys_and_variables_of_the_code() {
+    let rows = |heading: &str| -> Vec<_> {
+        let section = MANUAL.split(&format!("# {heading}\n")).nth(1).unwrap().split("\n#").next().unwrap();
+        section.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next()).collect()
+    };
+    let tables = ["app", "python", "bundle", "startup"];
+    let documented =
+        tables.map(|table| rows(&format!("`[{table}]`")).into_iter().map(move |key| (table, key.to_owned())));
+    assert_eq!(documented.into_iter().flatten().collect::<Vec<_>>(), schema::keys());
+    assert_eq!(rows("Environment variables"), env::DOCUMENTED.iter().map(|it| it.0).collect::<Vec<_>>());
+}
+
+#[test]
+fn the_manuals_example_loads() {
+    let example = MANUAL.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
+    let app = Tree::new(&[("app.toml", example), ("main.py", "")]).load("").unwrap();
+    assert_eq!((&*app.name, app.requirements.specifiers.len()), ("hello", 1));
+}
+
+#[test]
+fn reads_every_table_from_a_file_saved_on_windows() {
+    let text = "\u{feff}[app]\nentry = 'pkg.cli:App.run'\nsources = ['src/']\n[python]\nversion = '3.12'\n\
+        [bundle]\nstdlib = 'used'\ninclude = ['json']\ncompression = 'max'\ninterpreter = false\nglibc = '2.28'\n\
+        [startup]\nlazy-imports = true\neager-imports = ['a.b']\nfast-exit = true\n";
+    let tree = Tree::new(&[("app.toml", &text.replace('\n', "\r\n")), ("src/pkg.py", "")]);
+    let app = tree.load("app.toml").unwrap();
+    assert_eq!(app.start, Start::Entry { module: "pkg.cli".into(), attribute: "App.run".into() });
+    assert_eq!(app.default_output(), tree.path("dist/pkg"));
+    assert_eq!(app.sources, [tree.path("src")]);
+    assert_eq!((app.stdlib, app.compression, app.glibc), (Stdlib::Used, Compression::Max, Some((2, 28))));
+    assert_eq!((app.interpreter, app.lazy_imports, app.fast_exit), (false, true, true));
+    assert_eq!([app.include, app.eager_imports], [["json"], ["a.b"]]);
+    assert!(app.requirements.is_empty());
+}
+
+#[test]
+fn patterns_match_as_in_gitignore() {
+    let app = Tree::new(&[("app.toml", "app.exclude = ['*.log', 'docs/', '/top', 'a/*.txt']")]).load("").unwrap();
+    for path in ["x.log", "deep/x.log", "docs", "pkg/docs/index.md", "top/file", "a/b.txt"] {
+        assert!(app.exclude.is_match(path), "{path}");
+    }
+    for path in ["x.logs", "pkg/top", "a/b/c.txt", "mydocs"] {
+        assert!(!app.exclude.is_match(path), "{path}");
+    }
+}
+
+#[test]
+fn bad_values_are_refused() {
+    for (text, expected) in [
+        ("app.name = 'a/b'", "not a valid name"),
+        ("app.entry = 'pkg.main'", "package.module:function"),
+        ("app.module = 'a b'", "not a module's name"),
+        ("app.module = 'main.py'", "use `script`"),
+        ("app.command = 'black'", "there is none"),
+        ("app.sources = ['main.py']", "not a directory"),
+        ("app.sources = '.'", "brackets"),
+        ("app.exclude = ['a[']", "bad pattern"),
+        ("app.requirements = ['-e .']", "not a requirement"),
+        ("app.requirements = ['./gone.whl']", "no such file"),
+        ("app.dependencies = []", "did you mean `requirements`?"),
+        ("name = 'x'", "`name` belongs in `[app]`"),
+        ("[bundel]", "did you mean `[bundle]`?"),
+        ("python.version = 3.13", "in quotes"),
+        ("python.version = '3.10'", "not a supported version"),
+        ("python.distribution = 'https://example.invalid/p.tar.gz'", "needs a hash"),
+        ("python.sha256 = 'abc'", "not a SHA-256"),
+        ("bundle.glibc = '2.12'", "2.17 or later"),
+        ("bundle.stdlib = 'all'", "`full` or `used`"),
+    ] {
+        assert_fails(Tree::new(&[("app.toml", text), ("main.py", "")]).load(""), expected);
+    }
+}
+
+#[test]
+fn reads_a_scripts_metadata() {
+    let tree = Tree::new(&[("plain.py", "print()\n"), ("open.py", "# /// script\n# dependencies = []\n")]);
+    let metadata = "# /// script\r\n# requires-python = '>=3.14'\r\n# dependencies = [\r\n#   'rich',\r\n# ]\r\n#\r\n\
+        # [tool.packager.startup]\r\n# fast-exit = true\r\n# ///\r\n";
+    let script = tree.write("tool.py", [b"# coding: latin-1 \xe9\r\n", metadata.as_bytes()].concat());
+    let app = tree.load("tool.py").unwrap();
+    assert_eq!((&*app.name, &app.start, app.fast_exit), ("tool", &Start::Script(script), true));
+    assert_eq!(app.requirements.specifiers, ["rich"]);
+    assert_eq!(app.python.preferred_minor().unwrap(), 14);
+    assert!(tree.load("plain.py").unwrap().requirements.is_empty());
+    assert_fails(tree.load("open.py"), "not closed");
+}
+
+#[test]
+fn a_project_is_installed_only_if_it_is_a_package() {
+    let project = "[project]\nname = 'My.Tool'\nscripts = { other = 'x:y', my-tool = 'tool:main [extra]' }\n";
+    let tree = Tree::new(&[("pyproject.toml", project), ("src/tool.py", "")]);
+    let app = tree.load("").unwrap();
+    assert_eq!(app.start, Start::Entry { module: "tool".into(), attribute: "main".into() });
+    assert_eq!((&*app.name, app.sources, app.requirements.is_empty()), ("my-tool", vec![tree.path("src")], true));
+
+    tree.write("pyproject.toml", format!("{project}[build-system]\n[tool.packager.app]\ncommand = 'other'\n"));
+    let app = tree.load("").unwrap();
+    assert_eq!((&*app.name, app.sources, app.requirements.package), ("other", vec![], Some(tree.root.clone())));
+
+    tree.write("pyproject.toml", project.replace("My.Tool", "third"));
+    assert_fails(tree.load(""), "several scripts: `my-tool`, `other`");
+    tree.write("pyproject.toml", "[project]\nname = 'p'\n");
+    assert_fails(tree.load(""), "does not say what to start");
+}
+
+#[test]
+fn paths_in_requirements_are_relative_to_their_file() {
+    let tree = Tree::new(&[
+        ("app.toml", "app.requirements-file = 'requirements.txt'"),
+        ("pyproject.toml", ""),
+        (
+            "more/base.txt",
+            "a-1.whl[x] ; os_name == 'posix' \\\n --hash=sha256:00 # why\n-e .\nb @ https://host/b.zip\n",
+        ),
+        ("more/a-1.whl", ""),
+    ]);
+    let utf16 = "\u{feff}rich\r\n-rmore/base.txt\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+    tree.write("requirements.txt", utf16.collect::<Vec<_>>());
+    let app = tree.load("").unwrap();
+    let [outer, inner] = &app.requirements.files[..] else { panic!("expected two files") };
+    assert_eq!(outer.text, format!("rich\n-r {}\n", inner.copy_name));
+    assert_eq!(
+        inner.text.replace(&file_url(&tree.root), "ROOT"),
+        "ROOT/more/a-1.whl[x] ; os_name == 'posix'   --hash=sha256:00\n\nROOT\nb @ https://host/b.zip\n"
+    );
+    assert_eq!(app.input_files, ["app.toml", "requirements.txt", "more/base.txt"].map(|name| tree.path(name)));
+    tree.write("more/base.txt", "-r ../requirements.txt");
+    assert_fails(tree.load(""), "includes itself");
+}
+
+#[test]
+fn the_output_never_replaces_an_input() {
+    let config = "[app]\nscript = 'main.py'\nsources = ['.']";
+    let tree = Tree::new(&[("app.toml", config), ("main.py", ""), ("data.txt", "1"), ("earlier", "\x7fELF")]);
+    std::os::unix::fs::symlink("main.py", tree.path("link")).unwrap();
+    let choose = |name: &str| tree.load("").unwrap().choose_output(Some(&tree.path(name)));
+    for name in ["app.toml", "main.py", "link", "data.txt"] {
+        assert_fails(choose(name), "would overwrite an input");
+    }
+    assert_fails(choose("new/"), "is a directory");
+    assert_fails(choose("main.py/app"), "directory is a file");
+    assert_eq!(choose("earlier").unwrap(), tree.path("earlier"));
+}

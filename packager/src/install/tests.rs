@@ -1,1 +1,200 @@
+use super::*;
+use crate::env;
+use crate::testing::{self, Tree, assert_fails};
 
+const BACKEND: &str = include_str!("../../tests/wheel_backend.py");
+const BUILD_SYSTEM: &str = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n";
+
+/// An app's files, whose only index is the `wheels` directory among them.
+struct Fixture {
+    tree: Tree,
+    context: Context,
+    python: Distribution,
+}
+
+impl Fixture {
+    fn new(files: &[(&str, &str)]) -> Self {
+        // One cache for all tests and runs, so that uv is installed at most once.
+        let context = testing::context(&std::env::current_exe().unwrap().with_file_name("packager-test-cache"));
+        let python = crate::distribution::obtain(&Default::default(), Some("python3".as_ref()), &context).unwrap();
+        let tree = Tree::new(files);
+        tree.write("uv.toml", "no-index = true\nfind-links = ['wheels']\n");
+        tree.write("wheels/.keep", "");
+        Self { tree, context, python }
+    }
+
+    fn project(&self, directory: &str, name: &str, version: u32, rest: &str) {
+        let project = format!("{BUILD_SYSTEM}[project]\nname = '{name}'\nversion = '{version}'\n{rest}");
+        self.tree.write(&format!("{directory}/pyproject.toml"), project);
+        self.tree.write(&format!("{directory}/backend.py"), BACKEND);
+        self.tree.write(&format!("{directory}/{name}.py"), format!("version = {version}"));
+    }
+
+    fn wheel(&self, name: &str, version: u32) -> PathBuf {
+        self.project("wheel-source", name, version, "");
+        let mut command = process::command(&self.python.executable);
+        command.current_dir(self.tree.path("wheel-source")).args(["backend.py", "../wheels"]);
+        assert!(process::run(&mut command).unwrap().succeeded);
+        self.tree.path(&format!("wheels/{name}-{version}-py3-none-any.whl"))
+    }
+
+    fn install(&self, input: &str) -> Result<Installation> {
+        Ok(install(&self.tree.load(input)?, &self.python, &self.context)?.unwrap())
+    }
+
+    fn uv(&self, directory: &str, arguments: &[&str]) {
+        let mut command = process::command(&uv::find(&self.python, &self.context).unwrap());
+        command.current_dir(self.tree.path(directory)).args(arguments).arg("--python").arg(&self.python.executable);
+        let finished = process::run(&mut command).unwrap();
+        assert!(finished.succeeded, "{}", finished.stderr);
+    }
+}
+
+fn module(installation: &Installation, name: &str) -> Option<String> {
+    fs_err::read_to_string(installation.site_packages.join(format!("{name}.py"))).ok()
+}
+
+#[test]
+fn an_installation_is_reused_until_it_is_damaged_or_refreshed() {
+    let mut fixture = Fixture::new(&[("app.toml", "app.requirements = ['alpha']")]);
+    fixture.wheel("alpha", 1);
+    let first = fixture.install("").unwrap();
+    assert!(first.scripts.join("alpha").is_file() && !first.site_packages.join("__pycache__").exists());
+    assert_eq!(fixture.install("").unwrap().prefix, first.prefix);
+
+    fs_err::write(first.site_packages.join("alpha.py"), "version = 0").unwrap();
+    let repaired = fixture.install("").unwrap();
+    assert_eq!(module(&repaired, "alpha").unwrap(), "version = 1");
+    fixture.context.refresh = true;
+    assert_ne!(fixture.install("").unwrap().prefix, repaired.prefix);
+}
+
+#[test]
+fn requirements_files_nest_constrain_and_are_never_editable() {
+    let fixture = Fixture::new(&[
+        ("app.toml", "app.requirements-file = 'requirements.txt'"),
+        ("requirements.txt", "alpha\nabsent ; os_name == 'nt'\n-c more/limits.txt\n-r more/local.txt\n"),
+        ("more/limits.txt", "alpha<2"),
+        ("more/local.txt", "-e ./beta[extra]\n../wheels/gamma-1-py3-none-any.whl ; os_name == 'posix'\n"),
+    ]);
+    for (name, version) in [("alpha", 1), ("alpha", 2), ("gamma", 1)] {
+        fixture.wheel(name, version);
+    }
+    fixture.project("more/beta", "beta", 1, "");
+    let installation = fixture.install("").unwrap();
+    for name in ["alpha", "beta", "gamma"] {
+        assert_eq!(module(&installation, name).unwrap(), "version = 1");
+    }
+    fixture.tree.write("more/beta/beta.py", "edited");
+    assert_eq!(module(&fixture.install("").unwrap(), "beta").unwrap(), "edited");
+    fixture.tree.write("more/local.txt", "\nalpha=1\n");
+    assert_fails(fixture.install(""), "more/local.txt");
+}
+
+#[test]
+fn hashes_are_checked() {
+    let fixture = Fixture::new(&[("app.toml", "app.requirements-file = 'requirements.txt'")]);
+    let wheel = fixture.wheel("alpha", 1);
+    let require = |hash: &str| {
+        fixture.tree.write("requirements.txt", format!("alpha==1 \\\n    --hash=sha256:{hash}\n"));
+        fixture.install("")
+    };
+    assert_fails(require(&"0".repeat(64)), "mismatch");
+    let hash = <sha2::Sha256 as sha2::Digest>::digest(fs_err::read(wheel).unwrap());
+    let installation = require(&hash.iter().map(|byte| format!("{byte:02x}")).collect::<String>()).unwrap();
+    assert!(module(&installation, "alpha").is_some());
+}
+
+#[test]
+fn glibc_selects_wheels() {
+    let fixture = Fixture::new(&[("app.toml", "app.requirements = ['alpha']\nbundle.glibc = '2.24'")]);
+    for (version, minor) in [(1, 17), (2, 28)] {
+        let wheel = fixture.wheel("alpha", version);
+        fs_err::rename(
+            &wheel,
+            wheel.with_file_name(format!("alpha-{version}-py3-none-manylinux_2_{minor}_x86_64.whl")),
+        )
+        .unwrap();
+    }
+    assert_eq!(module(&fixture.install("").unwrap(), "alpha").unwrap(), "version = 1");
+}
+
+const PROJECT: &str = "requires-python = '>=3.11'\ndependencies = ['alpha', 'beta']\nscripts.tool = 'tool:main'\n\
+    [dependency-groups]\ndev = ['linter']\n[tool.uv.sources]\nbeta = { path = '../beta', editable = true }\n";
+
+fn project_with_dependencies() -> Fixture {
+    let fixture = Fixture::new(&[]);
+    fixture.wheel("alpha", 1);
+    fixture.wheel("linter", 1);
+    fixture.project("beta", "beta", 1, "");
+    fixture.project("tool", "tool", 1, PROJECT);
+    fixture.tree.write("tool/uv.toml", "no-index = true\nfind-links = ['../wheels']\n");
+    fixture
+}
+
+#[test]
+fn an_edit_to_a_project_or_its_local_dependency_is_picked_up() {
+    let fixture = project_with_dependencies();
+    let first = fixture.install("tool").unwrap();
+    fixture.tree.write("tool/dist/tool", "the output");
+    assert_eq!(fixture.install("tool").unwrap().prefix, first.prefix);
+    for name in ["tool", "beta"] {
+        fixture.tree.write(&format!("{name}/{name}.py"), "edited");
+        assert_eq!(module(&fixture.install("tool").unwrap(), name).unwrap(), "edited");
+    }
+}
+
+#[test]
+fn uvs_lock_is_honoured_without_groups_and_must_be_current() {
+    let fixture = project_with_dependencies();
+    fixture.uv("tool", &["lock"]);
+    fixture.wheel("alpha", 2);
+    let before = local::children(&fixture.tree.path("tool"));
+    let installation = fixture.install("tool").unwrap();
+    for name in ["alpha", "beta", "tool"] {
+        assert_eq!(module(&installation, name).unwrap(), "version = 1");
+    }
+    assert_eq!(module(&installation, "linter"), None);
+    assert_eq!(local::children(&fixture.tree.path("tool")), before);
+    fixture.project("tool", "tool", 1, &PROJECT.replace("'alpha'", "'alpha>=2'"));
+    assert_fails(fixture.install("tool"), "the lock file is out of date");
+}
+
+#[test]
+fn a_standard_lock_is_honoured_and_must_be_current() {
+    let fixture = project_with_dependencies();
+    fixture.uv("tool", &["export", "--no-dev", "--no-emit-project", "-o", "pylock.toml"]);
+    fs_err::remove_file(fixture.tree.path("tool/uv.lock")).unwrap();
+    fixture.wheel("alpha", 2);
+    let installation = fixture.install("tool").unwrap();
+    for name in ["alpha", "beta", "tool"] {
+        assert_eq!(module(&installation, name).unwrap(), "version = 1");
+    }
+    fixture.project("tool", "tool", 1, &PROJECT.replace("'alpha'", "'alpha>=2'"));
+    assert_fails(fixture.install("tool"), "does not satisfy the dependencies");
+}
+
+#[test]
+fn a_scripts_lock_is_honoured_and_its_code_is_no_input() {
+    let script = "# /// script\n# requires-python = '>=3.11'\n# dependencies = ['alpha']\n# ///\n";
+    let fixture = Fixture::new(&[("tool.py", script)]);
+    fixture.wheel("alpha", 1);
+    fixture.uv("", &["lock", "--script", "tool.py"]);
+    fixture.wheel("alpha", 2);
+    let installation = fixture.install("tool.py").unwrap();
+    assert_eq!(module(&installation, "alpha").unwrap(), "version = 1");
+    fixture.tree.write("tool.py", format!("{script}print()\n"));
+    assert_eq!(fixture.install("tool.py").unwrap().prefix, installation.prefix);
+}
+
+#[test]
+fn pips_settings_are_translated() {
+    let text = "[global]\nindex_url = https://a.invalid/simple\nextra-index-url =\n  https://b.invalid\n  https://c.invalid\n\
+        find-links: /no/such/directory\n[list]\nno-index = true\n";
+    let settings = IndexSettings::from_pip(&settings::read_section(text, "global"));
+    let expected = [
+        (env::UV_DEFAULT_INDEX, "https://a.invalid/simple".to_owned()),
+        (env::UV_EXTRA_INDEX_URL, "https://b.invalid https://c.invalid".to_owned()),
+    ];
+    assert_eq!((settings.indexes, settings.no_index), (expected.to_vec(), false));
+}

@@ -127,7 +127,7 @@ pub fn platform(minor: u32) -> String {
     format!("x86_64-manylinux_2_{known}")
 }
 
-fn find(distribution: &Distribution, context: &Context) -> Result<PathBuf> {
+pub fn find(distribution: &Distribution, context: &Context) -> Result<PathBuf> {
     if let Some(named) = env::UV.path() {
         let found = if named.is_file() { Some(std::path::absolute(&named)?) } else { process::find(&named) };
         return found
