@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::config::{App, Start, is_module_name};
-use crate::distribution::DEFAULT_MINOR;
+use crate::distribution::PythonRequest;
 use crate::report::{Report, hinted};
 
 const USUAL_SCRIPTS: [&str; 5] = ["main.py", "__main__.py", "app.py", "cli.py", "manage.py"];
@@ -62,7 +62,7 @@ fn describe_project(directory: &Path) -> Result<Option<Description>> {
 fn describe_files(directory: &Path, report: &Report) -> Result<Description> {
     let name = directory.file_name().map_or("app".into(), |name| name.to_string_lossy());
     let mut lines = vec![setting("name", &*name)];
-    let mut minor = DEFAULT_MINOR;
+    let mut minor = PythonRequest::default().preferred_minor()?;
     let root = if directory.join("src").is_dir() { directory.join("src") } else { directory.to_owned() };
     let scripts: Vec<_> = children(directory)?.into_iter().filter(|path| is_script(path)).collect();
     let mut usual = [directory, &root].into_iter().flat_map(|place| USUAL_SCRIPTS.map(|name| place.join(name)));

@@ -31,6 +31,13 @@ impl Document {
         let span = error.span().unwrap_or_default();
         let hint = if self.text.get(span.clone()).is_some_and(|text| text.contains(['“', '”', '‘', '’'])) {
             "use straight quotes: \""
+        } else if self
+            .text
+            .get(span.start..)
+            .and_then(|rest| rest.lines().next())
+            .is_some_and(|it| it.contains('\u{a0}'))
+        {
+            "replace the no-break spaces on this line with ordinary ones"
         } else if message.contains("expected a list") {
             "put the values in brackets: `[\"one\", \"two\"]`"
         } else if message.contains("expected a string") || message.contains("must be quoted") {

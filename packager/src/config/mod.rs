@@ -24,6 +24,7 @@ pub use self::requirements::{Lock, Requirements};
 pub use self::requirements_file::{file_url, path_of_url};
 use self::schema::Settings;
 use self::values::Values;
+#[cfg(feature = "cli")]
 pub use self::values::is_module_name;
 use crate::distribution::PythonRequest;
 use crate::report::hinted;

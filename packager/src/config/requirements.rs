@@ -28,7 +28,7 @@ pub struct Requirements {
     pub local_paths: Vec<PathBuf>,
     /// Directories named by `--find-links`.
     pub link_directories: Vec<PathBuf>,
-    /// Whether a requirements file chooses the index.
+    /// Whether a requirements file or a script chooses the index.
     pub sets_index: bool,
     pub files_read: Vec<PathBuf>,
 }
@@ -82,6 +82,10 @@ impl Requirements {
             let cause = format!("cannot add requirements to those locked in `{}`", lock.path().display());
             return Err(document.error(addition.span(), cause, "add them to the dependencies and lock again"));
         }
+        if let Some(addition) = addition.filter(|_| self.is_script_with_uv_settings()) {
+            let cause = "cannot add requirements to those of a script with `[tool.uv]`";
+            return Err(document.error(addition.span(), cause, "add them to the script's `dependencies`"));
+        }
         Ok(())
     }
 
@@ -112,6 +116,7 @@ impl Requirements {
         self.files_read.push(document.path.clone());
         if self.lock.is_some() || (metadata.tool.uv.is_some() && !metadata.dependencies.is_empty()) {
             self.manifest = Some(document.path.clone());
+            self.sets_index = metadata.tool.uv.iter().flatten().any(|(key, _)| key.contains("index"));
             return Ok(());
         }
         self.add_specifiers(document, &metadata.dependencies)
@@ -133,6 +138,10 @@ impl Requirements {
     fn set_lock(&mut self, lock: Option<Lock>) {
         self.files_read.extend(lock.as_ref().map(|lock| lock.path().to_owned()));
         self.lock = lock;
+    }
+
+    pub fn is_script_with_uv_settings(&self) -> bool {
+        self.manifest.as_ref().is_some_and(|manifest| !manifest.ends_with("pyproject.toml"))
     }
 
     /// The project as a requirement, if it is installed as a wheel.

@@ -10,7 +10,7 @@ use pep440_rs::VersionSpecifiers;
 
 use crate::report::hinted;
 
-pub const DEFAULT_MINOR: u32 = 13;
+const DEFAULT_MINOR: u32 = 13;
 pub const SUPPORTED_MINORS: RangeInclusive<u32> = 11..=15;
 /// Tried in turn where `requires-python` rules out the default. 3.11 is last because it has no pinned download.
 const PREFERRED_MINORS: [u32; 5] = [DEFAULT_MINOR, 14, 12, 15, 11];

@@ -12,7 +12,7 @@ use anyhow::Result;
 
 use self::local::Watched;
 use self::settings::IndexSettings;
-use self::uv::Uv;
+use self::uv::{Export, Uv};
 use crate::config::{App, Lock};
 use crate::distribution::Distribution;
 use crate::report::hinted;
@@ -135,18 +135,24 @@ fn run_installs(app: &App, uv: &Uv, installation: &Installation, rebuild: &[Stri
         command
     };
     match &requirements.lock {
-        Some(Lock::Uv(lock)) => uv.run(install().arg("-r").arg(uv.export(lock)?)),
+        Some(Lock::Uv(lock)) if uv.disagrees_on_python(lock) => {
+            let log = uv.run(install().arg("-r").arg(uv.export(Export::TrustLock)?))?;
+            check_lock_is_current(app, uv, lock, installation).map(|()| log)
+        }
+        Some(Lock::Uv(_)) => uv.run(install().arg("-r").arg(uv.export(Export::CheckLock)?)),
         Some(Lock::Standard(lock)) => {
             let mut log = uv.run(install().arg("-r").arg(lock))?;
-            if let Some(manifest) = &requirements.manifest {
-                check_lock_is_current(uv, lock, manifest, installation)?;
-            }
+            check_lock_is_current(app, uv, lock, installation)?;
             let is_installed =
                 |path: &PathBuf| local::installed(&installation.site_packages).iter().any(|it| it.path == *path);
             if requirements.package.as_ref().is_some_and(|path| !is_installed(path)) {
                 log += &uv.run(install().arg("--no-deps").args(requirements.package_url()))?;
             }
             Ok(log)
+        }
+        // `uv pip` would ignore the script's `[tool.uv]`.
+        None if requirements.is_script_with_uv_settings() => {
+            uv.run(install().arg("-r").arg(uv.export(Export::Resolve)?))
         }
         None => {
             let mut command = install();
@@ -164,8 +170,9 @@ fn run_installs(app: &App, uv: &Uv, installation: &Installation, rebuild: &[Stri
     }
 }
 
-/// A `pylock.toml` does not record what it was made from, so it is stale if it leaves a dependency unmet.
-fn check_lock_is_current(uv: &Uv, lock: &Path, manifest: &Path, installation: &Installation) -> Result<()> {
+/// For a lock that uv cannot check, such as a `pylock.toml`: it is stale if it leaves a dependency unmet.
+fn check_lock_is_current(app: &App, uv: &Uv, lock: &Path, installation: &Installation) -> Result<()> {
+    let Some(manifest) = &app.requirements.manifest else { return Ok(()) };
     let mut command = uv.pip_install(&installation.prefix);
     let finished = process::run(command.args(["--dry-run", "--no-index", "--no-sources", "-r"]).arg(manifest))?;
     if finished.succeeded && !finished.stderr.contains("Would install") {

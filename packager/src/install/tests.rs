@@ -188,6 +188,27 @@ fn a_scripts_lock_is_honoured_and_its_code_is_no_input() {
 }
 
 #[test]
+fn a_lock_made_with_another_python_is_not_stale() {
+    let fixture = project_with_dependencies();
+    fixture.project("tool", "tool", 1, &PROJECT.replace("3.11", "3.9"));
+    fixture.uv("tool", &["lock"]);
+    let unbounded = PROJECT.replace("requires-python = '>=3.11'", "");
+    fixture.project("tool", "tool", 1, &unbounded);
+    assert_eq!(module(&fixture.install("tool").unwrap(), "alpha").unwrap(), "version = 1");
+    fixture.project("tool", "tool", 1, &unbounded.replace("'alpha'", "'alpha>=2'"));
+    assert_fails(fixture.install("tool"), "does not satisfy the dependencies");
+}
+
+#[test]
+fn a_scripts_uv_sources_apply() {
+    let script = "# /// script\n# dependencies = ['beta']\n# [tool.uv.sources]\n# beta.path = 'beta'\n# ///\n";
+    let fixture = Fixture::new(&[("tool.py", script)]);
+    fixture.project("beta", "beta", 1, "");
+    assert_eq!(module(&fixture.install("tool.py").unwrap(), "beta").unwrap(), "version = 1");
+    assert!(!fixture.tree.path("tool.py.lock").exists());
+}
+
+#[test]
 fn pips_settings_are_translated() {
     let text = "[global]\nindex_url = https://a.invalid/simple\nextra-index-url =\n  https://b.invalid\n  https://c.invalid\n\
         find-links: /no/such/directory\n[list]\nno-index = true\n";

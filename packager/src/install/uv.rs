@@ -19,6 +19,12 @@ const SYSTEM_CERTIFICATES: [&str; 3] =
 /// The minor versions of glibc 2 that `--python-platform` knows.
 const MANYLINUX_MINORS: [u32; 12] = [17, 28, 31, 32, 33, 34, 35, 36, 37, 38, 39, 40];
 
+pub enum Export {
+    Resolve,
+    CheckLock,
+    TrustLock,
+}
+
 pub struct Uv<'a> {
     program: PathBuf,
     scratch: TempDir,
@@ -38,6 +44,14 @@ impl<'a> Uv<'a> {
         let program = find(distribution, context)?;
         // uv splits some paths at spaces, which the cache's path is more likely to have than the temporary directory's.
         Ok(Self { program, scratch: tempfile::tempdir()?, app, distribution, settings, context })
+    }
+
+    /// Whether uv would call `lock` stale merely for having been made with another Python. Where the manifest has no
+    /// `requires-python`, uv records that of the interpreter at hand.
+    pub fn disagrees_on_python(&self, lock: &Path) -> bool {
+        let implied = format!("requires-python = \">=3.{}\"", self.distribution.version.1);
+        self.app.requirements.requires_python.is_none()
+            && fs_err::read_to_string(lock).is_ok_and(|text| !text.lines().any(|line| line == implied))
     }
 
     /// A private directory, created before uv first ran.
@@ -66,36 +80,45 @@ impl<'a> Uv<'a> {
         let mut command = self.command(&["pip", "install"]);
         // Hard links would let damage to the prefix spread to uv's own cache, from which it is repaired.
         command.args(["--no-compile-bytecode", "--link-mode", "copy", "--prefix"]).arg(prefix);
-        command.args(self.context.refresh.then_some("--refresh"));
-        command.envs(self.settings.indexes.iter().map(|(variable, value)| (variable.0, value)));
-        command.args(self.settings.no_index.then_some("--no-index"));
+        self.choose_indexes(&mut command);
         if let Some((_, minor)) = self.app.glibc {
             command.arg("--python-platform").arg(platform(minor));
         }
         command
     }
 
-    /// Turns uv's lock into a `pylock.toml` without dependency groups. pip's indexes are withheld here, since uv
-    /// would take them for a change that makes the lock stale.
-    pub fn export(&self, lock: &Path) -> Result<PathBuf> {
+    /// Has uv write the manifest's dependencies, without groups, as a `pylock.toml`.
+    pub fn export(&self, mode: Export) -> Result<PathBuf> {
         let exported = self.scratch().join("pylock.toml");
-        let mut command = self.command(&["export", "--locked", "--no-editable", "--format", "pylock.toml"]);
+        let mut command = self.command(&["export", "--no-editable", "--format", "pylock.toml"]);
         match &self.app.requirements.manifest {
             Some(manifest) if manifest.ends_with("pyproject.toml") => {
                 command.args(["--no-default-groups", "--project"]).args(manifest.parent())
             }
             script => command.arg("--script").args(script),
         };
+        // A lock gets none of pip's indexes, which uv would take for a change that makes it stale.
+        match mode {
+            Export::Resolve => self.choose_indexes(&mut command),
+            Export::CheckLock => command.arg("--locked"),
+            Export::TrustLock => command.arg("--frozen"),
+        };
         let finished = process::run(command.arg("--output-file").arg(&exported))?;
-        if finished.succeeded {
-            Ok(exported)
-        } else if finished.stderr.contains("needs to be updated") {
-            Err(hinted(format!("the lock file is out of date: `{}`", lock.display()), "run `uv lock`"))
-        } else {
-            let cause =
-                format!("uv could not confirm the lock file `{}`:{}", lock.display(), process::quote(&finished.stderr));
-            Err(hinted(cause, "run `uv lock`"))
+        let cause = format!("uv could not resolve the dependencies:{}", process::quote(&finished.stderr));
+        match &self.app.requirements.lock {
+            _ if finished.succeeded => Ok(exported),
+            Some(lock) if finished.stderr.contains("needs to be updated") => {
+                Err(hinted(format!("the lock file is out of date: `{}`", lock.path().display()), "run `uv lock`"))
+            }
+            _ if finished.stderr.contains("PEP 723") => Err(hinted(cause, "save it as UTF-8 with no byte order mark")),
+            Some(_) => Err(hinted(cause, "run `uv lock`")),
+            None => Err(hinted(cause, "check the script's `dependencies` and `[tool.uv]`")),
         }
+    }
+
+    fn choose_indexes<'c>(&self, command: &'c mut Command) -> &'c mut Command {
+        command.envs(self.settings.indexes.iter().map(|(variable, value)| (variable.0, value)));
+        command.args(self.settings.no_index.then_some("--no-index")).args(self.context.refresh.then_some("--refresh"))
     }
 
     /// Runs an installation and returns what uv printed.
