@@ -1,0 +1,41 @@
+//! Runs CPython inside a Rust program, from a bundle that the program carries.
+//!
+//! `build.rs` calls `packager::embed("app.toml")`, [`include_bundle!`] includes the result, and [`Config`]
+//! starts Python from it. `docs/embedding.md` goes through it step by step.
+
+#![warn(missing_docs)]
+
+mod app;
+mod bundle;
+mod embed;
+mod error;
+mod exit;
+mod importer;
+mod initialize;
+mod large_files;
+mod program;
+mod restarts;
+mod support;
+
+pub use bundle::{Bundle, File};
+pub use embed::{Allocator, Config, Interpreter, Module, allow_child_interpreters};
+pub use error::Error;
+#[doc(hidden)]
+pub use program::run_launched;
+pub use pyo3;
+
+/// The bundle that `packager::embed` built in `build.rs`, as a page-aligned `&'static [u8]`.
+#[macro_export]
+macro_rules! include_bundle {
+    () => {
+        include!(concat!(env!("OUT_DIR"), "/pyembed_bundle.rs"))
+    };
+}
+
+/// Names a `#[pymodule]` for [`Config::module`].
+#[macro_export]
+macro_rules! module {
+    ($module:ident) => {
+        $crate::Module::from_registration(|| $crate::pyo3::append_to_inittab!($module))
+    };
+}

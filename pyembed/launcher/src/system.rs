@@ -1,0 +1,169 @@
+//! The few system calls that the launcher makes.
+
+use core::ffi::CStr;
+use core::fmt;
+
+use crate::cpu;
+
+pub const PROT_READ_WRITE: u32 = 3;
+pub const MAP_PRIVATE: usize = 0x2;
+pub const MAP_FIXED: usize = 0x10;
+pub const MAP_ANONYMOUS: usize = 0x20;
+pub const MAP_POPULATE: usize = 0x8000;
+
+pub const RLIMIT_FSIZE: usize = 1;
+pub const RLIMIT_NOFILE: usize = 7;
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Errno(pub usize);
+
+impl Errno {
+    pub const NOT_FOUND: Self = Self(2);
+    pub const INVALID: Self = Self(22);
+    pub const TOO_MANY_FILES: Self = Self(24);
+}
+
+/// # Safety
+/// The arguments must be valid for the system call.
+unsafe fn call<const N: usize>(number: usize, given: [usize; N]) -> Result<usize, Errno> {
+    let arguments = core::array::from_fn(|index| given.get(index).copied().unwrap_or(0));
+    // SAFETY: the caller vouches for the arguments.
+    let result = unsafe { cpu::syscall(number, arguments) };
+    if (-4095..0).contains(&result) { Err(Errno(result.unsigned_abs())) } else { Ok(result as usize) }
+}
+
+#[derive(Clone, Copy)]
+pub struct File(pub usize);
+
+impl File {
+    pub fn open(path: &CStr) -> Result<Self, Errno> {
+        const CURRENT_DIRECTORY: isize = -100;
+        // SAFETY: the path ends with a zero.
+        unsafe { call(cpu::OPENAT, [CURRENT_DIRECTORY as usize, path.as_ptr() as usize]).map(Self) }
+    }
+
+    pub fn in_memory(name: &CStr) -> Result<Self, Errno> {
+        const CLOSE_ON_EXEC: usize = 1;
+        // SAFETY: the name ends with a zero.
+        unsafe { call(cpu::MEMFD_CREATE, [name.as_ptr() as usize, CLOSE_ON_EXEC]).map(Self) }
+    }
+
+    pub fn length(self) -> Result<u64, Errno> {
+        const FROM_END: usize = 2;
+        // SAFETY: no memory is involved.
+        unsafe { call(cpu::LSEEK, [self.0, 0, FROM_END]).map(|length| length as u64) }
+    }
+
+    pub fn read_start(self, buffer: &mut [u8]) -> Result<usize, Errno> {
+        // SAFETY: the kernel writes within the buffer.
+        unsafe { call(cpu::PREAD, [self.0, buffer.as_mut_ptr() as usize, buffer.len(), 0]) }
+    }
+
+    pub fn write_all(self, mut bytes: &[u8]) -> Result<(), Errno> {
+        while !bytes.is_empty() {
+            // SAFETY: the kernel reads within the slice.
+            let written = unsafe { call(cpu::WRITE, [self.0, bytes.as_ptr() as usize, bytes.len()])? };
+            bytes = bytes.get(written..).unwrap_or_default();
+        }
+        Ok(())
+    }
+
+    pub fn close(self) {
+        // SAFETY: no memory is involved.
+        let _ = unsafe { call(cpu::CLOSE, [self.0]) };
+    }
+}
+
+/// # Safety
+/// With `MAP_FIXED`, nothing else may be using the range.
+pub unsafe fn map(
+    at: u64,
+    length: u64,
+    protection: u32,
+    flags: usize,
+    file: Option<(File, u64)>,
+) -> Result<u64, Errno> {
+    let (flags, (file, offset)) = file.map_or((flags | MAP_ANONYMOUS, (File(usize::MAX), 0)), |file| (flags, file));
+    let arguments = [at as usize, length as usize, protection as usize, flags | MAP_PRIVATE, file.0, offset as usize];
+    // SAFETY: the caller vouches for the range.
+    unsafe { call(cpu::MMAP, arguments).map(|address| address as u64) }
+}
+
+/// # Safety
+/// Nothing may rely on the range's present protection.
+pub unsafe fn protect(at: u64, length: u64, protection: u32) -> Result<(), Errno> {
+    // SAFETY: the caller vouches for the range.
+    unsafe { call(cpu::MPROTECT, [at as usize, length as usize, protection as usize]).map(drop) }
+}
+
+/// Zeroed memory that stays until it is given to [`release`].
+pub fn allocate(length: usize) -> Result<&'static mut [u8], Errno> {
+    // SAFETY: the kernel chooses a free range, which nothing else refers to.
+    unsafe {
+        let address = map(0, length as u64, PROT_READ_WRITE, MAP_POPULATE, None)?;
+        Ok(core::slice::from_raw_parts_mut(address as *mut u8, length))
+    }
+}
+
+/// # Safety
+/// The memory must come from [`allocate`], and not be used again.
+pub unsafe fn release(memory: &[u8]) {
+    // SAFETY: the caller vouches for the range.
+    let _ = unsafe { call(cpu::MUNMAP, [memory.as_ptr() as usize, memory.len()]) };
+}
+
+/// Whether the page that holds this byte can be read without waiting for the disk.
+pub fn is_cached(byte: &u8) -> bool {
+    let mut resident = 1u8;
+    let page = pyembed_format::elf::page_floor(core::ptr::from_ref(byte) as u64);
+    // SAFETY: the kernel writes one byte for one page.
+    let _ = unsafe { call(cpu::MINCORE, [page as usize, 1, &raw mut resident as usize]) };
+    resident & 1 == 1
+}
+
+/// Starts reading a part of a mapped file from the disk, without waiting for it.
+pub fn read_ahead(bytes: &[u8]) {
+    const WILL_NEED: usize = 3;
+    // The kernel cuts each request down to the larger of the device's read-ahead and its best request size.
+    for chunk in bytes.chunks(512 << 10) {
+        let page = pyembed_format::elf::page_floor(chunk.as_ptr() as u64) as usize;
+        // SAFETY: this advice changes no memory.
+        let _ = unsafe { call(cpu::MADVISE, [page, chunk.as_ptr_range().end as usize - page, WILL_NEED]) };
+    }
+}
+
+/// The soft and the hard limit of a resource.
+pub fn limit(resource: usize) -> [u64; 2] {
+    let mut limits = [u64::MAX; 2];
+    // SAFETY: the kernel writes two words.
+    let _ = unsafe { call(cpu::PRLIMIT, [0, resource, 0, &raw mut limits as usize]) };
+    limits
+}
+
+pub fn set_limit(resource: usize, limits: [u64; 2]) {
+    // SAFETY: the kernel reads two words.
+    let _ = unsafe { call(cpu::PRLIMIT, [0, resource, &raw const limits as usize, 0]) };
+}
+
+pub fn exit(status: usize) -> ! {
+    loop {
+        // SAFETY: no memory is involved.
+        let _ = unsafe { call(cpu::EXIT, [status]) };
+    }
+}
+
+/// Formats text into a buffer, dropping what does not fit.
+pub struct Text<'a> {
+    pub buffer: &'a mut [u8],
+    pub length: usize,
+}
+
+impl fmt::Write for Text<'_> {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        for (place, byte) in self.buffer.iter_mut().skip(self.length).zip(text.bytes()) {
+            *place = byte;
+            self.length += 1;
+        }
+        Ok(())
+    }
+}

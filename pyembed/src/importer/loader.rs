@@ -1,0 +1,80 @@
+//! `BundleLoader`: a `SourceFileLoader`, so that tools treat it as one, that reads from the mapping.
+
+use std::borrow::Cow;
+
+use pyembed_format::Entry;
+use pyo3::exceptions::PyImportError;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyMemoryView, PyTuple};
+use pyo3::{ffi, wrap_pyfunction};
+
+use super::{bytecode_of, find_file, new_class};
+use crate::support::{self, BYTECODE_HEADER};
+
+type Object<'py> = Bound<'py, PyAny>;
+
+pub fn class<'py>(source_loader: &Object<'py>) -> PyResult<Object<'py>> {
+    unsafe extern "C" {
+        fn PyInstanceMethod_New(function: *mut ffi::PyObject) -> *mut ffi::PyObject;
+    }
+    let py = source_loader.py();
+    let members = PyDict::new(py);
+    for function in
+        [wrap_pyfunction!(get_data, py)?, wrap_pyfunction!(get_buffer, py)?, wrap_pyfunction!(get_bytecode, py)?]
+    {
+        // SAFETY: this takes any callable and returns a new reference.
+        let method = unsafe { Bound::from_owned_ptr_or_err(py, PyInstanceMethod_New(function.as_ptr()))? };
+        members.set_item(function.getattr("__name__")?, method)?;
+    }
+    new_class("BundleLoader", &PyTuple::new(py, [source_loader])?, &members)
+}
+
+fn bundled(path: &Object) -> Option<Entry<'static>> {
+    find_file(support::encode(path.str().ok().as_ref()?).ok()?.as_bytes())
+}
+
+/// The contents of a file, as `bytes`.
+#[pyfunction]
+fn get_data<'py>(loader: &Object<'py>, path: &Object<'py>) -> PyResult<Object<'py>> {
+    let py = loader.py();
+    let Some(entry) = bundled(path) else {
+        let external = support::sys(py, c"modules")?.get_item("_frozen_importlib_external")?;
+        return external.getattr("SourceFileLoader")?.call_method1("get_data", (loader, path));
+    };
+    support::filled_bytes(py, entry, entry.size(), |buffer| pyembed_vfs::read_into(entry, buffer))
+}
+
+/// The contents of a file, as a read-only `memoryview`: of the executable itself, unless they are compressed.
+#[pyfunction]
+fn get_buffer<'py>(loader: &Object<'py>, path: &Object<'py>) -> PyResult<Object<'py>> {
+    match bundled(path) {
+        Some(entry) => view(loader.py(), entry, 0),
+        None => Ok(PyMemoryView::from(&get_data(loader, path)?)?.into_any()),
+    }
+}
+
+/// A module's marshalled code, as a read-only `memoryview`: of the executable itself, unless it is compressed.
+#[pyfunction]
+fn get_bytecode<'py>(loader: &Object<'py>, name: &Object<'py>) -> PyResult<Object<'py>> {
+    let py = loader.py();
+    let source = if loader.getattr("name")?.eq(name)? {
+        Some(loader.getattr("path")?)
+    } else {
+        py.import("importlib.util")?.call_method1("find_spec", (name,))?.getattr_opt("origin")?
+    };
+    let bytecode = source.and_then(|path| bundled(&path)).and_then(bytecode_of);
+    view(
+        py,
+        bytecode.ok_or_else(|| PyImportError::new_err(format!("the bundle has no bytecode for '{name}'")))?,
+        BYTECODE_HEADER,
+    )
+}
+
+fn view<'py>(py: Python<'py>, entry: Entry<'static>, skipped: usize) -> PyResult<Object<'py>> {
+    match pyembed_vfs::read(entry).map_err(|errno| support::os_error(errno, entry))? {
+        Cow::Owned(bytes) => {
+            Ok(PyMemoryView::from(&PyBytes::new(py, bytes.get(skipped..).unwrap_or_default()))?.into_any())
+        }
+        Cow::Borrowed(bytes) => support::static_view(py, bytes.get(skipped..).unwrap_or_default()),
+    }
+}

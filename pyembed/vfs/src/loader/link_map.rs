@@ -1,0 +1,88 @@
+//! `ld.so`'s list of loaded objects, through the part of it that `<link.h>` makes public.
+//! It may be used only under `ld.so`'s lock, or before there are threads.
+
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::ptr::NonNull;
+
+use pyembed_format::elf::{DT_NULL, DT_STRTAB};
+
+use crate::interpose::dynamic::open_on_host;
+
+#[repr(C)]
+struct LinkMap {
+    bias: u64,
+    name: *mut c_char,
+    dynamic: *const [u64; 2],
+    next: Option<NonNull<LinkMap>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Object(NonNull<LinkMap>);
+
+/// Every object of the program's namespace, the program first.
+pub fn objects() -> impl Iterator<Item = Object> {
+    // SAFETY: the handle is fresh from `dlopen`.
+    let program = open_on_host(None, libc::RTLD_LAZY).ok().and_then(|handle| unsafe { Object::from_handle(handle) });
+    std::iter::successors(program, |object| object.get().next.map(Object))
+}
+
+impl Object {
+    /// # Safety
+    /// `handle` must be null or come from `dlopen`; glibc's handles are link maps.
+    pub unsafe fn from_handle(handle: *mut c_void) -> Option<Self> {
+        NonNull::new(handle.cast()).map(Self)
+    }
+
+    /// The object whose code or data holds `address`.
+    pub fn containing(address: usize) -> Option<Self> {
+        const RTLD_DL_LINKMAP: i32 = 2;
+        let (mut info, mut map) = (std::mem::MaybeUninit::uninit(), std::ptr::null_mut());
+        // SAFETY: `dladdr1` writes to the two places given, and leaves the second null or a link map.
+        unsafe {
+            libc::dladdr1(address as *const c_void, info.as_mut_ptr(), &raw mut map, RTLD_DL_LINKMAP);
+            Self::from_handle(map)
+        }
+    }
+
+    fn get(&self) -> &LinkMap {
+        // SAFETY: the object cannot be unloaded while the lock is held.
+        unsafe { self.0.as_ref() }
+    }
+
+    /// What was added to the addresses in its file.
+    pub fn bias(&self) -> u64 {
+        self.get().bias
+    }
+
+    pub fn name(&self) -> &CStr {
+        // SAFETY: `ld.so` gives every object a name, if only an empty one.
+        unsafe { CStr::from_ptr(self.get().name) }
+    }
+
+    /// The old name is left allocated: another thread may be reading it, and it may not be `malloc`'s.
+    pub fn rename(self, name: &[u8]) {
+        let name = CString::new(name).unwrap_or_default();
+        // SAFETY: `dlclose` frees the name with `free`, so it comes from `strdup`.
+        unsafe {
+            if let Some(copy) = NonNull::new(libc::strdup(name.as_ptr())) {
+                (*self.0.as_ptr()).name = copy.as_ptr();
+            }
+        }
+    }
+
+    fn value(&self, tag: u64) -> Option<u64> {
+        let start = NonNull::new(self.get().dynamic.cast_mut())?;
+        // SAFETY: a dynamic section goes on until `DT_NULL`, at which this stops.
+        let entries = (0..).map(|index| unsafe { start.add(index).read() });
+        entries.take_while(|entry| entry[0] != DT_NULL).find(|entry| entry[0] == tag).map(|entry| entry[1])
+    }
+
+    /// The string that an entry of the dynamic section names.
+    pub fn text(&self, tag: u64) -> Option<&[u8]> {
+        let (offset, strings) = (self.value(tag)?, self.value(DT_STRTAB)?);
+        // `ld.so` adds the bias in place, unless the section is read-only.
+        let strings = if strings < self.bias() { strings + self.bias() } else { strings };
+        // SAFETY: such entries hold the offset of a C string in the loaded string table.
+        Some(unsafe { CStr::from_ptr(strings.wrapping_add(offset) as *const c_char) }.to_bytes())
+    }
+}

@@ -1,0 +1,89 @@
+//! Path resolution inside a bundle, by the kernel's rules. No state and no system calls.
+
+use pyembed_format::{Entry, ROOT, Result};
+
+const LONGEST_NAME: usize = 255;
+
+/// Whether a link at the end of a path is followed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Links {
+    Follow,
+    Keep,
+}
+
+/// What a path names in the bundle.
+#[derive(Clone, Copy)]
+pub enum Lookup<'a> {
+    Found(Entry<'a>),
+    /// Only the last name is missing, so a writable file system could create it.
+    Absent,
+    Failed(libc::c_int),
+}
+
+/// Where a walk ends.
+pub enum Walk<'a> {
+    Inside(Lookup<'a>),
+    /// `..` led out of the bundle. The path from this position on is relative to the host's root.
+    Outside(usize),
+}
+
+impl<'a> Lookup<'a> {
+    /// The entry, or the error for a call that needs one.
+    pub fn entry(self) -> std::result::Result<Entry<'a>, crate::Errno> {
+        match self {
+            Self::Found(entry) => Ok(entry),
+            Self::Absent => Err(crate::Errno(libc::ENOENT)),
+            Self::Failed(code) => Err(crate::Errno(code)),
+        }
+    }
+}
+
+/// Follows `path` from `start`. Leading slashes are ignored.
+pub fn walk<'a>(start: Entry<'a>, path: &[u8], links: Links) -> Result<Walk<'a>> {
+    let failed = |code| Ok(Walk::Inside(Lookup::Failed(code)));
+    if path.len() >= libc::PATH_MAX as usize {
+        return failed(libc::ENAMETOOLONG);
+    }
+    let mut entry = start;
+    let mut next = 0;
+    for name in path.split(|&byte| byte == b'/') {
+        let end = next + name.len();
+        next = end + 1;
+        if path.is_empty() {
+            break;
+        }
+        entry = entry.follow()?;
+        if !entry.is_directory() {
+            // A leading slash is what joins the path to `start`, so it too needs a directory.
+            return failed(libc::ENOTDIR);
+        }
+        entry = match name {
+            b"" | b"." => entry,
+            b".." => match entry.parent()? {
+                Some(parent) => parent,
+                None => return Ok(Walk::Outside(end)),
+            },
+            _ if name.len() > LONGEST_NAME => return failed(libc::ENAMETOOLONG),
+            _ => match entry.child(name)? {
+                Some(child) => child,
+                None if path.iter().skip(end).all(|&byte| byte == b'/') => return Ok(Walk::Inside(Lookup::Absent)),
+                None => return failed(libc::ENOENT),
+            },
+        };
+    }
+    Ok(Walk::Inside(Lookup::Found(if links == Links::Follow { entry.follow()? } else { entry })))
+}
+
+/// If `path` is `directory` or lies below it, the rest of it.
+pub fn strip_directory<'a>(path: &'a [u8], directory: &[u8]) -> Option<&'a [u8]> {
+    path.strip_prefix(directory).filter(|rest| matches!(rest.first(), None | Some(b'/')))
+}
+
+/// The entry that an absolute path in the usual spelling names.
+pub fn absolute<'a>(root: Entry<'a>, path: &[u8]) -> Result<Option<Lookup<'a>>> {
+    let Some(rest) = strip_directory(path, ROOT.as_bytes()) else { return Ok(None) };
+    Ok(match walk(root, rest, Links::Follow)? {
+        Walk::Inside(lookup) => Some(lookup),
+        Walk::Outside(_) => None,
+    })
+}

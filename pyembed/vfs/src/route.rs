@@ -1,0 +1,83 @@
+//! Decides whether a path that the program passes to libc means the bundle or the host.
+
+use std::ffi::{CStr, c_int};
+
+use pyembed_format::{Entry, ROOT};
+
+use crate::mount::{self, Mount, intact};
+use crate::resolve::{Links, Lookup, Walk, strip_directory, walk};
+use crate::system::{self, StackPath};
+use crate::{cwd, descriptor};
+
+/// Where Debian, Red Hat (twice), SUSE and the rest keep their certificate authorities.
+const HOST_CA_FILES: [&CStr; 5] = [
+    c"/etc/ssl/certs/ca-certificates.crt",
+    c"/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+    c"/etc/pki/tls/certs/ca-bundle.crt",
+    c"/etc/ssl/ca-bundle.pem",
+    c"/etc/ssl/cert.pem",
+];
+
+pub enum Route<'a> {
+    /// The host, under this path: the one given, or an absolute one.
+    Host(&'a CStr),
+    Bundle(&'static Mount, Lookup<'static>),
+}
+
+/// Routes `path`, which is relative to the descriptor `directory`.
+pub fn route(directory: c_int, path: &CStr, links: Links) -> Route<'_> {
+    let Some(mount) = mount::current().filter(|_| !path.is_empty()) else { return Route::Host(path) };
+    if path.to_bytes() == mount.ca_file
+        && let Some(file) = host_ca_file(path)
+    {
+        return Route::Host(file);
+    }
+    let mut path = path;
+    while let Some((start, skipped)) = entrance(mount, directory, path.to_bytes()) {
+        match intact(walk(start, path.to_bytes().get(skipped..).unwrap_or_default(), links)) {
+            Walk::Inside(lookup) => return Route::Bundle(mount, lookup),
+            Walk::Outside(position) => path = tail(path, skipped + position),
+        }
+    }
+    Route::Host(path)
+}
+
+fn tail(path: &CStr, start: usize) -> &CStr {
+    let rest = CStr::from_bytes_until_nul(path.to_bytes_with_nul().get(start..).unwrap_or_default());
+    rest.ok().filter(|rest| !rest.is_empty()).unwrap_or(c"/")
+}
+
+/// The entry at which `path` enters the bundle, and the length of the part of it that leads there.
+fn entrance(mount: &Mount, directory: c_int, path: &[u8]) -> Option<(Entry<'static>, usize)> {
+    if !path.starts_with(b"/") {
+        let start = if directory == libc::AT_FDCWD { cwd::get() } else { descriptor::identify_directory(directory) };
+        if let Some(start) = start {
+            return Some((start, 0));
+        }
+    }
+    for overlay in &mount.overlays {
+        let host = overlay.host.to_bytes();
+        if strip_directory(path, host).is_some() && !(overlay.only_if_missing && system::stat(&overlay.host).is_ok()) {
+            return Some((overlay.entry, host.len()));
+        }
+    }
+    if let Some(rest) = strip_directory(path, ROOT.as_bytes().get(1..)?)
+        && leads_to_host_root(directory, b".")
+    {
+        return Some((mount.root, path.len() - rest.len()));
+    }
+    let (before, rest) = path.split_at_checked(system::find(path, ROOT.as_bytes())?)?;
+    strip_directory(rest, ROOT.as_bytes())?;
+    (before.is_empty() || leads_to_host_root(directory, before)).then_some((mount.root, before.len() + ROOT.len()))
+}
+
+/// Recognises spellings such as `../../__bundle__`, which `os.path.relpath` produces.
+#[inline(never)]
+fn leads_to_host_root(directory: c_int, path: &[u8]) -> bool {
+    system::is_same_file(system::stat_at(directory, StackPath::of(&[path]).as_c_str(), 0), system::stat(c"/"))
+}
+
+/// OpenSSL's built-in location suits the machine that it was compiled for, if any.
+fn host_ca_file(built_in: &CStr) -> Option<&CStr> {
+    [built_in].into_iter().chain(HOST_CA_FILES).find(|file| system::stat(file).is_ok())
+}
