@@ -5,12 +5,57 @@ This also runs on interpreters that are refused, so that the refusal can give it
 
 from __future__ import annotations
 
+import builtins
 import importlib.machinery
 import importlib.util
 import json
 import os
+import site
 import sys
 import sysconfig
+from collections.abc import Callable
+
+ROOT = "/__bundle__"
+
+
+def scheme_path(name: str) -> str:
+    return os.path.relpath(sysconfig.get_path(name, vars={"base": ROOT, "platbase": ROOT}), ROOT)
+
+
+def packages() -> str:
+    """Where packages are installed, unless `site` would not look there."""
+    searched = [os.path.relpath(path, ROOT) for path in site.getsitepackages([ROOT])]
+    return scheme_path("purelib") if scheme_path("purelib") in searched else searched[0]
+
+
+def site_builtins() -> str:
+    before = set(vars(builtins))
+    site.setquit()
+    site.setcopyright()
+    site.sethelper()
+    added = {name: (type(value).__name__, vars(value)) for name, value in vars(builtins).items() if name not in before}
+    return ascii(added).replace("'" + sys.base_prefix.rstrip("/") + "/", "'" + ROOT + "/")
+
+
+def ca_file() -> str:
+    return str(importlib.import_module("_ssl").get_default_verify_paths()[1])
+
+
+def time_zones() -> str:
+    return next(filter(os.path.isdir, str(sysconfig.get_config_var("TZPATH")).split(os.pathsep)))
+
+
+def tcl_library() -> str:
+    without_display = importlib.import_module("_tkinter").create(None, "", "Tk", False, False, False)
+    return str(without_display.eval("info library"))
+
+
+def optional(ask: Callable[[], str]) -> str | None:
+    """A distribution may lack any of these parts, and each fails in its own way."""
+    try:
+        return ask()
+    except Exception:
+        return None
 
 
 def facts() -> dict[str, object]:
@@ -25,6 +70,15 @@ def facts() -> dict[str, object]:
         "cache_tag": sys.implementation.cache_tag,
         "bytecode_magic": list(importlib.util.MAGIC_NUMBER),
         "extension_suffixes": importlib.machinery.EXTENSION_SUFFIXES,
+        "build": sys.version,
+        "builtin_modules": sys.builtin_module_names,
+        "configured_prefix": os.path.dirname(sysconfig.get_config_var("BINDIR") or ""),
+        "packages": packages(),
+        "scripts": scheme_path("scripts"),
+        "site_builtins": site_builtins(),
+        "ca_file": optional(ca_file),
+        "time_zones": optional(time_zones),
+        "tcl_library": optional(tcl_library),
     }
 
 

@@ -124,7 +124,13 @@ fn build(arguments: &Build, report: Report) -> Result<()> {
     let distribution = distribution::obtain(&app.python, arguments.python.as_deref(), &context)?;
     distribution.check_output(&output)?;
     let installation = install::install(&app, &distribution, &context)?;
-    bundle::write_executable(&app, &distribution, installation.as_ref(), &output, &context)
+    let inputs = bundle::Inputs {
+        app: &app,
+        distribution: &distribution,
+        installation: installation.as_ref(),
+        context: &context,
+    };
+    bundle::write_executable(&inputs, &output)
 }
 
 fn manage_cache(command: &CacheCommand, report: &Report) -> Result<()> {

@@ -34,7 +34,7 @@ variables!(DOCUMENTED:
     XDG_CACHE_HOME,
 );
 variables!(CONVENTIONAL:
-    HOME, HTTPS_PROXY, PATH, PIP_REQUIRE_VIRTUALENV, PYTHONDONTWRITEBYTECODE, SSL_CERT_FILE, SSL_CLIENT_CERT,
+    HOME, HTTPS_PROXY, LD_LIBRARY_PATH, PATH, PIP_REQUIRE_VIRTUALENV, PYTHONDONTWRITEBYTECODE, SSL_CERT_FILE, SSL_CLIENT_CERT,
     UV_CONFIG_FILE,
     UV_DEFAULT_INDEX, UV_EXTRA_INDEX_URL, UV_FIND_LINKS, UV_INDEX, UV_INDEX_URL, UV_INSECURE_HOST, UV_NATIVE_TLS,
     UV_NO_CONFIG, UV_NO_EDITABLE, UV_SYSTEM_CERTS, XDG_CONFIG_DIRS, XDG_CONFIG_HOME, XDG_DATA_HOME,
@@ -65,6 +65,11 @@ pub fn uv_settings() -> Vec<(OsString, OsString)> {
     let mut settings: Vec<_> = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(matters)).collect();
     settings.sort();
     settings
+}
+
+/// The names of the variables that are set and would change how Python runs.
+pub fn python_settings() -> impl Iterator<Item = OsString> {
+    std::env::vars_os().map(|(name, _)| name).filter(|name| name.as_encoded_bytes().starts_with(b"PYTHON"))
 }
 
 /// The variable for one of pip's options: `index-url` is `PIP_INDEX_URL`.

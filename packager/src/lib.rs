@@ -2,8 +2,6 @@
 //!
 //! A build runs in phases, each in the module of its name: `config`, `distribution`, `install`, `bundle`.
 
-#![allow(dead_code, reason = "`bundle` does not read every setting yet")]
-
 mod bundle;
 mod cache;
 #[cfg(feature = "cli")]

@@ -51,6 +51,8 @@ pub struct App {
     pub compression: Compression,
     /// Matches as `exclude` does.
     pub extract: GlobSet,
+    /// Matches paths in the bundle, whatever they came from.
+    pub bundle_exclude: GlobSet,
     pub interpreter: bool,
     pub glibc: Option<(u32, u32)>,
     pub lazy_imports: bool,
@@ -156,6 +158,7 @@ impl App {
             include: values.modules(&bundle.include)?,
             compression: bundle.compression,
             extract: values.globs(&bundle.extract)?,
+            bundle_exclude: values.globs(&bundle.exclude)?,
             interpreter: bundle.interpreter.unwrap_or(true),
             glibc: bundle.glibc.as_ref().map(|glibc| values.glibc(glibc)).transpose()?,
             lazy_imports: startup.lazy_imports,

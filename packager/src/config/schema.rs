@@ -49,6 +49,7 @@ tables! {
         stdlib: Stdlib,
         include: Vec<Text>,
         compression: Compression,
+        exclude: Vec<Text>,
         extract: Vec<Text>,
         interpreter: Option<bool>,
         glibc: Option<Text>,

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-pub use self::probe::{Facts, is_elf};
+pub use self::probe::{Facts, head, is_elf};
 pub use self::request::{Location, PythonRequest, Version, is_sha256};
 use crate::report::hinted;
 use crate::{Context, env, process};

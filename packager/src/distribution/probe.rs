@@ -32,6 +32,20 @@ pub struct Facts {
     pub cache_tag: String,
     pub bytecode_magic: Vec<u8>,
     pub extension_suffixes: Vec<String>,
+    /// `sys.version`, which tells builds apart.
+    pub build: String,
+    pub builtin_modules: Vec<String>,
+    /// The prefix that is compiled into the distribution, which may have been moved since.
+    pub configured_prefix: PathBuf,
+    /// Where packages and their programs belong, relative to the prefix.
+    pub packages: String,
+    pub scripts: String,
+    /// A Python literal that describes the built-ins which `site` adds.
+    pub site_builtins: String,
+    /// Where OpenSSL, `zoneinfo` and Tcl look for their data.
+    pub ca_file: Option<PathBuf>,
+    pub time_zones: Option<PathBuf>,
+    pub tcl_library: Option<PathBuf>,
 }
 
 /// The first bytes of a file, or none if it cannot be read.

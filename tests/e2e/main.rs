@@ -1,0 +1,1 @@
+//! End-to-end tests: build a bundle, run it, and compare it with stock CPython.
