@@ -87,7 +87,7 @@ def main() -> None:
             send(compile_module(path.decode(errors="surrogateescape"), source))
             os._exit(0)
         if os.waitpid(child, 0)[1] != 0:
-            raise SystemExit("the compiler crashed")
+            raise SystemExit(1)
 
 
 main()

@@ -61,7 +61,7 @@ fn run_script(py: Python, path: &[u8]) -> PyResult<()> {
     let main = py.import("__main__")?;
     let loader = importer::new_loader("__main__", &file)?;
     main.setattr("__file__", &file)?;
-    if py.version_info() < (3, 15) {
+    if support::minor_version() < 15 {
         main.setattr("__cached__", py.None())?;
     }
     main.setattr("__loader__", &loader)?;

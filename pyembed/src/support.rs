@@ -35,6 +35,12 @@ impl Optimisation {
     }
 }
 
+/// The 13 of Python 3.13.
+pub fn minor_version() -> u8 {
+    // SAFETY: this is a constant.
+    (unsafe { ffi::Py_Version } >> 16) as u8
+}
+
 /// The absolute form of a path in the bundle's settings.
 pub fn absolute(path: &[u8]) -> Vec<u8> {
     [ROOT.as_bytes(), b"/", path].concat()

@@ -1,1 +1,13 @@
 //! End-to-end tests: build a bundle, run it, and compare it with stock CPython.
+//!
+//! They use `PACKAGER_PYTHON`, or else `python3`. The ignored ones need what `.ci/run` installs.
+
+mod building;
+mod distributions;
+mod harness;
+mod hosts;
+mod options;
+mod packages;
+mod parity;
+mod running;
+mod sample;

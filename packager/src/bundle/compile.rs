@@ -122,7 +122,7 @@ impl Worker {
         // Not `-I`, which would also ignore the hash seed. Variables such as `PYTHONOPTIMIZE` must not reach it.
         env::python_settings().for_each(|name| _ = command.env_remove(name));
         command.args(["-S", "-s", "-P", "-B", "-X", "utf8", "-c", WORKER]).env("PYTHONHASHSEED", "0");
-        let started = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        let started = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
         let mut process = started.map_err(|error| anyhow!("cannot run `{}`: {error}", python.display()))?;
         Ok(Self { replies: BufReader::new(process.stdout.take().context("the pipe is missing")?), process })
     }

@@ -93,9 +93,13 @@ fn replace_in_c_string(bytes: &mut [u8], length: usize) {
         let shifted = [ROOT.as_bytes(), &bytes[length..end]].concat();
         bytes[..end].fill(0);
         bytes[..shifted.len()].copy_from_slice(&shifted);
-    } else if length >= ROOT.len() {
-        // The linker may have pointed other strings at this one's tail, so that must stay where it is.
-        bytes[..length].fill(b'/');
+        return;
+    }
+    // The linker may have pointed other strings at this one's tail, so that must stay where it is.
+    // Where the string is the prefix alone, that includes its last name: pyenv's doubles as the version.
+    let replaced = if end == length { tree::parent(&bytes[..length]).len() } else { length };
+    if replaced >= ROOT.len() {
+        bytes[..replaced].fill(b'/');
         bytes[..ROOT.len()].copy_from_slice(ROOT.as_bytes());
     }
 }
@@ -131,6 +135,7 @@ mod tests {
     #[test]
     fn binaries_keep_their_length_and_the_tails_of_unpadded_strings() {
         assert_eq!(rewritten(b"\0/opt/pythons/313/lib\0x"), b"\0/__bundle__//////lib\0x");
+        assert_eq!(rewritten(b"\0/opt/pythons/313\0x"), b"\0/__bundle__//313\0x");
         let padded = [&b"/opt/pythons/313/a:/opt/pythons/313/b"[..], &[0; 400], b"x"].concat();
         assert_eq!(rewritten(&padded), [&b"/__bundle__/a:/__bundle__/b"[..], &[0; 410], b"x"].concat());
     }

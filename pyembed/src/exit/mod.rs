@@ -97,7 +97,7 @@ fn report_lost_output(stdout: &Bound<PyAny>, error: PyErr) {
     if format.is_null() {
         return error.write_unraisable(py, Some(stdout));
     }
-    let message = if py.version_info() < (3, 14) {
+    let message = if support::minor_version() < 14 {
         c"Exception ignored on flushing sys.stdout"
     } else {
         c"Exception ignored while flushing sys.stdout"

@@ -118,7 +118,7 @@ impl Stock {
             exec: modules.get_item("builtins")?.getattr("exec")?.unbind(),
             uses_bytecode: !support::sys(py, c"flags")?.getattr("optimize")?.is_truthy()?
                 && support::sys(py, c"pycache_prefix")?.is_none(),
-            sets_cached: py.version_info() < (3, 15),
+            sets_cached: support::minor_version() < 15,
         })
     }
 

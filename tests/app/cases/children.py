@@ -1,0 +1,99 @@
+import errno
+import multiprocessing
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from cases import DATA, HERE, WORDS, outcome
+
+
+def output(*command, **options):
+    return subprocess.run(command, capture_output=True, text=True, check=True, **options).stdout
+
+
+def word_count(extra):
+    return len(Path(WORDS).read_text().split()) + extra
+
+
+def same_multiprocessing():
+    for method in multiprocessing.get_all_start_methods():
+        with multiprocessing.get_context(method).Pool(1) as pool:
+            print(method, pool.map(word_count, [0, 1]))
+
+
+def same_ways_to_start_python():
+    code = "import sys; print(sys.argv[1:])"
+    os.symlink(sys.executable, "link")
+    Path("script").write_text(f"#!{sys.executable}\n{code}\n")
+    os.chmod("script", 0o755)
+    print(output(sys.executable, "-c", code, WORDS, env={}), output("./link", "-c", code), output("./script", "a"))
+    print(output(os.path.realpath(sys.executable), "-c", code), output(sys.executable, "-", input=code))
+    print(output(f"{shlex.quote(sys.executable)} -c 'print(1)'", shell=True))
+    print(output("sh", "-c", '"$@"', "-", sys.executable, f"{HERE}/main.py", "imports.same_discovery"))
+    print(output(sys.executable, "-c", "import os; print(os.getcwd(), os.listdir())", cwd=f"{DATA}/nested"))
+
+
+def same_interactive_prompt():
+    done = subprocess.run([sys.executable, "-q", "-i"], input="6 * 7\nexit()\n", capture_output=True, text=True)
+    print(done.stdout, done.stderr, done.returncode)
+
+
+def same_virtual_environment():
+    output(sys.executable, "-m", "venv", "--without-pip", "environment")
+    print(output("environment/bin/python", "-c", "import os, sys; print(os.path.relpath(sys.prefix))"))
+
+
+def same_restart():
+    print("started with", sys.argv[2:], flush=True)
+    if sys.argv[-1] != "again":
+        os.execv(sys.executable, [sys.executable, *sys.argv, "again"])
+
+
+def same_bundled_programs_and_arguments():
+    print(output(f"{HERE}/tools/first-line", WORDS), output(f"{HERE}/native/program"))
+    print(output("grep", f"--file={WORDS}", WORDS), outcome(output, WORDS), outcome(output, f"{HERE}/absent"), flush=True)
+    os.waitpid(os.posix_spawn(f"{HERE}/tools/first-line", ["first-line", WORDS], {}), 0)
+    os.environ["PATH"] = f"{HERE}/tools:{os.environ['PATH']}"
+    os.waitpid(os.posix_spawnp("first-line", ["first-line", WORDS], {}), 0)
+    print(len(os.listdir("/proc/self/fd")))
+
+
+def only_refuses_to_run_a_program_in_the_wrong_directory():
+    start = os.getcwd()
+    assert outcome(output, "true", cwd=DATA) == ("OSError", errno.ENOTSUP)
+    assert os.getcwd() == start
+
+
+def only_ignores_a_forged_first_argument():
+    done = subprocess.run([sys.executable, "process.same_status"], executable=sys.argv[0], capture_output=True)
+    assert done.returncode == 3
+
+
+def restart_without_end():
+    sys.exit(subprocess.run([os.readlink("/proc/self/exe"), *sys.argv[1:]]).returncode)
+
+
+def start_python():
+    done = subprocess.run([sys.executable, "-c", "print('python ran')"])
+    print(os.geteuid(), done.returncode)
+
+
+def outlive_own_file():
+    shutil.copy("/bin/false", "replacement")
+    os.replace("replacement", sys.argv[0])
+    import _bz2
+
+    nested = "import _lzma, subprocess, sys; subprocess.run([sys.executable, '-c', 'print(2)'], check=True)"
+    print(_bz2.__name__, output(sys.executable, "-c", "print(1)"), end="")
+    os.unlink(sys.argv[0])
+    print(output(sys.executable, "-c", nested), end="")
+
+
+def use_extracted():
+    nested = f"{DATA}/nested"
+    print(output("ls", nested), output("ls", cwd=nested), output(f"cat '{nested}/deep.txt'", shell=True), end="")
+    print(output("sh", "-c", 'ls "$PLACE"', env={"PLACE": nested}), end="", flush=True)
+    os.system(f"ls {nested}")

@@ -1,0 +1,33 @@
+#!/bin/sh
+# Compiles the loader's test libraries into the current directory.
+set -eu
+options='-O1 -shared -fPIC -L. -Wl,--no-as-needed -Wl,-rpath,$ORIGIN'
+library() {
+    name=$1 macro=$2
+    shift 2
+    cc $options -D"$macro" libraries.c -o "$name.so" "$@"
+}
+
+library basic BASIC -ldl
+for model in global-dynamic local-dynamic initial-exec; do library "tls-$model" TLS -ftls-model=$model; done
+library tls-descriptor TLS -mtls-dialect=gnu2
+library counter-0 COUNTER
+for number in $(seq 599); do cp counter-0.so "counter-$number.so"; done
+library wide NOTHING $(seq -f '-l:counter-%g.so' 200)
+library eager EAGER -ldl -lpthread
+library blocking BLOCKING
+library cycle-b CYCLE_B
+library cycle-a CYCLE_A -l:cycle-b.so
+library cycle-b CYCLE_B -l:cycle-a.so
+echo 'COUNTER_2 { global: count; };' > versions
+library versioned COUNTER -Wl,--version-script=versions -Wl,--hash-style=sysv
+library versioned-user USER -l:versioned.so
+library undefined USER
+for needed in libabsent.so.1 libpython3.99.so.1.0; do library "$needed" NOTHING -Wl,-soname,$needed; done
+library needs-absent COUNTER -l:libabsent.so.1.so
+library needs-python COUNTER -l:libpython3.99.so.1.0.so
+rm libabsent* libpython*
+seq 100 > not-elf.so
+c++ $options -DTHROWER exceptions.cpp -o thrower.so
+c++ $options exceptions.cpp -o catcher.so -l:thrower.so
+cc -DPROGRAM libraries.c -o program

@@ -1,0 +1,147 @@
+//! Bundles on hosts unlike this one, made with bubblewrap. These tests run as root.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use crate::harness::{Project, bare, copy, interpreter_of, listed_in, run};
+use crate::sample::{DEFAULT, Sample};
+
+const CASE: &str = "process.same_native_modules";
+const GLIBC: [&str; 7] =
+    ["ld-linux-x86-64.so.2", "libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1"];
+
+static CONDA: LazyLock<Sample> =
+    LazyLock::new(|| Sample::build("conda", &interpreter_of(&listed_in("PACKAGER_TEST_CONDA")[0]), ""));
+
+/// Runs a case on a read-only host that has the bundle, glibc from `libraries`, and what `mounts` add.
+fn on_host(sample: &Sample, libraries: &Path, mounts: &[&str], case: &str) -> Command {
+    let mut command = bare("bwrap");
+    for name in GLIBC {
+        command.arg("--ro-bind").arg(libraries.join(name)).arg(format!("/lib64/{name}"));
+    }
+    command.args(["--unshare-net", "--symlink", "/lib64", "/lib/x86_64-linux-gnu", "--dev", "/dev"]).args(mounts);
+    command.arg("--ro-bind").arg(&sample.bundle).args(["/app", "--remount-ro", "/", "/app", case]);
+    command
+}
+
+fn on_bare_host(sample: &Sample, mounts: &[&str], case: &str) -> Command {
+    on_host(sample, Path::new("/lib/x86_64-linux-gnu"), &[&["--proc", "/proc"], mounts].concat(), case)
+}
+
+#[test]
+#[ignore = "needs bubblewrap and conda-forge's Python"]
+fn needs_nothing_but_glibc() {
+    for sample in [&*DEFAULT, &*CONDA] {
+        for case in [CASE, "process.same_time_zones", "process.same_daemon_thread_at_exit", "imports.same_discovery"] {
+            assert_eq!(run(&mut on_bare_host(sample, &[], case)).ok(), run(&mut sample.stock_command(case)).ok());
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn runs_with_a_temporary_directory_that_cannot_execute() {
+    let mut command = bare("unshare");
+    let script = "exec 9< \"$0\"; mount -t tmpfs -o noexec none /tmp && mount -t tmpfs -o noexec none /dev/shm && exec /proc/self/fd/9 $1";
+    command.args(["--mount", "sh", "-c", script]).arg(&DEFAULT.bundle).arg(CASE);
+    assert_eq!(run(&mut command).ok(), run(&mut DEFAULT.stock_command(CASE)).ok());
+}
+
+#[test]
+#[ignore = "needs bubblewrap, and conda-forge's Python and sysroots"]
+fn runs_on_old_versions_of_glibc() {
+    for sysroot in listed_in("PACKAGER_TEST_SYSROOTS") {
+        let on_old_host = |case| run(&mut on_host(&CONDA, &sysroot.join("lib64"), &["--proc", "/proc"], case)).ok();
+        for case in [
+            CASE,
+            "files.same_descriptors",
+            "files.same_through_c",
+            "libraries.same_many_libraries",
+            "libraries.same_cycle_without_sonames",
+            "libraries.same_thread_local_storage",
+        ] {
+            assert_eq!(on_old_host(case), run(&mut CONDA.stock_command(case)).ok(), "{}", sysroot.display());
+        }
+        let code =
+            "import _bz2; print(sum('r-xp' in line and '/app' in line for line in open('/proc/self/smaps')) > 2)";
+        let mut plain = bare("bwrap");
+        let arguments = on_host(&CONDA, &sysroot.join("lib64"), &["--proc", "/proc"], "");
+        let mounts: Vec<_> = arguments.get_args().skip(3).collect();
+        plain.args(&mounts[..mounts.len() - 2]).args(["/proc/thread-self/root/app", "-c", code]);
+        assert_eq!(run(&mut plain).ok(), "True\n", "libraries are not mapped in place on {}", sysroot.display());
+    }
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn writes_nothing_and_opens_no_python_file() {
+    let trace = run(bare("strace")
+        .args(["-f", "-e", "trace=%file"])
+        .arg(&DEFAULT.bundle)
+        .arg(CASE)
+        .env_remove("PYTHONDONTWRITEBYTECODE"));
+    assert!(trace.status.success() && trace.stderr.contains("libc.so.6"), "{trace:?}");
+    let forbidden =
+        ["O_WRONLY", "O_RDWR", "O_CREAT", "mkdir", "rename", "link(\"/tmp", ".py", "python3", "libssl", "libsqlite"];
+    for line in trace.stderr.lines() {
+        assert!(!forbidden.iter().any(|word| line.contains(word)), "{line}");
+    }
+}
+
+#[test]
+#[ignore = "needs bubblewrap and strace"]
+fn says_what_the_host_lacks() {
+    run(&mut on_host(&DEFAULT, Path::new("/lib/x86_64-linux-gnu"), &[], CASE)).refuses_in_one_line("needs `/proc`");
+    run(bare("bwrap").args(["--proc", "/proc", "--ro-bind"]).arg(&DEFAULT.bundle).args(["/app", "/app"]))
+        .refuses_in_one_line("needs glibc");
+    let mut command = bare("strace");
+    command.args(["-o", "/dev/null", "-e", "inject=memfd_create:error=EACCES"]).arg(&DEFAULT.bundle);
+    run(&mut command).refuses_in_one_line("in-memory files");
+}
+
+#[test]
+#[ignore = "needs bubblewrap and conda-forge's Python"]
+fn trusts_the_hosts_certificate_authorities() {
+    let all = fs_err::read_to_string("/etc/ssl/certs/ca-certificates.crt").unwrap();
+    let first = |count| all.split_inclusive("-----END CERTIFICATE-----\n").take(count).collect::<String>();
+    let project = Project::new("", &[("two.pem", &first(2)), ("three.pem", &first(3))]);
+    let (two, three) = (project.path("two.pem").display().to_string(), project.path("three.pem").display().to_string());
+    for sample in [&*DEFAULT, &*CONDA] {
+        for store in
+            ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"]
+        {
+            let mut command = on_bare_host(
+                sample,
+                &["--ro-bind", &two, store, "--ro-bind", &three, "/own.pem"],
+                "process.count_authorities",
+            );
+            assert_eq!(run(&mut command).ok(), "2\n", "{store}");
+            assert_eq!(run(command.env("SSL_CERT_FILE", "/own.pem")).ok(), "3\n");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs root and setcap"]
+fn a_privileged_bundle_is_never_an_interpreter() {
+    let project = Project::new("", &[]);
+    let setuid = copy(&DEFAULT.bundle, &project.outside("setuid"));
+    fs_err::set_permissions(&setuid, PermissionsExt::from_mode(0o4755)).unwrap();
+    let capable = copy(&DEFAULT.bundle, &project.outside("capable"));
+    run(Command::new("/sbin/setcap").arg("cap_net_bind_service+ep").arg(&capable)).ok();
+    let as_nobody = || {
+        let mut command = bare("setpriv");
+        command.args(["--reuid=65534", "--regid=65534", "--clear-groups", "env"]).current_dir("/");
+        command
+    };
+    for (bundle, user) in [(setuid, 0), (capable, 65534)] {
+        let spelled = format!("/proc/thread-self/root{}", bundle.display());
+        run(as_nobody().args([&spelled, "-c", "print('python ran')"]))
+            .refuses_in_one_line("never acts as a plain Python");
+        let finished = run(as_nobody().arg("PYTHONVERBOSE=1").arg(&bundle).arg("children.start_python"));
+        assert_eq!((finished.stdout, finished.stderr.lines().count()), (format!("{user} 126\n"), 1));
+        run(as_nobody().arg(&bundle).arg(CASE)).ok();
+    }
+}

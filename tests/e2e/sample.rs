@@ -1,0 +1,114 @@
+//! The app in `tests/app`, with the files that cannot be committed.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use crate::harness::{Finished, PYTHON, Project, bare, copy, repository, run};
+
+/// The sources, prepared once. They stay in the target directory, since a static is never dropped.
+static SOURCES: LazyLock<PathBuf> = LazyLock::new(|| {
+    let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join("sample");
+    let _ = fs_err::remove_dir_all(&directory);
+    copy(&repository().join("tests/app"), &directory);
+    run(Command::new("sh").arg("build.sh").current_dir(directory.join("native"))).ok();
+    let mut noise = vec![0; 3 << 20];
+    blake3::Hasher::new().finalize_xof().fill(&mut noise);
+    let text: String = (0..500_000).map(|number| format!("{number}\n")).collect();
+    let files: [(&[u8], &[u8]); 5] = [
+        (b"data/large.noise", &noise),
+        (b"data/large.text", text.as_bytes()),
+        (b"data/empty.db", b""),
+        (b"data/not utf-8 \xff", b""),
+        ("caf\u{e9}.py".as_bytes(), b"# coding: latin-1\nNAME = 'd\xe9j\xe0'\n"),
+    ];
+    files.iter().for_each(|(name, bytes)| fs_err::write(directory.join(OsStr::from_bytes(name)), bytes).unwrap());
+    std::os::unix::fs::symlink("nested", directory.join("data/link")).unwrap();
+    run(Command::new("chmod").args(["-R", "u=rwX,go=rX"]).arg(&directory)).ok();
+    directory.canonicalize().unwrap()
+});
+
+/// The sample, built with the default options.
+pub static DEFAULT: LazyLock<Sample> = LazyLock::new(|| Sample::build("default", &PYTHON, ""));
+
+pub struct Sample {
+    pub python: PathBuf,
+    pub bundle: PathBuf,
+}
+
+impl Sample {
+    /// `tables` follow `[app]`.
+    pub fn build(name: &str, python: &Path, tables: &str) -> Self {
+        let config = format!(
+            "[app]\nname = 'app'\nscript = {:?}\nsources = [{:?}]\n{tables}",
+            SOURCES.join("main.py"),
+            *SOURCES
+        );
+        let mut project = Project::new(&config, &[]);
+        project.python = python.into();
+        let bundle = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("sample-{name}"));
+        let _ = fs_err::remove_file(&bundle);
+        Self { python: python.into(), bundle: copy(&project.build(), &bundle) }
+    }
+
+    pub fn command(&self, case: &str) -> Command {
+        let mut command = bare(&self.bundle);
+        command.arg(case);
+        command
+    }
+
+    pub fn stock_command(&self, case: &str) -> Command {
+        let mut command = bare(&self.python);
+        command.arg(SOURCES.join("main.py")).arg(case);
+        command
+    }
+
+    /// Runs a case both ways, each in an empty directory. What they print and leave there must be the same.
+    #[track_caller]
+    pub fn compare(&self, case: &str, prepare: impl Fn(&mut Command)) -> Finished {
+        let observe = |mut command: Command, sources: &str| {
+            let directory = tempfile::tempdir().unwrap();
+            prepare(&mut command);
+            let Finished { status, stdout, stderr } = run(command.current_dir(&directory));
+            let left = run(Command::new("sh").args(["-c", "ls; cksum out"]).current_dir(&directory)).stdout;
+            let neutral = |text: String| without_addresses(&text.replace(sources, "APP"));
+            (Finished { status, stdout: neutral(stdout), stderr: neutral(stderr) }, left)
+        };
+        let stock = observe(self.stock_command(case), SOURCES.to_str().unwrap());
+        let bundled = self.command(case);
+        let arguments = format!("{bundled:?}");
+        assert_eq!(observe(bundled, "/__bundle__/app-1"), stock, "the bundle (left) differs from stock: {arguments}");
+        stock.0
+    }
+
+    /// Runs every `same_*` and `only_*` function of a module in `tests/app/cases`.
+    pub fn check_module(&self, module: &str, prepare: impl Fn(&mut Command) + Copy) {
+        let source = fs_err::read_to_string(SOURCES.join(format!("cases/{module}.py"))).unwrap();
+        let functions = source.lines().filter_map(|line| line.strip_prefix("def ")?.strip_suffix("():"));
+        let cases: Vec<_> = functions.filter(|name| name.starts_with("same_") || name.starts_with("only_")).collect();
+        assert!(!cases.is_empty());
+        for name in cases {
+            let case = format!("{module}.{name}");
+            if name.starts_with("only_") {
+                let mut command = self.command(&case);
+                prepare(&mut command);
+                run(&mut command).ok();
+            } else {
+                let stock = self.compare(&case, prepare);
+                // Two runs that fail alike by accident would prove nothing.
+                let may_fail = ["status", "traceback", "interrupt", "death", "lost", "missing"]
+                    .iter()
+                    .any(|word| name.contains(word));
+                assert_eq!(stock.status.success(), !may_fail, "{case} on stock Python: {stock:?}");
+            }
+        }
+    }
+}
+
+fn without_addresses(text: &str) -> String {
+    let mut parts = text.split(" at 0x");
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |text, part| text + part.trim_start_matches(|digit: char| digit.is_ascii_hexdigit()))
+}
