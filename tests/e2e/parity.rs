@@ -68,9 +68,12 @@ fn exit_finishes_what_stock_finishes() {
 #[test]
 fn fast_exit_still_joins_threads_runs_handlers_and_flushes() {
     let sample = Sample::build("fast-exit", &PYTHON, "[startup]\nfast-exit = true");
-    for leftover in ["file", "gzip", "atexit", "thread", "stdio", "finalize"] {
+    for leftover in ["file", "atexit", "thread", "stdio", "finalize"] {
         sample.compare("exits.leave", |command| _ = command.args([leftover, "module"])).ok();
     }
+    let directory = tempfile::tempdir().unwrap();
+    run(sample.command("exits.leave").args(["gzip", "cycle"]).current_dir(&directory)).ok();
+    assert_eq!(run(crate::harness::bare("gzip").arg("-dc").arg(directory.path().join("out"))).ok(), "kept");
     for case in ["process.same_status", "process.same_lost_output"] {
         sample.compare(case, |_| {});
     }

@@ -68,18 +68,25 @@ impl Sample {
     /// Runs a case both ways, each in an empty directory. What they print and leave there must be the same.
     #[track_caller]
     pub fn compare(&self, case: &str, prepare: impl Fn(&mut Command)) -> Finished {
-        let observe = |mut command: Command, sources: &str| {
+        let observe = |mut command: Command, sources: &str, prefix: &Path| {
             let directory = tempfile::tempdir().unwrap();
             prepare(&mut command);
             let Finished { status, stdout, stderr } = run(command.current_dir(&directory));
             let left = run(Command::new("sh").args(["-c", "ls; cksum out"]).current_dir(&directory)).stdout;
-            let neutral = |text: String| without_addresses(&text.replace(sources, "APP"));
+            let neutral = |text: String| {
+                without_addresses(&text.replace(sources, "APP").replace(&format!("{}/lib/", prefix.display()), "LIB/"))
+            };
             (Finished { status, stdout: neutral(stdout), stderr: neutral(stderr) }, left)
         };
-        let stock = observe(self.stock_command(case), SOURCES.to_str().unwrap());
-        let bundled = self.command(case);
-        let arguments = format!("{bundled:?}");
-        assert_eq!(observe(bundled, "/__bundle__/app-1"), stock, "the bundle (left) differs from stock: {arguments}");
+        let stock =
+            observe(self.stock_command(case), SOURCES.to_str().unwrap(), self.python.ancestors().nth(2).unwrap());
+        let (bundled, mut shown) = (self.command(case), self.command(case));
+        prepare(&mut shown);
+        assert_eq!(
+            observe(bundled, "/__bundle__/app-1", Path::new("/__bundle__")),
+            stock,
+            "the bundle (left) differs from stock: {shown:?}"
+        );
         stock.0
     }
 
@@ -108,7 +115,7 @@ impl Sample {
 }
 
 fn without_addresses(text: &str) -> String {
-    let mut parts = text.split(" at 0x");
+    let mut parts = text.split(" 0x");
     let first = parts.next().unwrap_or_default().to_owned();
     parts.fold(first, |text, part| text + part.trim_start_matches(|digit: char| digit.is_ascii_hexdigit()))
 }

@@ -62,12 +62,6 @@ fn glibc_version(name: &[u8]) -> Option<(u32, u32)> {
 
 pub fn add_libraries(tree: &mut Tree, inputs: &Inputs, relocation: &Relocation) -> Result<Survey> {
     let prefix = &inputs.distribution.prefix;
-    // glibc needs it to end a thread, and does not say so.
-    if let Some(found) = find_for_distribution(inputs, b"libgcc_s.so.1", &[], prefix)
-        .filter(|found| relocation.bundle_path(found).is_some() || is_shared_prefix(prefix))
-    {
-        tree.add_file("lib/libgcc_s.so.1", File::on_disk(found, Origin::Distribution));
-    }
     tree.read_new_files(relocation)?;
     let mut pending: VecDeque<_> =
         tree.files().filter(|(_, file)| file.contents().is_elf).map(|(path, _)| path.to_vec()).collect();

@@ -37,10 +37,15 @@ extern "C" fn choose_dlopen(call: &mut Call) -> usize {
     }
 }
 
-/// glibc ends a thread by unwinding it with libgcc, and aborts if the host has none.
+/// glibc ends a thread by unwinding it with libgcc, and aborts the process if the host has none.
 extern "C" fn choose_pthread_exit(_: &mut Call) -> usize {
-    if let Some(mount) = mount::current() {
-        let _ = loader::open(mount, c"libgcc_s.so.1", libc::RTLD_NOW, 0);
+    const UNWINDER: &CStr = c"libgcc_s.so.1";
+    let load = |mount| {
+        loader::open(mount, UNWINDER, libc::RTLD_NOW, 0).unwrap_or_else(|| open_on_host(Some(UNWINDER), libc::RTLD_NOW))
+    };
+    if mount::current().is_some_and(|mount| load(mount).is_err()) {
+        // SAFETY: no memory is involved. With no libgcc, there is no C++ code whose destructors this would skip.
+        let _ = unsafe { crate::system::call(libc::SYS_exit, [0]) };
     }
     hidden!(pthread_exit)
 }

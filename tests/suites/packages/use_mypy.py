@@ -1,0 +1,6 @@
+# /// script
+# dependencies = ["mypy"]
+# ///
+from mypy import api
+
+print(api.run(["-c", "import os\nx: int = os.getcwd()"]))
