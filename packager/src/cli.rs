@@ -2,24 +2,27 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write as _};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use indicatif::DecimalBytes;
+use serde::Serialize;
 
 use crate::cache::Cache;
 use crate::config::App;
-use crate::report::{Report, Verbosity};
-use crate::{Context, bundle, distribution, init, install};
+use crate::inspect::{Summary, licenses, sbom};
+use crate::report::{Report, Verbosity, hinted};
+use crate::{Context, bundle, distribution, init, install, reader};
 
 const EXAMPLES: &str = "\
 Examples:
   packager build script.py        Bundle a script and its inline dependencies
   packager build project/         Bundle a project from its pyproject.toml
   packager init                   Write an app.toml for this directory
-  packager build --python 3.14    Bundle ./app.toml with CPython 3.14";
+  packager build --python 3.14    Bundle ./app.toml with CPython 3.14
+  packager inspect dist/app       Show what an executable holds";
 
 const BUILD_EXAMPLES: &str = "\
 Examples:
@@ -46,6 +49,13 @@ enum Command {
     /// Build an executable
     #[command(after_help = BUILD_EXAMPLES)]
     Build(Build),
+    /// Show what an executable holds and what it needs
+    #[command(after_help = "Example:\n  packager inspect dist/app --sbom app.cdx.json --licenses THIRD-PARTY.txt")]
+    Inspect(Inspect),
+    /// Check every file in an executable against its hash
+    Verify { file: PathBuf },
+    /// Unpack the files in an executable into a directory
+    Extract { file: PathBuf, directory: PathBuf },
     /// Write an app.toml for the code in a directory
     Init {
         #[arg(default_value = ".")]
@@ -78,6 +88,24 @@ struct Build {
     refresh: bool,
 }
 
+#[derive(Args)]
+struct Inspect {
+    /// An executable that `packager` built, or a Rust program that embeds a bundle
+    file: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Show the size of every entry, not only of those that take 1% or more
+    #[arg(long)]
+    all: bool,
+    /// Write a CycloneDX bill of materials
+    #[arg(long, value_name = "FILE")]
+    sbom: Option<PathBuf>,
+    /// Write the licence texts of the third-party parts
+    #[arg(long, value_name = "FILE")]
+    licenses: Option<PathBuf>,
+}
+
 #[derive(Subcommand)]
 enum CacheCommand {
     /// Print the cache's directory
@@ -107,6 +135,9 @@ pub fn run_command_line() -> ExitCode {
 fn run(command: Command, report: Report) -> Result<()> {
     match command {
         Command::Build(arguments) => build(&arguments, report),
+        Command::Inspect(arguments) => inspect(&arguments, &report),
+        Command::Verify { file } => reader::verify(&file, &report),
+        Command::Extract { file, directory } => reader::extract(&file, &directory, &report),
         Command::Init { directory } => init::write_app_toml(&directory, &report),
         Command::Cache(command) => manage_cache(&command, &report),
         Command::Completions { shell } => {
@@ -131,6 +162,37 @@ fn build(arguments: &Build, report: Report) -> Result<()> {
         context: &context,
     };
     bundle::write_executable(&inputs, &output)
+}
+
+fn inspect(arguments: &Inspect, report: &Report) -> Result<()> {
+    let summary = reader::open(&arguments.file, |reader| Summary::of(reader, arguments.all))?;
+    if let Some(path) = &arguments.sbom {
+        write_document(path, &json(&sbom::cyclonedx(&summary))?, &arguments.file, report)?;
+    }
+    if let Some(path) = &arguments.licenses {
+        write_document(path, &licenses::document(&summary, report), &arguments.file, report)?;
+    }
+    print(if arguments.json { json(&summary)? } else { summary.to_string() }.as_bytes())
+}
+
+fn json(value: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string_pretty(value)? + "\n")
+}
+
+/// Replaces `path`, unless it is the command's `input` or no regular file.
+fn write_document(path: &Path, text: &str, input: &Path, report: &Report) -> Result<()> {
+    if let Ok(existing) = path.symlink_metadata() {
+        let refuse = |cause| Err(hinted(format!("{cause}: `{}`", path.display()), "choose another path"));
+        if !existing.is_file() {
+            return refuse("the output is not a regular file");
+        }
+        if fs_err::canonicalize(path)? == fs_err::canonicalize(input)? {
+            return refuse("the output would overwrite the input");
+        }
+    }
+    bundle::replace_file(path, 0o666, |file| Ok(file.write_all(text.as_bytes())?))?;
+    report.status(format_args!("Wrote `{}`", path.display()));
+    Ok(())
 }
 
 fn manage_cache(command: &CacheCommand, report: &Report) -> Result<()> {

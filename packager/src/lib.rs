@@ -11,12 +11,18 @@ mod distribution;
 mod env;
 #[cfg(feature = "cli")]
 mod init;
+#[cfg(feature = "cli")]
+mod inspect;
 mod install;
 mod process;
+#[cfg(feature = "cli")]
+mod reader;
 mod report;
 mod snapshot;
 #[cfg(test)]
 mod testing;
+#[cfg(feature = "cli")]
+mod text;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]

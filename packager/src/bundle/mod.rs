@@ -9,6 +9,7 @@ mod compile;
 mod compress;
 #[cfg(feature = "cli")]
 mod executable;
+mod inventory;
 mod modules;
 mod native;
 mod objects;
@@ -26,14 +27,19 @@ use crate::Context;
 use crate::config::{App, Stdlib};
 use crate::distribution::Distribution;
 use crate::install::Installation;
-#[cfg(feature = "cli")]
-pub use executable::write_executable;
 use modules::Modules;
 use native::Survey;
 use objects::Objects;
 use relocate::Relocation;
 use tree::Tree;
 use write::Contents;
+#[cfg(feature = "cli")]
+pub use {
+    blob::map_file,
+    executable::write_executable,
+    inventory::{INVENTORY_PATH, Project},
+    write::replace_file,
+};
 
 /// What every step reads.
 pub struct Inputs<'a> {
@@ -85,6 +91,7 @@ fn assemble(inputs: &Inputs, runtime: Option<&'static [u8]>) -> Result<(Contents
     collect::apply_exclusions(&mut tree, inputs);
     collect::interpreter(&mut tree, inputs, runtime);
     let survey = native::add_libraries(&mut tree, inputs, &relocation)?;
+    inventory::add(&mut tree, inputs, &objects)?;
     collect::mark_extracted(&mut tree, inputs, &roots);
     describe(&mut tree, inputs);
     drop(phase);
