@@ -10,11 +10,12 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use indicatif::DecimalBytes;
 use serde::Serialize;
 
+use crate::bundle::Inputs;
 use crate::cache::Cache;
 use crate::config::App;
 use crate::inspect::{Summary, licenses, sbom};
 use crate::report::{Report, Verbosity, hinted};
-use crate::{Context, bundle, distribution, init, install, reader};
+use crate::{Context, bench, bundle, distribution, init, install, reader};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -49,6 +50,9 @@ enum Command {
     /// Build an executable
     #[command(after_help = BUILD_EXAMPLES)]
     Build(Build),
+    /// Compare an app as a bundle with the same app in a virtual environment
+    #[command(after_help = "Example:\n  packager bench app.toml --imports -- --version")]
+    Bench(Bench),
     /// Show what an executable holds and what it needs
     #[command(after_help = "Example:\n  packager inspect dist/app --sbom app.cdx.json --licenses THIRD-PARTY.txt")]
     Inspect(Inspect),
@@ -71,12 +75,40 @@ enum Command {
 
 #[derive(Args)]
 struct Build {
-    /// An app.toml, a Python script, a pyproject.toml, or a directory with either file
-    #[arg(default_value = ".")]
-    input: PathBuf,
+    #[command(flatten)]
+    source: Source,
     /// Where to write the executable [default: dist/NAME beside the input]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+}
+
+#[derive(Args)]
+struct Bench {
+    #[command(flatten)]
+    source: Source,
+    /// How often to run each side
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
+    runs: u32,
+    /// Evict the app's and Python's files from the page cache before each run
+    #[arg(long)]
+    cold: bool,
+    /// Show the slowest imports, and write a flame graph
+    #[arg(long, value_name = "SVG", num_args = 0..=1, require_equals = true, default_missing_value = "imports.svg")]
+    imports: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Arguments for the app
+    #[arg(last = true, value_name = "ARGS")]
+    arguments: Vec<OsString>,
+}
+
+/// What to bundle, and from where.
+#[derive(Args)]
+struct Source {
+    /// An app.toml, a Python script, a pyproject.toml, or a directory with either file
+    #[arg(default_value = ".")]
+    input: PathBuf,
     /// The CPython to bundle: a version, an interpreter, a prefix or an archive
     #[arg(long, value_name = "VERSION|PATH")]
     python: Option<OsString>,
@@ -135,6 +167,7 @@ pub fn run_command_line() -> ExitCode {
 fn run(command: Command, report: Report) -> Result<()> {
     match command {
         Command::Build(arguments) => build(&arguments, report),
+        Command::Bench(arguments) => bench(&arguments, report),
         Command::Inspect(arguments) => inspect(&arguments, &report),
         Command::Verify { file } => reader::verify(&file, &report),
         Command::Extract { file, directory } => reader::extract(&file, &directory, &report),
@@ -148,20 +181,45 @@ fn run(command: Command, report: Report) -> Result<()> {
     }
 }
 
+impl Source {
+    /// Finds the app's Python and installs its requirements. `output` is checked before the slow part.
+    fn prepare(
+        &self,
+        app: &App,
+        output: Option<&Path>,
+        report: Report,
+        work: impl FnOnce(&Inputs) -> Result<()>,
+    ) -> Result<()> {
+        let context = Context { cache: Cache::open()?, report, offline: self.offline, refresh: self.refresh };
+        let distribution = distribution::obtain(&app.python, self.python.as_deref(), &context)?;
+        output.map_or(Ok(()), |output| distribution.check_output(output))?;
+        let installation = install::install(app, &distribution, &context)?;
+        work(&Inputs { app, distribution: &distribution, installation: installation.as_ref(), context: &context })
+    }
+}
+
 fn build(arguments: &Build, report: Report) -> Result<()> {
-    let mut app = App::load(&arguments.input)?;
+    let mut app = App::load(&arguments.source.input)?;
     let output = app.choose_output(arguments.output.as_deref())?;
-    let context = Context { cache: Cache::open()?, report, offline: arguments.offline, refresh: arguments.refresh };
-    let distribution = distribution::obtain(&app.python, arguments.python.as_deref(), &context)?;
-    distribution.check_output(&output)?;
-    let installation = install::install(&app, &distribution, &context)?;
-    let inputs = bundle::Inputs {
-        app: &app,
-        distribution: &distribution,
-        installation: installation.as_ref(),
-        context: &context,
+    arguments.source.prepare(&app, Some(&output), report, |inputs| bundle::write_executable(inputs, &output))
+}
+
+fn bench(arguments: &Bench, report: Report) -> Result<()> {
+    let Bench { source, runs, cold, imports: graph, .. } = arguments;
+    let options = bench::Options {
+        input: &source.input,
+        runs: *runs,
+        cold: *cold,
+        imports: graph.is_some(),
+        arguments: &arguments.arguments,
     };
-    bundle::write_executable(&inputs, &output)
+    source.prepare(&App::load(&source.input)?, None, report, |inputs| {
+        let results = bench::compare(inputs, &options)?;
+        print(if arguments.json { json(&results)? } else { results.to_string() }.as_bytes())?;
+        graph.as_ref().zip(results.imports.as_ref()).map_or(Ok(()), |(path, imports)| {
+            write_document(path, &bench::flame_graph(imports), &source.input, &inputs.context.report)
+        })
+    })
 }
 
 fn inspect(arguments: &Inspect, report: &Report) -> Result<()> {

@@ -2,6 +2,8 @@
 //!
 //! A build runs in phases, each in the module of its name: `config`, `distribution`, `install`, `bundle`.
 
+#[cfg(feature = "cli")]
+mod bench;
 mod bundle;
 mod cache;
 #[cfg(feature = "cli")]

@@ -1,0 +1,88 @@
+//! Runs a program once and measures it.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::Instant;
+
+use anyhow::{Context as _, Result};
+
+use crate::env;
+
+pub struct Program {
+    path: PathBuf,
+    arguments: Vec<OsString>,
+    pub variables: Vec<(&'static str, OsString)>,
+    /// The files that hold the latest run's output.
+    pub stdout: PathBuf,
+    pub stderr: PathBuf,
+}
+
+pub struct Sample {
+    pub status: ExitStatus,
+    pub stdout: blake3::Hash,
+    pub stderr: blake3::Hash,
+    pub wall_seconds: f64,
+    pub cpu_seconds: f64,
+    pub peak_memory_bytes: f64,
+    pub read_from_disk: bool,
+}
+
+impl Program {
+    /// The output goes to `log` with the extensions `out` and `err`.
+    pub fn new(path: &Path, arguments: &[impl AsRef<OsStr>], log: &Path) -> Self {
+        Self {
+            path: path.to_owned(),
+            arguments: arguments.iter().map(|argument| argument.as_ref().to_owned()).collect(),
+            variables: Vec::new(),
+            stdout: log.with_extension("out"),
+            stderr: log.with_extension("err"),
+        }
+    }
+
+    /// `switches` are variables to set to 1 for this run.
+    pub fn run(&self, switches: &[&str]) -> Result<Sample> {
+        let mut command = Command::new(&self.path);
+        // Most of these would slow one side alone. A fixed seed only makes the output repeatable.
+        env::python_settings().filter(|name| name != "PYTHONHASHSEED").for_each(|name| _ = command.env_remove(name));
+        command.args(&self.arguments).envs(self.variables.iter().cloned());
+        command.envs(switches.iter().map(|name| (name, "1"))).stdin(Stdio::null());
+        command.stdout(fs_err::File::create(&self.stdout)?.into_file());
+        command.stderr(fs_err::File::create(&self.stderr)?.into_file());
+        // A hook forces a real `fork`. After a `vfork`, Linux counts this process's peak memory as the child's.
+        // SAFETY: the hook does nothing.
+        unsafe { command.pre_exec(|| Ok(())) };
+
+        let started = Instant::now();
+        let finished = command.spawn().and_then(|child| wait(child.id()));
+        let wall_seconds = started.elapsed().as_secs_f64();
+        let (status, usage) = finished.with_context(|| format!("cannot run `{}`", self.path.display()))?;
+        let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+        Ok(Sample {
+            status,
+            stdout: hash(&self.stdout)?,
+            stderr: hash(&self.stderr)?,
+            wall_seconds,
+            cpu_seconds: seconds(usage.ru_utime) + seconds(usage.ru_stime),
+            peak_memory_bytes: usage.ru_maxrss as f64 * 1024.0,
+            read_from_disk: usage.ru_inblock > 0 || usage.ru_majflt > 0,
+        })
+    }
+}
+
+fn hash(path: &Path) -> io::Result<blake3::Hash> {
+    Ok(blake3::Hasher::new().update_reader(fs_err::File::open(path)?)?.finalize())
+}
+
+fn wait(child: u32) -> io::Result<(ExitStatus, libc::rusage)> {
+    let (mut status, mut usage) = (0, MaybeUninit::uninit());
+    // SAFETY: both pointers are to locals of the right type.
+    if unsafe { libc::wait4(child as libc::pid_t, &mut status, 0, usage.as_mut_ptr()) } < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: `wait4` succeeded, so it has filled `usage`.
+    Ok((ExitStatus::from_raw(status), unsafe { usage.assume_init() }))
+}
