@@ -5,13 +5,14 @@ use std::io::Read as _;
 
 use anyhow::Result;
 use pyembed_format::elf::{self, Elf};
+use pyembed_format::settings;
 use serde::Serialize;
 
 use crate::bundle::map_file;
 use crate::reader::{Item, Reader};
 use crate::text::printable;
 
-/// The launcher needs no more than this.
+/// The runtime needs this much, whatever its symbols say.
 const OLDEST_GLIBC: (u32, u32) = (2, 17);
 
 #[derive(Serialize)]
@@ -82,7 +83,8 @@ impl Host {
     pub fn needed_by(reader: &Reader, native: &[Native]) -> Self {
         let files = reader.items.iter().filter(|item| !item.entry.is_directory());
         let bundled: HashSet<_> = files.map(|item| item.entry.name()).collect();
-        let (mut libraries, mut glibc, mut set_by) = (BTreeMap::<_, Vec<_>>::new(), OLDEST_GLIBC, None);
+        let runtime = reader.bundle.settings().get(settings::PRELOAD).map(printable);
+        let (mut libraries, mut glibc, mut set_by) = (BTreeMap::<_, Vec<_>>::new(), OLDEST_GLIBC, runtime);
         // A Rust program that embeds a bundle has needs of its own, which the bundle cannot meet.
         let program = Needs::of(reader.file);
         let outer = program.iter().map(|needs| ("the program itself".to_owned(), needs, false));
