@@ -1,50 +1,10 @@
-//! The `packager` command as a user sees it: exit code and output together.
+//! The command line, and a build up to the choice of its Python.
 
-use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::PathBuf;
-use std::process::Command;
+use std::os::unix::fs::PermissionsExt;
 
 use insta::assert_snapshot;
 
-/// A directory that is also the home, the mirror and all of `PATH`, so that nothing can reach the network.
-struct Sandbox {
-    root: PathBuf,
-    _directory: tempfile::TempDir,
-}
-
-impl Sandbox {
-    fn new(files: &[(&str, &str)]) -> Self {
-        let directory = tempfile::tempdir().unwrap();
-        let root = directory.path().canonicalize().unwrap();
-        for (name, text) in files {
-            std::fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();
-            std::fs::write(root.join(name), text).unwrap();
-        }
-        Self { root, _directory: directory }
-    }
-
-    fn link_python(&self, name: &str) {
-        let output = Command::new("python3").args(["-c", "import sys; print(end=sys.executable)"]).output().unwrap();
-        std::fs::create_dir_all(self.root.join(name).parent().unwrap()).unwrap();
-        symlink(String::from_utf8(output.stdout).unwrap(), self.root.join(name)).unwrap();
-    }
-
-    fn run(&self, arguments: &str) -> String {
-        self.run_with(arguments, &[])
-    }
-
-    fn run_with(&self, arguments: &str, variables: &[(&str, &str)]) -> String {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_packager"));
-        command.args(arguments.split(' ')).current_dir(&self.root).env_clear();
-        command.env("HOME", &self.root).env("PATH", &self.root);
-        command
-            .env("PACKAGER_PYTHON_MIRROR", format!("file://{}", self.root.display()))
-            .envs(variables.iter().copied());
-        let output = command.output().unwrap();
-        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        format!("exit {}\n{}", output.status.code().unwrap(), text.replace(self.root.to_str().unwrap(), "[ROOT]"))
-    }
-}
+use crate::sandbox::Sandbox;
 
 fn build(app_toml: &str) -> String {
     Sandbox::new(&[("app.toml", app_toml), ("main.py", "")]).run("build")
