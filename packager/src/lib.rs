@@ -2,6 +2,8 @@
 //!
 //! A build runs in phases, each in the module of its name: `config`, `distribution`, `install`, `bundle`.
 
+#[cfg(feature = "cli")]
+mod bench;
 mod bundle;
 mod cache;
 #[cfg(feature = "cli")]
@@ -11,12 +13,18 @@ mod distribution;
 mod env;
 #[cfg(feature = "cli")]
 mod init;
+#[cfg(feature = "cli")]
+mod inspect;
 mod install;
 mod process;
+#[cfg(feature = "cli")]
+mod reader;
 mod report;
 mod snapshot;
 #[cfg(test)]
 mod testing;
+#[cfg(feature = "cli")]
+mod text;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
