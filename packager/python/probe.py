@@ -76,6 +76,8 @@ def facts() -> dict[str, object]:
         "packages": packages(),
         "scripts": scheme_path("scripts"),
         "site_builtins": site_builtins(),
+        "config_directory": os.path.basename(sysconfig.get_config_var("LIBPL") or ""),
+        "link_options": " ".join(sysconfig.get_config_var(name) or "" for name in ("MODLIBS", "LIBS", "SYSLIBS")),
         "ca_file": optional(ca_file),
         "time_zones": optional(time_zones),
         "tcl_library": optional(tcl_library),

@@ -1,6 +1,10 @@
 //! Turns a Python app, its dependencies and CPython into one executable.
 //!
 //! A build runs in phases, each in the module of its name: `config`, `distribution`, `install`, `bundle`.
+//! The `build.rs` of a Rust program that embeds Python calls [`embed()`].
+
+// What only the command uses is unused in a build script.
+#![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
 mod bundle;
 mod cache;
@@ -8,6 +12,7 @@ mod cache;
 mod cli;
 mod config;
 mod distribution;
+mod embed;
 mod env;
 #[cfg(feature = "cli")]
 mod init;
@@ -21,6 +26,7 @@ mod testing;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::run_command_line;
+pub use embed::embed;
 
 /// What every phase of a build shares.
 pub(crate) struct Context {

@@ -7,6 +7,7 @@ mod blob;
 mod collect;
 mod compile;
 mod compress;
+mod embedded;
 #[cfg(feature = "cli")]
 mod executable;
 mod modules;
@@ -26,6 +27,7 @@ use crate::Context;
 use crate::config::{App, Stdlib};
 use crate::distribution::Distribution;
 use crate::install::Installation;
+pub use embedded::{relocated_archive, write_embedded};
 #[cfg(feature = "cli")]
 pub use executable::write_executable;
 use modules::Modules;

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::request::{PATCH_LIMIT, SUPPORTED_MINORS};
-use super::{Distribution, PythonRequest};
+use super::{Distribution, PythonRequest, StaticLibrary};
 use crate::cache::Entry;
 use crate::report::hinted;
 use crate::snapshot::Key;
@@ -23,11 +23,19 @@ pub fn obtain(request: &PythonRequest, minor: u32, reason: &str, context: &Conte
         Err(error) => context.report.warn(format_args!("{error:#}")),
     }
     let Some(distribution) = from_machine(request, minor, context) else {
-        let hint =
-            "name an interpreter or archive with `--python`, set `PACKAGER_PYTHON_MIRROR`, or install micromamba";
-        return Err(hinted(format!("{reason}, and no CPython on `PATH` fits {request}"), hint));
+        let (kind, hint) = if request.static_library {
+            (" with one", "install micromamba or Debian's `libpython3-dev`, or set `PACKAGER_PYTHON`")
+        } else {
+            ("", "name an interpreter or archive with `--python`, set `PACKAGER_PYTHON_MIRROR`, or install micromamba")
+        };
+        return Err(hinted(format!("{reason}, and no CPython on `PATH`{kind} fits {request}"), hint));
     };
-    announce(&distribution.to_string());
+    if request.static_library {
+        // Cargo would hide a note, and whichever Python is on `PATH` must not be linked unnoticed.
+        context.report.warn(format_args!("embedding {distribution}; set `PACKAGER_PYTHON` to choose one"));
+    } else {
+        announce(&distribution.to_string());
+    }
     Ok(distribution)
 }
 
@@ -89,5 +97,6 @@ fn from_machine(request: &PythonRequest, minor: u32, context: &Context) -> Optio
     names
         .flat_map(process::find_all)
         .filter_map(|path| Distribution::of_interpreter(&path, context).ok())
-        .find(|distribution| request.accepts(distribution.version))
+        .filter(|distribution| request.accepts(distribution.version))
+        .find(|distribution| !request.static_library || StaticLibrary::of(distribution).is_ok())
 }

@@ -6,6 +6,7 @@ mod fallback;
 mod probe;
 mod request;
 mod standalone;
+mod static_library;
 #[cfg(test)]
 mod tests;
 
@@ -16,6 +17,7 @@ use anyhow::Result;
 
 pub use self::probe::{Facts, head, is_elf};
 pub use self::request::{Location, PythonRequest, Version, is_sha256};
+pub use self::static_library::{Dependency, StaticLibrary};
 use crate::report::hinted;
 use crate::{Context, env, process};
 
@@ -59,7 +61,8 @@ fn fulfil(request: &PythonRequest, mirror: Option<&str>, context: &Context) -> R
         }
     };
     if !request.accepts(distribution.version) {
-        return Err(hinted(format!("{distribution} does not fit {request}"), "choose another with `--python`"));
+        let hint = format!("choose another with `{}`", request.option());
+        return Err(hinted(format!("{distribution} does not fit {request}"), hint));
     }
     Ok(distribution)
 }

@@ -42,6 +42,10 @@ pub struct Facts {
     pub scripts: String,
     /// A Python literal that describes the built-ins which `site` adds.
     pub site_builtins: String,
+    /// The name of the directory in the standard library that has the files for linking.
+    pub config_directory: String,
+    /// The linker's options for what libpython and its built-in modules need.
+    pub link_options: String,
     /// Where OpenSSL, `zoneinfo` and Tcl look for their data.
     pub ca_file: Option<PathBuf>,
     pub time_zones: Option<PathBuf>,

@@ -111,6 +111,11 @@ impl PythonRequest {
         Ok(request)
     }
 
+    /// How the user chooses another Python. A build script has no command line.
+    pub fn option(&self) -> &'static str {
+        if self.static_library { crate::env::PACKAGER_PYTHON.0 } else { "--python" }
+    }
+
     pub fn accepts(&self, (major, minor, patch): (u32, u32, u32)) -> bool {
         let is_asked =
             |asked: Version| (asked.major, asked.minor, asked.patch.unwrap_or(patch)) == (major, minor, patch);

@@ -1,0 +1,56 @@
+//! The linker's arguments for a program that is its own Python interpreter.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::distribution::{Dependency, StaticLibrary};
+use crate::report::Report;
+
+const OPTIONS: [&str; 3] = [
+    // Native modules look in the program for Python's symbols, the libc functions that serve the bundle, and
+    // the loader's callback.
+    "-Wl,--export-dynamic",
+    // conda-forge's objects hold machine code beside the intermediate code of a GCC that this machine lacks.
+    "-fno-lto",
+    // They also call a function of old glibcs that does nothing. Any harmless function can stand in for it.
+    "-Wl,--defsym=__warn_memset_zero_len=Py_IsInitialized",
+];
+
+/// `archive` is the copy of `library`'s archive to link.
+pub fn emit(archive: &Path, library: &StaticLibrary, out: &Path, report: &Report) -> Result<()> {
+    // Rust asks for `-lgcc_s`, which hosts may lack. The linker finds this script first, and takes the static unwinder.
+    let search = out.join("link");
+    fs_err::create_dir_all(&search)?;
+    fs_err::write(search.join("libgcc_s.a"), "INPUT(-lgcc_eh -lgcc)\n")?;
+    println!("cargo::rustc-link-search=native={}", search.display());
+
+    for dependency in &library.dependencies {
+        if let Dependency::Shared(name) = dependency {
+            report.warn(format_args!("there is no `lib{name}.a`, so the program will need `lib{name}.so` on its host"));
+        }
+    }
+    arguments(archive, &library.dependencies).iter().for_each(|argument| println!("cargo::rustc-link-arg={argument}"));
+    Ok(())
+}
+
+fn arguments(archive: &Path, dependencies: &[Dependency]) -> Vec<String> {
+    let mut arguments = OPTIONS.map(String::from).to_vec();
+    // Native modules use parts of libpython that the program does not.
+    let archive = archive.display().to_string();
+    arguments
+        .extend(["-Wl,--whole-archive", &archive, "-Wl,--no-whole-archive", "-Wl,--start-group"].map(String::from));
+    for dependency in dependencies {
+        match dependency {
+            Dependency::Glibc(name) | Dependency::Shared(name) => arguments.push(format!("-l{name}")),
+            Dependency::Static(path) => {
+                // Exported, the parts that libpython uses would replace those of a wheel's own copy.
+                let name = path.file_name().unwrap_or_default();
+                arguments.extend([path.display().to_string(), format!("-Wl,--exclude-libs={}", name.display())]);
+            }
+        }
+    }
+    // Rust's own `-lc` comes too early for GNU ld.
+    arguments.extend(["-lc", "-lgcc", "-Wl,--end-group"].map(String::from));
+    arguments
+}

@@ -1,0 +1,82 @@
+//! Builds a bundle from the `build.rs` of a Rust program, and tells Cargo how to link Python into it.
+
+mod link;
+mod watch;
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::cache::Cache;
+use crate::config::App;
+use crate::distribution::StaticLibrary;
+use crate::report::{Report, hinted};
+use crate::{Context, bundle, distribution, env, install};
+
+const SUPPORTED_TARGET: &str = "x86_64-unknown-linux-gnu";
+
+/// Bundles an app for `pyembed::include_bundle!`, and links its Python into this package's programs.
+///
+/// Call it from `build.rs`. `input` is an `app.toml`, or anything else that `packager build` takes, relative to
+/// the package. Cargo runs the script again when the app's files or `PACKAGER_PYTHON` change.
+///
+/// On an error it prints the cause and ends the script, which fails the build.
+pub fn embed(input: impl AsRef<Path>) {
+    if let Err(error) = build(input.as_ref()) {
+        Report::for_build_script().error(&error);
+        std::process::exit(1);
+    }
+}
+
+fn build(input: &Path) -> Result<()> {
+    let outside = || hinted("`packager::embed` was not called by Cargo", "call it from `build.rs`");
+    let out = fs_err::canonicalize(env::OUT_DIR.path().ok_or_else(outside)?)?;
+    check_target(&env::TARGET.text().unwrap_or_default(), &env::CARGO_CFG_TARGET_FEATURE.text().unwrap_or_default())?;
+
+    let mut app = App::load(input)?;
+    app.python.static_library = true;
+    let watched = watch::paths(&app, &out)?;
+    let offline = env::CARGO_NET_OFFLINE.text().is_some_and(|value| value == "true");
+    let context = Context { cache: Cache::open()?, report: Report::for_build_script(), offline, refresh: false };
+    let distribution = distribution::obtain(&app.python, None, &context)?;
+    let library = StaticLibrary::of(&distribution)?;
+    let installation = install::install(&app, &distribution, &context)?;
+    let inputs = bundle::Inputs {
+        app: &app,
+        distribution: &distribution,
+        installation: installation.as_ref(),
+        context: &context,
+    };
+    bundle::write_embedded(&inputs, &out)?;
+    let archive = bundle::relocated_archive(&inputs, &library.archive, &out)?;
+    link::emit(&archive, &library, &out, &context.report)?;
+
+    println!("cargo::rerun-if-env-changed={}", env::PACKAGER_PYTHON.0);
+    for path in watched.iter().chain([&library.archive]) {
+        println!("cargo::rerun-if-changed={}", path.display());
+    }
+    Ok(())
+}
+
+fn check_target(target: &str, features: &str) -> Result<()> {
+    if target != SUPPORTED_TARGET {
+        Err(hinted(format!("cannot embed Python for `{target}`"), format!("build for `{SUPPORTED_TARGET}`")))
+    } else if features.split(',').any(|feature| feature == "crt-static") {
+        Err(hinted("a program with a static glibc cannot load Python's native modules", "remove `+crt-static`"))
+    } else {
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::assert_fails;
+
+    #[test]
+    fn only_a_dynamic_glibc_is_accepted() {
+        check_target(SUPPORTED_TARGET, "fxsr,sse").unwrap();
+        assert_fails(check_target("x86_64-unknown-linux-musl", ""), "cannot embed Python for");
+        assert_fails(check_target(SUPPORTED_TARGET, "crt-static,sse"), "remove `+crt-static`");
+    }
+}
