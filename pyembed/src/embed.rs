@@ -8,8 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use pyembed_format::settings;
 use pyembed_vfs::process;
-use pyo3::ffi;
+use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
+use pyo3::{ffi, wrap_pyfunction};
 
 use crate::app::{self, Outcome};
 use crate::initialize::{Plan, Stopped, initialize};
@@ -163,6 +164,14 @@ fn configure(py: Python, arguments: &[CString], signal_handlers: bool) -> PyResu
         let decoded = arguments.iter().map(|argument| crate::support::decode(py, argument.to_bytes()));
         py.import("sys")?.setattr("argv", decoded.collect::<PyResult<Vec<_>>>()?)?;
     }
+    if !CHILDREN_ALLOWED.load(Ordering::Relaxed) {
+        // With no `sys.executable`, these start methods fail with a broken pipe, or retry for ever.
+        for name in ["multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver"] {
+            let module = PyModule::new(py, name)?;
+            module.setattr("Popen", wrap_pyfunction!(refuse_child, py)?)?;
+            crate::support::sys(py, c"modules")?.set_item(name, module)?;
+        }
+    }
     if !signal_handlers {
         // `_signal` takes `SIGINT` when it is first imported, whatever the configuration says.
         let signal = py.import("_signal")?;
@@ -171,6 +180,13 @@ fn configure(py: Python, arguments: &[CString], signal_handlers: bool) -> PyResu
         }
     }
     Ok(())
+}
+
+#[pyfunction]
+fn refuse_child(_process: &Bound<PyAny>) -> PyResult<()> {
+    Err(PyRuntimeError::new_err(
+        "this program cannot start another Python; call `pyembed::allow_child_interpreters` first in its `main`",
+    ))
 }
 
 /// Makes `sys.executable` and `multiprocessing` work. Call it first in `main`, with the `Config` that you will start.
@@ -198,6 +214,8 @@ pub struct Interpreter {
 
 impl Interpreter {
     /// Runs `work` with this thread attached to Python. [`Python::attach`] does the same where this is out of reach.
+    ///
+    /// Formatting a [`PyErr`] needs Python, so turn one into text before it can outlive the interpreter.
     pub fn attach<T>(&self, work: impl for<'py> FnOnce(Python<'py>) -> T) -> T {
         Python::attach(work)
     }

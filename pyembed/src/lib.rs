@@ -25,6 +25,8 @@ pub use program::run_launched;
 pub use pyo3;
 
 /// The bundle that `packager::embed` built in `build.rs`, as a page-aligned `&'static [u8]`.
+///
+/// Each use is another copy, so keep it in one `static`.
 #[macro_export]
 macro_rules! include_bundle {
     () => {
