@@ -49,7 +49,7 @@ def compile_module(path: str, source: bytes) -> list[bytes]:
     """Gives an error message, or nothing followed by the bytecode, the imports and the names at the top level."""
     try:
         try:
-            tree = compile(source, path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+            tree = ast.parse(source, path)
             found = list(imports(tree, EAGER))
             code = compile(tree, path, "exec", dont_inherit=True)
         except RecursionError:

@@ -8,13 +8,12 @@ import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
     from _typeshed import WriteableBuffer
 
-# Set by the runtime. Gives the offset and bytes of a part of the file that holds a position, and the file's size.
-window: Callable[[str, int], tuple[int, bytes | memoryview, int]]
+    def window(path: str, position: int) -> tuple[int, bytes | memoryview, int]:
+        """Set by the runtime. Gives the offset and bytes of a part that holds the position, and the file's size."""
 
 
 class BundledFile(io.FileIO):

@@ -97,7 +97,7 @@ fn odd_files_work_or_are_named() {
 }
 
 /// Runs a build through a shell that first does `set_up`.
-fn build_after(project: &Project, set_up: &str) -> Command {
+pub fn build_after(project: &Project, set_up: &str) -> Command {
     let build = project.build_command("app.toml");
     let mut shell = Command::new("sh");
     shell.args(["-c", &format!("{set_up}; exec \"$@\""), "-"]).arg(build.get_program()).args(build.get_args());
@@ -174,16 +174,4 @@ fn running_out_of_space_leaves_the_old_output() {
     run(&mut build_after(&project, "trap '' XFSZ; ulimit -f 8000")).fails_with("cannot write");
     assert_eq!(run(&mut bare(project.output())).ok(), "old\n");
     assert_eq!(fs_err::read_dir(project.outside("out")).unwrap().count(), 1);
-}
-
-#[test]
-#[ignore = "slow"]
-fn a_file_over_4_gib_is_streamed() {
-    let code = "import os\nwith open(os.path.dirname(__file__) + '/huge', 'rb') as f: print(f.seek(-3, 2), f.read())";
-    let project = Project::script("sources = ['.']", code);
-    let file = std::fs::File::create(project.path("huge")).unwrap();
-    std::os::unix::fs::FileExt::write_all_at(&file, b"end", 5 << 30).unwrap();
-    // The limit on data is far below the file's size.
-    run(build_after(&project, "ulimit -d 1000000").env("RAYON_NUM_THREADS", "2")).ok();
-    assert_eq!(run(&mut bare(project.output())).ok(), "5368709120 b'end'\n");
 }

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Run another project's test suite from disk and inside a bundle, and list the tests that pass only from disk.
 
-    compare.py cpython --python PYTHON [TEST...]    needs an interpreter that has CPython's `test` package
-    compare.py numpy --python PYTHON
+compare.py cpython --python PYTHON [TEST...]    needs an interpreter that has CPython's `test` package
+compare.py numpy --python PYTHON
 """
 
 import argparse

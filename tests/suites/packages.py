@@ -11,7 +11,9 @@ from pathlib import Path
 def output_of(command, scratch):
     directory = tempfile.mkdtemp(dir=scratch)
     environment = {"PATH": "/usr/bin:/bin", "HOME": directory, "LANG": "C.UTF-8"}
-    return subprocess.run(command, cwd=directory, env=environment, input="", capture_output=True, text=True, timeout=180)
+    return subprocess.run(
+        command, cwd=directory, env=environment, input="", capture_output=True, text=True, timeout=180
+    )
 
 
 def check(script, options):

@@ -29,8 +29,6 @@ use crate::config::{App, Stdlib};
 use crate::distribution::Distribution;
 use crate::install::Installation;
 pub use embedded::{relocated_archive, write_embedded};
-#[cfg(feature = "cli")]
-pub use executable::write_executable;
 use modules::Modules;
 use native::Survey;
 use objects::Objects;

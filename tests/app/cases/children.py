@@ -54,7 +54,9 @@ def same_restart():
 
 def same_bundled_programs_and_arguments():
     print(output(f"{HERE}/tools/first-line", WORDS), output(f"{HERE}/native/program"))
-    print(output("grep", f"--file={WORDS}", WORDS), outcome(output, WORDS), outcome(output, f"{HERE}/absent"), flush=True)
+    print(
+        output("grep", f"--file={WORDS}", WORDS), outcome(output, WORDS), outcome(output, f"{HERE}/absent"), flush=True
+    )
     os.waitpid(os.posix_spawn(f"{HERE}/tools/first-line", ["first-line", WORDS], {}), 0)
     os.environ["PATH"] = f"{HERE}/tools:{os.environ['PATH']}"
     os.waitpid(os.posix_spawnp("first-line", ["first-line", WORDS], {}), 0)

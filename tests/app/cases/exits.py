@@ -12,7 +12,9 @@ LEFTOVERS = {
     ),
     "generator": "def g(say=print):\n try: yield\n finally: say('closed')\nthing = g(); next(thing)",
     "__del__": "class C:\n def __del__(self, say=print): say('deleted')\nthing = C()",
-    "callback": "import sys, weakref\nclass C: pass\nthing = C(); sys.stdout.keep = weakref.ref(thing, lambda _: 1 / 0)",
+    "callback": (
+        "import sys, weakref\nclass C: pass\nthing = C(); sys.stdout.keep = weakref.ref(thing, lambda _: 1 / 0)"
+    ),
     "finalize": "import weakref\nclass C: pass\nthing = C(); weakref.finalize(thing, print, 'finalized')",
     "atexit": "import atexit; thing = atexit.register(print, 'at exit')",
     "thread": "import threading; threading.Timer(0.05, print, ['joined']).start(); thing = 1",

@@ -56,7 +56,9 @@ def same_with_real_directories():
         archive.writestr("packed.py", "NAME = 'zipped'")
     sys.path[:0] = ["more", "packed.zip"]
     sys.path.append(f"{HERE}/plugins/")
-    print([importlib.import_module(name).NAME for name in ("spread.outer", "spread.inner", "colorsys", "packed", "one")])
+    print(
+        [importlib.import_module(name).NAME for name in ("spread.outer", "spread.inner", "colorsys", "packed", "one")]
+    )
 
 
 def same_with_a_finder_before_the_path_finder():
@@ -72,7 +74,7 @@ def same_with_a_finder_before_the_path_finder():
 def same_with_a_path_hook():
     class Shouting(importlib.machinery.SourceFileLoader):
         def get_code(self, name):
-            return compile(self.get_source(name).upper(), self.path, "exec")
+            return compile(self.get_data(self.path).upper(), self.path, "exec")
 
     sys.path_hooks.insert(0, importlib.machinery.FileFinder.path_hook((Shouting, [".py"])))
     sys.path_importer_cache.clear()

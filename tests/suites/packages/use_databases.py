@@ -19,5 +19,7 @@ except psycopg.OperationalError as error:
     print(type(error).__name__)
 print(sqlalchemy.create_engine("sqlite://").connect().scalar(sqlalchemy.text("select 7")))
 with open(os.devnull, "w") as quiet:
-    alembic.command.init(alembic.config.Config("alembic.ini", stdout=quiet, cmd_opts=type("Quiet", (), {"quiet": 1})), "m")
+    alembic.command.init(
+        alembic.config.Config("alembic.ini", stdout=quiet, cmd_opts=type("Quiet", (), {"quiet": 1})), "m"
+    )
 print(sorted(os.listdir("m")))

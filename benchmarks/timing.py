@@ -1,0 +1,90 @@
+"""Runs commands in turns and sums up their times."""
+
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+# Settings such as PYTHONDONTWRITEBYTECODE would slow the baseline alone.
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "PYEMBED"))}
+
+
+@dataclass
+class Command:
+    words: list[str | Path]
+    variables: dict[str, str] = field(default_factory=dict)
+    # What to do, untimed, before each run.
+    prepare: Callable[[], None] = lambda: None
+
+
+@dataclass
+class Run:
+    seconds: float
+    output: bytes
+    errors: bytes
+
+
+def run(command: Command) -> Run:
+    command.prepare()
+    words, environment = [str(word) for word in command.words], ENVIRONMENT | command.variables
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        streams = [(os.POSIX_SPAWN_DUP2, output.fileno(), 1), (os.POSIX_SPAWN_DUP2, errors.fileno(), 2)]
+        started = time.perf_counter()
+        _, status = os.waitpid(os.posix_spawnp(words[0], words, environment, file_actions=streams), 0)
+        seconds = time.perf_counter() - started
+        output.seek(0)
+        errors.seek(0)
+        finished = Run(seconds, output.read(), errors.read())
+    if status != 0:
+        raise SystemExit(f"error: `{' '.join(words)}` failed\n{finished.errors.decode(errors='replace')[-2000:]}")
+    return finished
+
+
+def in_turns(
+    commands: dict[str, Command], rounds: int, figure: Callable[[Run], float] = lambda finished: finished.seconds
+) -> dict[str, list[float]]:
+    """Each command's figure in every round. All must print the same."""
+    outputs = {name: run(command).output for name, command in commands.items()}
+    if len(set(outputs.values())) != 1:
+        raise SystemExit(f"error: the commands print different things: {outputs}")
+    figures: dict[str, list[float]] = {name: [] for name in commands}
+    for number in range(rounds):
+        # Changing the order cancels what one run leaves in the caches for the next.
+        for name in list(commands)[:: 1 if number % 2 else -1]:
+            figures[name].append(figure(run(commands[name])))
+    return figures
+
+
+def ratio(figures: list[float], baseline: list[float]) -> str:
+    """The median of the ratios within each round, and their middle half."""
+    low, median, high = statistics.quantiles(figure / base for figure, base in zip(figures, baseline, strict=True))
+    return f"{median:.2f} ({low:.2f}–{high:.2f})"
+
+
+def ratios(figures: dict[str, list[float]]) -> dict[str, str]:
+    """The first command's median in milliseconds, and the ratio of each other to it."""
+    (first, baseline), *others = figures.items()
+    return {first: f"{statistics.median(baseline) * 1000:.1f} ms"} | {name: ratio(it, baseline) for name, it in others}
+
+
+def evict(files: Iterable[Path]) -> None:
+    """Takes the files out of the page cache."""
+    for file in files:
+        descriptor = os.open(file, os.O_RDONLY)
+        os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+        os.close(descriptor)
+
+
+def check(*words: str | Path) -> None:
+    subprocess.run(words, env=ENVIRONMENT, check=True)
+
+
+def print_table(title: str, rows: dict[str, dict[str, str]]) -> None:
+    columns = list(dict.fromkeys(column for row in rows.values() for column in row))
+    print(f"\n| {' | '.join([title, *columns])} |\n|{'---|' * (len(columns) + 1)}")
+    for name, row in rows.items():
+        print(f"| {' | '.join([name, *(row.get(column, '') for column in columns)])} |", flush=True)

@@ -1,0 +1,3 @@
+fn main() {
+    packager::embed("app.toml");
+}

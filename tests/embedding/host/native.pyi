@@ -1,0 +1,3 @@
+"""The module that `src/main.rs` defines."""
+
+def double(number: int) -> int: ...
