@@ -13,6 +13,11 @@ import sys
 import warnings
 from collections.abc import Iterator
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    # The packager runs that file just before this one, as one program.
+    from patterns import pattern_table
+
 UNCHECKED_HASH = (1).to_bytes(4, "little")
 IMPORT_CALL = re.compile(rb"""(?:import_module|__import__)\(\s*["']([\w.]+)["']""")
 NEVER_TRUE_ON_IMPORT = {"TYPE_CHECKING", "typing.TYPE_CHECKING", "t.TYPE_CHECKING"}
@@ -52,8 +57,9 @@ def compile_module(path: str, source: bytes) -> list[bytes]:
             tree = ast.parse(source, path)
             found = list(imports(tree, EAGER))
             code = compile(tree, path, "exec", dont_inherit=True)
+            table = pattern_table(tree) if b"re.compile(" in source else b""
         except RecursionError:
-            found, code = [], compile(source, path, "exec", dont_inherit=True)
+            found, table, code = [], b"", compile(source, path, "exec", dont_inherit=True)
     except SyntaxError as error:
         line = f"\n    {error.text.strip()}" if error.text else ""
         return [f"{error.lineno or 1}: {error.msg}{line}".encode(errors="replace")]
@@ -61,6 +67,7 @@ def compile_module(path: str, source: bytes) -> list[bytes]:
         return [f"1: {error}".encode(errors="replace")]
     found += [LATER + name.decode() for name in IMPORT_CALL.findall(source)]
     bytecode = importlib.util.MAGIC_NUMBER + UNCHECKED_HASH + importlib.util.source_hash(source) + marshal.dumps(code)
+    bytecode += table + len(table).to_bytes(4, "little")
     is_dynamic = any(name.endswith("*") for name in found) or b"global" in source or b"sys.modules" in source
     names = ["*"] if is_dynamic or "__getattr__" in code.co_names else code.co_names
     return [b"", bytecode, " ".join(dict.fromkeys(found)).encode(), " ".join(names).encode()]

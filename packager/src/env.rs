@@ -25,6 +25,7 @@ macro_rules! variables {
     ($list:ident: $($name:ident),* $(,)?) => {
         $(pub const $name: Variable = Variable(stringify!($name));)*
         #[cfg(test)]
+        #[allow(dead_code, reason = "the tests check only the documented ones")]
         pub const $list: &[Variable] = &[$($name),*];
     };
 }

@@ -5,6 +5,7 @@ use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PySystemExit};
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyList};
 
+use crate::bytecode::Compiled;
 use crate::{importer, support};
 
 /// How the app ended.
@@ -65,14 +66,15 @@ fn run_script(py: Python, path: &[u8]) -> PyResult<()> {
         main.setattr("__cached__", py.None())?;
     }
     main.setattr("__loader__", &loader)?;
-    let code = if support::sys(py, c"flags")?.getattr("optimize")?.is_truthy()? {
-        loader.call_method1("source_to_code", (loader.call_method1("get_data", (&file,))?, &file))?
+    let Compiled { code, patterns } = if support::sys(py, c"flags")?.getattr("optimize")?.is_truthy()? {
+        let code = loader.call_method1("source_to_code", (loader.call_method1("get_data", (&file,))?, &file))?;
+        Compiled { code, patterns: None }
     } else {
         let bytecode = importer::find_file(path).and_then(importer::bytecode_of);
-        support::code(py, bytecode.ok_or_else(|| PyRuntimeError::new_err("the bundle lacks its script"))?)?
+        crate::bytecode::load(py, bytecode.ok_or_else(|| PyRuntimeError::new_err("the bundle lacks its script"))?)?
     };
     py.import("_imp")?.call_method1("_fix_co_filename", (&code, &file))?;
-    support::execute(&code, &main)
+    importer::patterns::offering(patterns, || support::execute(&code, &main))
 }
 
 fn status_of(py: Python, exit: &PyErr) -> i32 {

@@ -20,7 +20,7 @@ impl<'a> Bundle<'a> {
     /// Checks the header and the whole index.
     pub fn open(bytes: &'a [u8]) -> Result<Self, Error> {
         let bundle = pyembed_format::Bundle::open(bytes)?;
-        bundle.check_index()?;
+        let bundle = bundle.with_checked_index()?;
         Ok(Self(bundle))
     }
 

@@ -7,6 +7,7 @@
 
 mod app;
 mod bundle;
+mod bytecode;
 mod embed;
 mod error;
 mod exit;

@@ -23,9 +23,8 @@ const CANNOT_EXECUTE: c_int = 126;
 /// It must be the first thing that the process does.
 pub unsafe fn run_launched(bytes: &'static [u8], arguments: &[&CStr]) -> c_int {
     let opened = Bundle::open(bytes).and_then(|bundle| {
-        if bundle.entry_count() <= MOST_ENTRIES_CHECKED_AT_START {
-            bundle.check_index()?;
-        }
+        let is_small = bundle.entry_count() <= MOST_ENTRIES_CHECKED_AT_START;
+        let bundle = if is_small { bundle.with_checked_index()? } else { bundle };
         Ok(&*Box::leak(Box::new(bundle)))
     });
     match opened {

@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 use std::fs;
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 
 /// How many ancestors may be this very command. An app may recurse on purpose, steered by its environment or input.
@@ -51,8 +52,9 @@ fn without_numbers(argument: &[u8]) -> Vec<u8> {
 }
 
 fn parent_of(process: &str) -> Option<String> {
-    let status = fs::read(format!("/proc/{process}/stat")).ok()?;
+    let mut start = [0; 128];
+    let length = fs::File::open(format!("/proc/{process}/stat")).ok()?.read(&mut start).ok()?;
     // The name, in brackets, may hold anything. The state and the parent follow it.
-    let fields = std::str::from_utf8(status.rsplit(|&byte| byte == b')').next()?).ok()?;
+    let fields = std::str::from_utf8(start[..length].rsplit(|&byte| byte == b')').next()?).ok()?;
     fields.split_whitespace().nth(1).filter(|parent| *parent != "0").map(str::to_owned)
 }

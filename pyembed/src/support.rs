@@ -9,18 +9,16 @@ use pyembed_vfs::environment;
 use pyo3::exceptions::{PyAttributeError, PyImportError, PyOSError};
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyString, PyTuple};
+use pyo3::types::{PyBytes, PyCFunction, PyString, PyTuple};
 
 use crate::importer;
-
-/// The length of the header of a `.pyc` file.
-pub const BYTECODE_HEADER: usize = 16;
 
 /// A start-up optimisation that can be turned off, to measure what it gives.
 #[derive(Clone, Copy)]
 pub enum Optimisation {
     Importer,
     Collection,
+    Patterns,
     Site,
     Exit,
 }
@@ -30,7 +28,7 @@ impl Optimisation {
         static DISABLED: OnceLock<String> = OnceLock::new();
         let disabled = DISABLED
             .get_or_init(|| environment::get(environment::DISABLE).unwrap_or_default().to_string_lossy().into());
-        let name = ["importer", "gc", "site", "exit"][self as usize];
+        let name = ["importer", "gc", "re", "site", "exit"][self as usize];
         !disabled.split(',').any(|disabled| disabled == name)
     }
 }
@@ -120,15 +118,13 @@ pub fn static_view<'py>(py: Python<'py>, bytes: &'static [u8]) -> PyResult<Bound
     }
 }
 
-/// The code object in a `.pyc` file, unmarshalled straight from the mapping unless it is compressed.
-pub fn code<'py>(py: Python<'py>, bytecode: Entry) -> PyResult<Bound<'py, PyAny>> {
+/// Makes a function written in Rust bind to an instance, as one written in Python does.
+pub fn method<'py>(function: &Bound<'py, PyCFunction>) -> PyResult<Bound<'py, PyAny>> {
     unsafe extern "C" {
-        fn PyMarshal_ReadObjectFromString(data: *const u8, length: isize) -> *mut ffi::PyObject;
+        fn PyInstanceMethod_New(function: *mut ffi::PyObject) -> *mut ffi::PyObject;
     }
-    let bytes = pyembed_vfs::read(bytecode).map_err(|errno| os_error(errno, bytecode))?;
-    let data = bytes.get(BYTECODE_HEADER..).unwrap_or_default();
-    // SAFETY: the pointer and length are a slice's, and the result is a new reference.
-    unsafe { Bound::from_owned_ptr_or_err(py, PyMarshal_ReadObjectFromString(data.as_ptr(), data.len() as _)) }
+    // SAFETY: this takes any callable and returns a new reference.
+    unsafe { Bound::from_owned_ptr_or_err(function.py(), PyInstanceMethod_New(function.as_ptr())) }
 }
 
 /// Runs a code object as the body of a module, with no frame in between.
@@ -150,6 +146,6 @@ pub fn own_module<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyMod
     let bytecode = source.and_then(importer::bytecode_of);
     let bytecode = bytecode.ok_or_else(|| PyImportError::new_err(format!("the bundle lacks its `{name}` module")))?;
     let module = PyModule::new(py, &format!("_pyembed.{name}"))?;
-    execute(&code(py, bytecode)?, &module)?;
+    execute(&crate::bytecode::load(py, bytecode)?.code, &module)?;
     Ok(module)
 }

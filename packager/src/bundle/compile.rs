@@ -16,7 +16,7 @@ use crate::report::hinted;
 use crate::snapshot::Key;
 use crate::{env, process};
 
-const WORKER: &str = include_str!("../../python/compile.py");
+const WORKER: &str = concat!(include_str!("../../python/patterns.py"), include_str!("../../python/compile.py"));
 
 /// What compiling a module has shown about it. Both are lists separated by spaces; see `compile.py`.
 pub struct Compiled {

@@ -17,6 +17,7 @@ pub struct Bundle<'a> {
     pub(crate) hashes: &'a [Hash],
     dictionary: &'a [u8],
     startup: &'a [u8],
+    checksums_hold: bool,
 }
 
 impl<'a> Bundle<'a> {
@@ -49,6 +50,7 @@ impl<'a> Bundle<'a> {
             names: header.names.of(bytes).ok_or(damaged)?,
             dictionary: header.dictionary.of(bytes).ok_or(damaged)?,
             startup: header.startup.of(bytes).ok_or(damaged)?,
+            checksums_hold: false,
         })
     }
 
@@ -111,9 +113,10 @@ impl<'a> Bundle<'a> {
         (0..self.entry_count()).map(|id| self.entry(id))
     }
 
-    /// Checks every record now.
-    pub fn check_index(&'a self) -> Result<()> {
-        self.entries().try_for_each(|entry| entry.map(drop))
+    /// Checks every record now, which spares later look-ups the checksums.
+    pub fn with_checked_index(self) -> Result<Self> {
+        self.entries().try_for_each(|entry| entry.map(drop))?;
+        Ok(Self { checksums_hold: true, ..self })
     }
 
     /// The entry at a relative path with `/` between its names. Links are followed.
@@ -139,7 +142,7 @@ impl<'a> Bundle<'a> {
                 codec != crate::Codec::Raw || stored.len() as u64 == size
             }
         };
-        let intact = record.checksum == record.expected_checksum(id, text);
+        let intact = self.checksums_hold || record.checksum == record.expected_checksum(id, text);
         (in_order && in_bounds && intact).then_some(Entry { bundle: self, id, record, kind, text })
     }
 }

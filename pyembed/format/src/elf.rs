@@ -36,6 +36,7 @@ pub const DT_NULL: u64 = 0;
 pub const DT_NEEDED: u64 = 1;
 pub const DT_HASH: u64 = 4;
 pub const DT_STRTAB: u64 = 5;
+pub const DT_STRSZ: u64 = 10;
 pub const DT_SYMTAB: u64 = 6;
 pub const DT_RELA: u64 = 7;
 pub const DT_RELASZ: u64 = 8;

@@ -92,7 +92,7 @@ proptest! {
         let after_index = files.values().map(Vec::len).sum::<usize>() + 32 * bundle.entry_count() as usize;
         let position = position.index(bytes.len() - after_index);
         bytes[position] ^= 1 << bit;
-        prop_assert!(Bundle::open(&bytes).map_or(true, |bundle| bundle.check_index().is_err()));
+        prop_assert!(Bundle::open(&bytes).map_or(true, |bundle| bundle.with_checked_index().is_err()));
     }
 
     #[test]

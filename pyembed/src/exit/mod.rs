@@ -1,6 +1,9 @@
 //! Ends the process. Tearing the interpreter down is skipped where that is sure to change nothing, or on request.
 
-mod inert;
+mod effects;
+mod heap;
+mod libraries;
+mod shortcuts;
 
 use std::ffi::c_int;
 
@@ -8,6 +11,7 @@ use pyembed_format::{Bundle, settings};
 use pyo3::prelude::*;
 use pyo3::{ffi, intern};
 
+use self::effects::Effects;
 use crate::app::Outcome;
 use crate::support::{self, Optimisation};
 
@@ -25,7 +29,7 @@ pub enum Teardown {
 /// Does the steps of finalisation that programs rely on, in CPython's order, and decides on the rest.
 pub fn prepare(py: Python, bundle: &Bundle) -> Teardown {
     let is_fast = bundle.settings().has(settings::FAST_EXIT);
-    if !is_fast && !(Optimisation::Exit.is_on() && inert::only_cpython_is_loaded(bundle)) {
+    if !is_fast && !Optimisation::Exit.is_on() {
         return Teardown::Full;
     }
     for (module, function) in [("threading", "_shutdown"), ("atexit", "_run_exitfuncs")] {
@@ -38,7 +42,14 @@ pub fn prepare(py: Python, bundle: &Bundle) -> Teardown {
     let may_skip = if is_fast {
         close_files(py).is_ok()
     } else {
-        inert::only_cpython_is_loaded(bundle) && inert::heap_is_inert(py).unwrap_or(false)
+        match effects::of_teardown(py, bundle).unwrap_or(Effects::Any) {
+            Effects::None => true,
+            Effects::Native(shortcuts) => {
+                shortcuts.take(py);
+                false
+            }
+            Effects::Any => false,
+        }
     };
     match may_skip {
         false => Teardown::Full,
@@ -118,19 +129,22 @@ fn is_closed(stream: &Bound<PyAny>) -> bool {
 /// Closes every file but the standard streams, so that each writes what it holds back.
 fn close_files(py: Python) -> PyResult<()> {
     let base = py.import("_io")?.getattr("_IOBase")?.cast_into::<pyo3::types::PyType>()?;
-    let mut subtypes = inert::TypeCache::default();
+    let mut subtypes = heap::TypeCache::default();
     let mut is_file = |object: &Bound<PyAny>| {
         // SAFETY: both are types. Unlike `isinstance`, this runs no code of the program's.
         subtypes.get(object, |class| unsafe { ffi::PyType_IsSubtype(class.as_type_ptr(), base.as_type_ptr()) != 0 })
     };
     let gc = crate::importer::gc_module(py)?;
     gc.call_method0("unfreeze")?;
-    let objects = gc.call_method0("get_objects")?.cast_into::<pyo3::types::PyList>()?;
-    let files: Vec<_> = objects.iter().filter(|object| is_file(object) && !is_closed(object)).collect();
-    // Releasing the list would touch every object once more.
-    std::mem::forget(objects);
-    let standard = inert::with_layers(standard_streams(py));
-    let files: Vec<_> = files.into_iter().filter(|file| !standard.iter().any(|stream| stream.is(file))).collect();
+    let mut files = Vec::new();
+    heap::all(py, |object| {
+        if is_file(object) {
+            files.push(object.clone());
+        }
+        true
+    })?;
+    let standard = effects::with_layers(standard_streams(py));
+    files.retain(|file| !is_closed(file) && !standard.iter().any(|stream| stream.is(file)));
     if files.is_empty() {
         return Ok(());
     }

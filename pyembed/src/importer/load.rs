@@ -7,7 +7,8 @@ use pyo3::prelude::*;
 use pyo3::{ffi, intern};
 
 use super::stock::{self, Stock};
-use super::{collection, find_file, importer};
+use super::{collection, find_file, importer, patterns};
+use crate::bytecode::Compiled;
 use crate::support;
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -58,7 +59,7 @@ fn plain_bytecode(stock: &Stock, spec: &Object) -> PyResult<Option<Entry<'static
 fn load<'py>(stock: &Stock, spec: &Object<'py>, bytecode: Entry) -> PyResult<Object<'py>> {
     let py = spec.py();
     let (name, origin) = (spec.getattr(intern!(py, "name"))?, spec.getattr(intern!(py, "origin"))?);
-    let code = support::code(py, bytecode)?;
+    let Compiled { code, patterns } = crate::bytecode::load(py, bytecode)?;
     // The path may be spelled differently from when the file was compiled. This also checks that it is code.
     stock.imp.bind(py).call_method1(intern!(py, "_fix_co_filename"), (&code, &origin))?;
 
@@ -80,8 +81,11 @@ fn load<'py>(stock: &Stock, spec: &Object<'py>, bytecode: Entry) -> PyResult<Obj
 
     // Other threads read this to know that they must wait for the module's lock.
     spec.setattr(intern!(py, "_initializing"), true)?;
-    let loaded = run(stock, &name, &module, &code);
+    let loaded = patterns::offering(patterns, || run(stock, &name, &module, &code));
     spec.setattr(intern!(py, "_initializing"), false)?;
+    if loaded.is_ok() && name.eq(intern!(py, patterns::COMPILER))? {
+        patterns::install(&module)?;
+    }
     loaded
 }
 

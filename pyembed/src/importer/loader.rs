@@ -6,25 +6,20 @@ use pyembed_format::Entry;
 use pyo3::exceptions::PyImportError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyMemoryView, PyTuple};
-use pyo3::{ffi, wrap_pyfunction};
+use pyo3::wrap_pyfunction;
 
 use super::{bytecode_of, find_file, new_class};
-use crate::support::{self, BYTECODE_HEADER};
+use crate::support;
 
 type Object<'py> = Bound<'py, PyAny>;
 
 pub fn class<'py>(source_loader: &Object<'py>) -> PyResult<Object<'py>> {
-    unsafe extern "C" {
-        fn PyInstanceMethod_New(function: *mut ffi::PyObject) -> *mut ffi::PyObject;
-    }
     let py = source_loader.py();
     let members = PyDict::new(py);
     for function in
         [wrap_pyfunction!(get_data, py)?, wrap_pyfunction!(get_buffer, py)?, wrap_pyfunction!(get_bytecode, py)?]
     {
-        // SAFETY: this takes any callable and returns a new reference.
-        let method = unsafe { Bound::from_owned_ptr_or_err(py, PyInstanceMethod_New(function.as_ptr()))? };
-        members.set_item(function.getattr("__name__")?, method)?;
+        members.set_item(function.getattr("__name__")?, support::method(&function)?)?;
     }
     new_class("BundleLoader", &PyTuple::new(py, [source_loader])?, &members)
 }
@@ -48,7 +43,7 @@ fn get_data<'py>(loader: &Object<'py>, path: &Object<'py>) -> PyResult<Object<'p
 #[pyfunction]
 fn get_buffer<'py>(loader: &Object<'py>, path: &Object<'py>) -> PyResult<Object<'py>> {
     match bundled(path) {
-        Some(entry) => view(loader.py(), entry, 0),
+        Some(entry) => view(loader.py(), entry, |all| all),
         None => Ok(PyMemoryView::from(&get_data(loader, path)?)?.into_any()),
     }
 }
@@ -66,15 +61,13 @@ fn get_bytecode<'py>(loader: &Object<'py>, name: &Object<'py>) -> PyResult<Objec
     view(
         py,
         bytecode.ok_or_else(|| PyImportError::new_err(format!("the bundle has no bytecode for '{name}'")))?,
-        BYTECODE_HEADER,
+        |file| crate::bytecode::split(file).0,
     )
 }
 
-fn view<'py>(py: Python<'py>, entry: Entry<'static>, skipped: usize) -> PyResult<Object<'py>> {
+fn view<'py>(py: Python<'py>, entry: Entry<'static>, part: fn(&[u8]) -> &[u8]) -> PyResult<Object<'py>> {
     match pyembed_vfs::read(entry).map_err(|errno| support::os_error(errno, entry))? {
-        Cow::Owned(bytes) => {
-            Ok(PyMemoryView::from(&PyBytes::new(py, bytes.get(skipped..).unwrap_or_default()))?.into_any())
-        }
-        Cow::Borrowed(bytes) => support::static_view(py, bytes.get(skipped..).unwrap_or_default()),
+        Cow::Owned(bytes) => Ok(PyMemoryView::from(&PyBytes::new(py, part(&bytes)))?.into_any()),
+        Cow::Borrowed(bytes) => support::static_view(py, part(bytes)),
     }
 }

@@ -7,6 +7,8 @@ mod collection;
 mod finder;
 mod load;
 mod loader;
+mod locks;
+pub mod patterns;
 mod pruned;
 mod stock;
 
@@ -75,6 +77,7 @@ pub fn install(py: Python, bundle: &'static Bundle<'static>) -> PyResult<()> {
         if !support::sys(py, c"flags")?.getattr("verbose")?.is_truthy()? {
             bootstrap.setattr("_find_spec", wrap_pyfunction!(finder::search_meta_path, py)?)?;
             bootstrap.setattr("_load_unlocked", wrap_pyfunction!(load::load_unlocked, py)?)?;
+            locks::install(&bootstrap)?;
         }
     }
     pruned::install(&bootstrap, bundle)

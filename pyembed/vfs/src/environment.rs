@@ -8,7 +8,7 @@ pub const LOADER: &str = "PYEMBED_LOADER";
 pub const CACHE_HOME: &str = "XDG_CACHE_HOME";
 /// Holds `.cache`, the default for [`CACHE_HOME`].
 pub const HOME: &str = "HOME";
-/// Turns off the start-up optimisations that it lists, to measure them: `importer`, `gc`, `site`, `exit`.
+/// Turns off the start-up optimisations that it lists, to measure them: `importer`, `gc`, `re`, `site`, `exit`.
 pub const DISABLE: &str = "PYEMBED_DISABLE";
 
 /// The variable's value, if it is set, not empty, and may be trusted.

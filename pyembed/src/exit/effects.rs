@@ -1,12 +1,14 @@
-//! Decides whether freeing every object would do nothing but free memory. In any doubt, the answer is no.
+//! Works out what freeing every object would do besides freeing memory. In any doubt, the answer is "anything".
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{c_int, c_void};
 
-use pyembed_format::{Bundle, elf, settings};
+use pyembed_format::Bundle;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyString, PyTuple, PyType, PyWeakref};
+use pyo3::types::{PyDict, PyString, PyTuple, PyType, PyWeakref};
 use pyo3::{Borrowed, ffi, intern};
 
+use super::heap::{self, TypeCache};
+use super::shortcuts::Shortcuts;
 use crate::{importer, support};
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -15,7 +17,7 @@ type Object<'py> = Bound<'py, PyAny>;
 const INERT_MODULES: &str = "builtins _abc _ast ast _blake2 _bz2 _collections collections _contextvars _csv _ctypes \
     ctypes _datetime datetime _decimal decimal _functools functools _hashlib _io _json _lzma _md5 _multibytecodec \
     _operator operator _pickle _queue _random _sha1 _sha2 _sha256 _sha3 _sha512 _sre re _struct _thread _typing typing \
-    _weakref weakref array itertools pyexpat select string.templatelib sys.monitoring types unicodedata \
+    _weakref weakref array itertools pyexpat select string.templatelib sys.monitoring Token types unicodedata \
     xml.etree.ElementTree zlib zoneinfo";
 
 /// The standard library's weak reference callbacks that only remove the dead reference from a container.
@@ -30,55 +32,29 @@ const INERT_CALLBACKS: [(&str, &str); 6] = [
 /// The same in C: those of `_abc` and of `_thread._local`.
 const INERT_BUILTIN_CALLBACKS: [&str; 3] = ["_destroy", "_localdummy_destroyed", "clear_locals"];
 
-/// Any other native code may have exit hooks and destructors that we cannot judge.
-pub fn only_cpython_is_loaded(bundle: &Bundle) -> bool {
-    unsafe extern "C" fn is_foreign(info: *mut libc::dl_phdr_info, _: usize, known: *mut c_void) -> c_int {
-        // SAFETY: `ld.so` gives every object a name, and `known` is the list below.
-        let (path, known) = unsafe { (CStr::from_ptr((*info).dlpi_name).to_bytes(), &*known.cast::<[Vec<u8>; 3]>()) };
-        let (directory, name) = path.split_at(path.iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1));
-        // The program and the vDSO have no directory, and the loader's helpers no code.
-        let is_known = directory.is_empty()
-            || directory.starts_with(b"/proc/self/fd/")
-            || known.iter().any(|known| known == directory);
-        c_int::from(!is_known && !elf::is_part_of_glibc(name))
-    }
-    let extensions = [bundle.settings().get(settings::STDLIB).unwrap_or_default(), b"/lib-dynload/"].concat();
-    let mut known = [&b"lib/"[..], b".packager/", &extensions].map(support::absolute);
-    // SAFETY: the callback expects this list.
-    unsafe { libc::dl_iterate_phdr(Some(is_foreign), (&raw mut known).cast()) == 0 }
-}
-
-/// Remembers an answer for each type. A heap has many objects, and mostly of the same few types.
-pub struct TypeCache<T>(Box<[Option<(*mut ffi::PyTypeObject, T)>]>);
-
-impl<T: Copy> Default for TypeCache<T> {
-    fn default() -> Self {
-        Self(vec![None; 1021].into())
-    }
-}
-
-impl<T: Copy> TypeCache<T> {
-    #[inline]
-    pub fn get(&mut self, object: &Object, judge: impl FnOnce(&Bound<PyType>) -> T) -> T {
-        let class = object.get_type_ptr();
-        let slot = &mut self.0[class as usize % 1021];
-        match *slot {
-            Some((cached, answer)) if cached == class => answer,
-            _ => slot.insert((class, judge(&object.get_type()))).1,
-        }
-    }
+/// What tearing the interpreter down could do.
+pub enum Effects<'py> {
+    /// It would only free memory.
+    None,
+    /// It may run native destructors, but no finaliser or callback.
+    Native(Shortcuts<'py>),
+    Any,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Verdict {
     Inert,
+    /// It has no finaliser, but a deallocator that we know nothing about.
+    Native,
     Effectful,
     /// A tuple or a dict, which the collector stops tracking if it holds only objects that cannot be tracked.
     Container,
     /// Each of these depends on the object's state.
     WeakReference,
     Stream,
-    Generator(&'static str),
+    /// Its finaliser does nothing while this attribute is `None`.
+    IdleWithout(&'static str),
+    IdleWith(&'static str),
 }
 
 struct Scan<'py> {
@@ -89,7 +65,7 @@ struct Scan<'py> {
     budget: usize,
 }
 
-pub fn heap_is_inert(py: Python) -> PyResult<bool> {
+pub fn of_teardown<'py>(py: Python<'py>, bundle: &Bundle) -> PyResult<Effects<'py>> {
     let gc = importer::gc_module(py)?;
     let flags = support::sys(py, c"flags")?;
     let is_watched = flags.getattr("dev_mode")?.is_truthy()?
@@ -99,17 +75,20 @@ pub fn heap_is_inert(py: Python) -> PyResult<bool> {
     let has_other_interpreters =
         ["_interpreters", "_xxsubinterpreters"].iter().any(|name| support::loaded_module(py, name).is_some());
     if is_watched || has_other_interpreters || importer::has_frozen_objects(gc)? {
-        return Ok(false);
+        return Ok(Effects::Any);
     }
-    let objects = gc.call_method0("get_objects")?.cast_into::<PyList>()?;
     let standard_streams = with_layers(super::standard_streams(py));
-    let mut scan = Scan { py, types: TypeCache::default(), standard_streams, budget: objects.len() * 16 };
-    let is_inert = objects.iter().all(|object| scan.is_inert(&object));
-    if is_inert {
-        // Releasing the list would touch every object once more.
-        std::mem::forget(objects);
+    let mut scan = Scan { py, types: TypeCache::default(), standard_streams, budget: 0 };
+    if super::libraries::only_cpython_uses_python(bundle) && heap::all(py, |object| scan.is_wholly_inert(object))? {
+        return Ok(Effects::None);
     }
-    Ok(is_inert)
+    let mut shortcuts = Shortcuts::default();
+    let has_no_finaliser = heap::all(py, |object| {
+        shortcuts.see(object);
+        let (verdict, ..) = scan.types.get(object, describe);
+        verdict == Verdict::Native || scan.does_nothing(object, verdict)
+    })?;
+    Ok(if has_no_finaliser { Effects::Native(shortcuts) } else { Effects::Any })
 }
 
 /// The text streams of CPython's own class among these, with the buffers and files below them.
@@ -158,12 +137,16 @@ fn judge(class: &Bound<PyType>) -> PyResult<Verdict> {
     let (module, name) = (module.to_str()?, name.to_str()?);
     if !slot(class, ffi::Py_tp_finalize).is_null() || !slot(class, ffi::Py_tp_del).is_null() {
         return Ok(match (module, name) {
-            _ if !base.is(class) => Verdict::Effectful,
+            _ if !base.is(class) => match (class.module()?.to_str()?, class.qualname()?.to_str()?) {
+                ("multiprocessing.resource_tracker", "ResourceTracker") => Verdict::IdleWithout("_fd"),
+                ("subprocess", "Popen") => Verdict::IdleWith("returncode"),
+                _ => Verdict::Effectful,
+            },
             ("_io", "BytesIO" | "StringIO") => Verdict::Inert,
             ("_io", _) => Verdict::Stream,
-            ("builtins", "generator") => Verdict::Generator("gi_frame"),
-            ("builtins", "coroutine") => Verdict::Generator("cr_frame"),
-            ("builtins", "async_generator") => Verdict::Generator("ag_frame"),
+            ("builtins", "generator") => Verdict::IdleWithout("gi_frame"),
+            ("builtins", "coroutine") => Verdict::IdleWithout("cr_frame"),
+            ("builtins", "async_generator") => Verdict::IdleWithout("ag_frame"),
             _ => Verdict::Effectful,
         });
     }
@@ -172,23 +155,35 @@ fn judge(class: &Bound<PyType>) -> PyResult<Verdict> {
     } else if INERT_MODULES.split(' ').any(|inert| inert == module) || base.is_subclass_of::<PyTuple>()? {
         Verdict::Inert
     } else {
-        Verdict::Effectful
+        Verdict::Native
     })
 }
 
 impl<'py> Scan<'py> {
-    /// Judges the object, and all that it refers to which the collector does not list.
-    fn is_inert(&mut self, object: &Object<'py>) -> bool {
-        let (verdict, _, traverse) = self.types.get(object, describe);
-        let is_inert = match verdict {
+    fn is_wholly_inert(&mut self, tracked: &Object<'py>) -> bool {
+        self.budget += 16;
+        self.is_inert(tracked)
+    }
+
+    /// Judges the object alone.
+    #[inline(always)]
+    fn does_nothing(&self, object: &Object<'py>, verdict: Verdict) -> bool {
+        match verdict {
             Verdict::Inert | Verdict::Container => true,
-            Verdict::Effectful => false,
+            Verdict::Native | Verdict::Effectful => false,
             Verdict::WeakReference => {
                 callback_of(object).is_none_or(|callback| is_inert_callback(&callback).unwrap_or(false))
             }
             Verdict::Stream => self.standard_streams.iter().any(|stream| stream.is(object)) || super::is_closed(object),
-            Verdict::Generator(frame) => object.getattr(frame).is_ok_and(|frame| frame.is_none()),
-        };
+            Verdict::IdleWithout(name) => object.getattr(name).is_ok_and(|value| value.is_none()),
+            Verdict::IdleWith(name) => object.getattr(name).is_ok_and(|value| !value.is_none()),
+        }
+    }
+
+    /// Judges the object, and all that it refers to which the collector does not list.
+    fn is_inert(&mut self, object: &Object<'py>) -> bool {
+        let (verdict, _, traverse) = self.types.get(object, describe);
+        let is_inert = self.does_nothing(object, verdict);
         // SAFETY: this is the object's own `tp_traverse`, and `visit` expects this scan.
         is_inert
             && traverse.is_none_or(|traverse| unsafe {
