@@ -106,8 +106,9 @@ fn a_full_archive_brings_its_description() {
     let context = tree.context();
     let facts = serde_json::to_string(&choose("python3", &context).unwrap().facts).unwrap();
     let fields = facts.trim_end_matches('}').replace("\"executable\"", "\"a\"").replace("\"prefix\"", "\"b\"");
+    let fields = shlex::try_quote(&fields).unwrap();
     let python =
-        format!("#!/bin/sh\nprintf '%s,\"executable\":\"%s\",\"prefix\":\"%s\"}}' '{fields}' \"$0\" \"${{0%/bin/*}}\"");
+        format!("#!/bin/sh\nprintf '%s,\"executable\":\"%s\",\"prefix\":\"%s\"}}' {fields} \"$0\" \"${{0%/bin/*}}\"");
     let bytes = tar(&[("python/PYTHON.json", "{}"), ("python/install/bin/python3", &python)]);
     let path = tree.write("full.tar.zst", zstd::encode_all(&bytes[..], 1).unwrap());
     let directory = archive::from_file(&path, None, &context).unwrap();

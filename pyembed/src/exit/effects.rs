@@ -239,7 +239,12 @@ fn is_inert_callback(callback: &Object) -> PyResult<bool> {
     if callback.is_instance_of::<pyo3::types::PyCFunction>() {
         return Ok(INERT_BUILTIN_CALLBACKS.contains(&text(intern!(py, "__name__"))?.to_str()?));
     }
-    if callback.get_type().name()? == "function" {
+    let class = callback.get_type();
+    // This only removes an array type from the cache of `ctypes`.
+    if class.name()? == "DictRemover" && class.module()? == "_ctypes" {
+        return Ok(true);
+    }
+    if class.name()? == "function" {
         let (module, name) = (text(intern!(py, "__module__"))?, text(intern!(py, "__qualname__"))?);
         return Ok(INERT_CALLBACKS.contains(&(module.to_str()?, name.to_str()?)));
     }

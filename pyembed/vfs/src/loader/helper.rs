@@ -19,7 +19,7 @@ const GLOBAL_FUNCTION: u8 = 0x12;
 struct Image {
     header: FileHeader,
     segments: [Segment; 3],
-    dynamic: [Dynamic; 7],
+    dynamic: [Dynamic; 8],
     relocation: Relocation,
     /// The null symbol and ours, which is undefined and whose name is the first string.
     symbols: [[u8; 24]; 2],
@@ -41,6 +41,7 @@ pub fn create(needed: Option<&CStr>) -> system::Result<MemoryFile> {
     ];
     let entries = [
         (elf::DT_STRTAB, offset_of!(Image, symbol_name)),
+        (elf::DT_STRSZ, image.symbol_name.len() + image.needed.len()),
         (elf::DT_SYMTAB, offset_of!(Image, symbols)),
         (elf::DT_RELA, offset_of!(Image, relocation)),
         (elf::DT_RELASZ, size_of::<Relocation>()),
