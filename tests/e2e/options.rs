@@ -26,6 +26,14 @@ fn a_pruned_and_compressed_bundle_works_and_explains_what_it_lacks() {
 }
 
 #[test]
+fn maximal_compression_keeps_every_standard_module_importable() {
+    let code = "import marshal, sys\nmodule = __import__(sys.argv[1])\n\
+        print(module.rgb_to_hsv(1, 0, 0), marshal.loads(module.__loader__.get_bytecode(sys.argv[1])).co_name)";
+    let project = Project::script("[bundle]\ncompression = 'max'\nexclude = ['*.so', '*.whl']", code);
+    assert_eq!(run(bare(project.build()).arg("colorsys")).ok(), "(0.0, 1.0, 1) <module>\n");
+}
+
+#[test]
 fn without_compression_every_file_is_raw() {
     let bytes = fs_err::read(Project::script("[bundle]\ncompression = 'none'", "").build()).unwrap();
     assert!(

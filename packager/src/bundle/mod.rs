@@ -25,7 +25,7 @@ use anyhow::Result;
 use pyembed_format::settings;
 
 use crate::Context;
-use crate::config::{App, Stdlib};
+use crate::config::{App, Compression, Start, Stdlib};
 use crate::distribution::Distribution;
 use crate::install::Installation;
 pub use embedded::{relocated_archive, write_embedded};
@@ -86,6 +86,9 @@ fn assemble(inputs: &Inputs, runtime: Option<&'static [u8]>) -> Result<(Contents
     let reached = (inputs.app.stdlib == Stdlib::Used).then(|| prune::reach(&modules, inputs)).transpose()?;
     if let Some(reached) = &reached {
         prune::remove_the_rest(&mut tree, inputs, reached);
+    } else if inputs.app.compression == Compression::Max && !matches!(inputs.app.start, Start::Interpreter) {
+        let reachable = prune::reach(&modules, inputs)?;
+        prune::remove_other_bytecode(&mut tree, inputs, &reachable);
     }
     collect::data(&mut tree, inputs, &relocation, &|module| {
         reached.as_ref().is_none_or(|reached| reached.has(module))

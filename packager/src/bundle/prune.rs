@@ -1,4 +1,4 @@
-//! `stdlib = "used"`: keeps the part of the standard library that the app can reach.
+//! Finds the part of the standard library that the app can reach, for `stdlib = "used"` and `compression = "max"`.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -145,6 +145,14 @@ fn names_in(file: &File, known: &HashSet<&[u8]>) -> Result<BTreeSet<String>> {
             .map(|word| String::from_utf8_lossy(word).into_owned())
             .collect()
     })
+}
+
+/// Leaves the standard modules that seem out of reach as source alone. If one is imported, it is compiled then.
+pub fn remove_other_bytecode(tree: &mut Tree, inputs: &Inputs, kept: &Kept) {
+    let others = standard_modules(tree, &inputs.stdlib()).into_iter().filter(|(_, path)| !kept.files.contains(*path));
+    let bytecode: HashSet<_> =
+        others.map(|(_, path)| bytecode_path(path, &inputs.distribution.facts.cache_tag)).collect();
+    tree.remove_where(|path| bytecode.contains(path));
 }
 
 pub fn remove_the_rest(tree: &mut Tree, inputs: &Inputs, kept: &Kept) {

@@ -43,12 +43,16 @@ pub const DT_RELASZ: u64 = 8;
 pub const DT_RELAENT: u64 = 9;
 pub const DT_SONAME: u64 = 14;
 pub const DT_RPATH: u64 = 15;
+pub const DT_TEXTREL: u64 = 22;
 pub const DT_RUNPATH: u64 = 29;
+pub const DT_FLAGS: u64 = 30;
 pub const DT_GNU_HASH: u64 = 0x6fff_fef5;
 pub const DT_VERDEF: u64 = 0x6fff_fffc;
 pub const DT_VERNEED: u64 = 0x6fff_fffe;
 pub const DT_AUXILIARY: u64 = 0x7fff_fffd;
 pub const DT_FILTER: u64 = 0x7fff_ffff;
+
+pub const DF_TEXTREL: u64 = 4;
 
 /// No address of a real program is this high. Staying below it keeps all sums of addresses from overflowing.
 const ADDRESS_LIMIT: u64 = 1 << 47;

@@ -57,12 +57,14 @@ fn get_bytecode<'py>(loader: &Object<'py>, name: &Object<'py>) -> PyResult<Objec
     } else {
         py.import("importlib.util")?.call_method1("find_spec", (name,))?.getattr_opt("origin")?
     };
-    let bytecode = source.and_then(|path| bundled(&path)).and_then(bytecode_of);
-    view(
-        py,
-        bytecode.ok_or_else(|| PyImportError::new_err(format!("the bundle has no bytecode for '{name}'")))?,
-        |file| crate::bytecode::split(file).0,
-    )
+    let source = source.and_then(|path| Some((bundled(&path).filter(|file| !file.name().ends_with(b".so"))?, path)));
+    let (file, path) =
+        source.ok_or_else(|| PyImportError::new_err(format!("the bundle has no bytecode for '{name}'")))?;
+    if let Some(bytecode) = bytecode_of(file) {
+        return view(py, bytecode, |file| crate::bytecode::split(file).0);
+    }
+    let code = loader.call_method1("source_to_code", (get_data(loader, &path)?, &path))?;
+    Ok(PyMemoryView::from(&py.import("marshal")?.call_method1("dumps", (code,))?)?.into_any())
 }
 
 fn view<'py>(py: Python<'py>, entry: Entry<'static>, part: fn(&[u8]) -> &[u8]) -> PyResult<Object<'py>> {

@@ -65,6 +65,14 @@ impl Fd {
         unsafe { call(libc::SYS_ftruncate, [self.0 as usize, length as usize]).map(drop) }
     }
 
+    /// Frees the memory behind a part of an in-memory file, which then reads as zeros.
+    pub fn discard(&self, range: std::ops::Range<u64>) {
+        let mode = (libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE) as usize;
+        let length = range.end.saturating_sub(range.start) as usize;
+        // SAFETY: no memory is involved. A failure only leaves the memory in use.
+        let _ = unsafe { call(libc::SYS_fallocate, [self.0 as usize, mode, range.start as usize, length]) };
+    }
+
     pub fn write_at(&self, mut bytes: &[u8], mut offset: u64) -> Result<()> {
         while !bytes.is_empty() {
             let arguments = [self.0 as usize, bytes.as_ptr() as usize, bytes.len(), offset as usize];

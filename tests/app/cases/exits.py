@@ -18,6 +18,11 @@ LEFTOVERS = {
     "finalize": "import weakref\nclass C: pass\nthing = C(); weakref.finalize(thing, print, 'finalized')",
     "atexit": "import atexit; thing = atexit.register(print, 'at exit')",
     "thread": "import threading; threading.Timer(0.05, print, ['joined']).start(); thing = 1",
+    "native": (
+        "import importlib.machinery as m, importlib.util as u, cases\n"
+        "loader = m.ExtensionFileLoader('noisy', cases.HERE + '/native/noisy.so')\n"
+        "thing = u.module_from_spec(u.spec_from_loader('noisy', loader)).make()"
+    ),
     "stdio": "import ctypes; thing = ctypes.CDLL(None).printf(b'from C')",
 }
 PLACES = ("main", "module", "cycle", "tuple")

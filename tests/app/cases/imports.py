@@ -100,11 +100,26 @@ def same_traceback_through_an_import():
 
 
 def same_missing_module():
-    import plugins.absent  # noqa: F401
+    import plugins.no_such_module_exists_anywhere  # noqa: F401
 
 
 def same_warning_location():
     import plugins.warning  # noqa: F401
+
+
+def same_regular_expressions():
+    for pattern in importlib.import_module("plugins.patterns").PATTERNS:
+        sample = "ab É\n12" if isinstance(pattern.pattern, str) else b"ab \xc9\n12"
+        print(pattern, pattern.flags, pattern.groups, dict(pattern.groupindex), pattern.findall(sample))
+        print([match.lastgroup for match in pattern.finditer(sample)], pickle.loads(pickle.dumps(pattern)) == pattern)
+
+
+def only_compiles_constant_patterns_at_build_time():
+    parser, parsed = importlib.import_module("re._parser"), []
+    parse = parser.parse
+    parser.parse = lambda text, *rest: parsed.append(text) or parse(text, *rest)
+    importlib.import_module("plugins.patterns")
+    assert parsed == ["[[a]", "changed", "("], parsed
 
 
 def same_when_threads_import_at_once():

@@ -119,6 +119,14 @@ def only_satisfies_a_need_for_libpython():
     assert load("needs-python").count() == 1
 
 
+def only_shares_the_runtimes_code():
+    code = [
+        line for line in Path("/proc/self/maps").read_text().splitlines() if "r-xp" in line and "libpyembed" in line
+    ]
+    is_shared = [int(line.split()[4]) == os.stat("/proc/self/exe").st_ino for line in code]
+    assert is_shared == [os.environ.get("PYEMBED_LOADER") != "copy"], code
+
+
 def only_maps_code_in_place():
     library = load("basic")
     address = ctypes.cast(library.constructed, ctypes.c_void_p).value

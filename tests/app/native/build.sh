@@ -30,4 +30,5 @@ rm libabsent* libpython*
 seq 100 > not-elf.so
 c++ $options -DTHROWER exceptions.cpp -o thrower.so
 c++ $options exceptions.cpp -o catcher.so -l:thrower.so
+cc -O1 -shared -fPIC noisy.c -o noisy.so
 cc -DPROGRAM libraries.c -o program

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ffi::{CStr, CString};
 
 use pyembed_format::elf::{self, DT_RUNPATH, DT_SONAME, Elf};
-use pyembed_format::{Entry, PAGE_SIZE, ROOT};
+use pyembed_format::{Entry, ROOT};
 
 use super::link_map::{self, Object};
 use super::stub::{DT_ALIAS, DT_BUNDLE_PATH, Links};
@@ -59,10 +59,6 @@ impl Library {
             None => Err("object file has no dynamic section"),
         });
         checked.map_err(|reason| [&self.path[..], b": ", reason.as_bytes()].concat())
-    }
-
-    pub fn can_be_mapped(&self) -> bool {
-        self.entry.raw().is_some() && self.entry.offset().is_multiple_of(PAGE_SIZE)
     }
 
     /// `names` are those of the closure's stubs. The runtime goes first, to be found even with `RTLD_DEEPBIND`.

@@ -28,7 +28,7 @@ use crate::system::{self, Errno, Fd, RaisedLimit};
 use closure::{Library, Provider, Resolver};
 use link_map::Object;
 pub use memory_map::open as open_memory_map;
-use segments::BundleFile;
+use segments::{BundleFile, can_be_mapped};
 
 /// A handle, or what `dlerror` should say.
 type Opened = Result<*mut c_void, Vec<u8>>;
@@ -110,23 +110,23 @@ fn load(mount: &Mount, libraries: &[Library], flags: c_int) -> Opened {
     let mut parsed = Vec::new();
     for (library, MemoryFile { file, .. }) in libraries.iter().zip(&files) {
         let elf = library.elf()?;
-        let in_place = source.is_some() && library.can_be_mapped();
+        let in_place = source.is_some() && can_be_mapped(library.entry);
         let links = library.links(&names, mount.options.launched.then_some(RUNTIME), &helper.name);
-        stub::Stub::new(&elf, &links, in_place).write(file).map_err(explain)?;
-        parsed.push((elf, in_place));
+        let stub = stub::Stub::new(&elf, &links, in_place);
+        stub.write(file).map_err(explain)?;
+        parsed.push((elf, in_place, stub.body()));
     }
 
     let mut scaffolding = Some((files, helper, limits));
     let mut finish = || {
-        if scaffolding.take().is_none() {
-            return 0;
-        }
+        let Some((files, ..)) = &scaffolding.take() else { return 0 };
         for object in link_map::objects() {
             let Some(index) = names.iter().position(|name| **name == *object.name()) else { continue };
-            let (library, (elf, in_place)) = (&libraries[index], &parsed[index]);
+            let (library, (elf, in_place, body)) = (&libraries[index], &parsed[index]);
             if let Some(source) = source.as_ref().filter(|_| *in_place) {
                 // SAFETY: `ld.so` has reserved the library's addresses, and has not begun to relocate it.
                 unsafe { source.map(library.entry, elf, object.bias()) };
+                files[index].file.discard(body.clone());
             }
             adopt(object, library.entry, Some(elf));
         }
@@ -157,13 +157,19 @@ fn adopt(object: Object, entry: Entry, elf: Option<&Elf>) {
     memory_map::record(object.bias()..object.bias().wrapping_add(end), entry);
 }
 
-/// Names the libraries that the launcher copied, and closes the descriptors that it left open for `ld.so`.
+/// Names the libraries that the launcher copied, shares their code, and closes the descriptors that it left open for `ld.so`.
 pub fn adopt_preloads(mount: &Mount) {
     let number = |object: &Object| object.name().to_str().ok()?.strip_prefix("/proc/self/fd/../fd/")?.parse().ok();
     let copies = link_map::objects().filter_map(|object| Some((Fd(number(&object)?), object)));
-    for ((_file, object), path) in copies.zip(mount.bundle.settings().all(settings::PRELOAD)) {
+    let source = (!mount.copy_libraries).then(|| BundleFile::open(mount)).flatten();
+    for ((file, object), path) in copies.zip(mount.bundle.settings().all(settings::PRELOAD)) {
         if let Some(entry) = intact(mount.bundle.get(path)) {
-            adopt(object, entry, None);
+            let elf = entry.raw().filter(|_| can_be_mapped(entry)).and_then(|bytes| Elf::parse(bytes).ok());
+            if let Some((source, elf)) = source.as_ref().zip(elf.as_ref()) {
+                // SAFETY: the launcher copied the preloads in this order.
+                unsafe { source.share(entry, elf, object.bias(), &file) };
+            }
+            adopt(object, entry, elf.as_ref());
         }
     }
 }

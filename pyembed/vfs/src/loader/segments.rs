@@ -2,12 +2,17 @@
 
 use std::ffi::{c_int, c_void};
 
-use pyembed_format::Entry;
-use pyembed_format::elf::{Elf, PT_LOAD, Segment, page_ceiling, page_floor};
+use pyembed_format::elf::{DF_TEXTREL, DT_FLAGS, DT_TEXTREL, Elf, PF_W, PT_LOAD, Segment, page_ceiling, page_floor};
+use pyembed_format::{Entry, PAGE_SIZE};
 
 use crate::mount::Mount;
 use crate::process::OWN_FILE;
 use crate::system::{self, Fd};
+
+/// Whether the entry is stored so that it can be mapped.
+pub fn can_be_mapped(entry: Entry) -> bool {
+    entry.raw().is_some() && entry.offset().is_multiple_of(PAGE_SIZE)
+}
 
 /// The program's own file, opened anew for each load because daemons close all their descriptors.
 pub struct BundleFile {
@@ -40,6 +45,25 @@ impl BundleFile {
             if unsafe { self.map_segment(entry, load, bias) }.is_err() {
                 // `ld.so` cannot be stopped here, and would go on to run zeros.
                 system::die("error: this program cannot go on: it could not map a library into memory\n");
+            }
+        }
+    }
+
+    /// Swaps the read-only segments of a running library for the same bytes in the bundle, and frees their `copy`.
+    ///
+    /// # Safety
+    /// The library must be loaded at `bias`, from a `copy` of this entry.
+    pub unsafe fn share(&self, entry: Entry, elf: &Elf, bias: u64, copy: &Fd) {
+        // With text relocations, `ld.so` has changed those bytes.
+        if elf.value(DT_TEXTREL).is_some() || elf.value(DT_FLAGS).is_some_and(|flags| flags & DF_TEXTREL != 0) {
+            return;
+        }
+        let is_constant = |load: &&Segment| load.flags.get() & PF_W == 0 && load.file_size == load.memory_size;
+        for load in elf.loads().filter(is_constant) {
+            // SAFETY: the contents and the protection stay as they are, and the kernel swaps the pages at once.
+            if unsafe { self.map_segment(entry, load, bias) }.is_ok() {
+                // A page at either end may also belong to another segment.
+                copy.discard(page_ceiling(load.offset.get())..page_floor(load.offset.get() + load.file_size.get()));
             }
         }
     }

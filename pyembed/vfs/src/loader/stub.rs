@@ -176,9 +176,15 @@ impl<'a> Stub<'a> {
         Self { elf: *elf, head: head.bytes, copied }
     }
 
-    pub(super) fn write(&self, file: &Fd) -> Result<()> {
+    /// Where in the file the library's own bytes go.
+    pub(super) fn body(&self) -> std::ops::Range<u64> {
         let shift = page_ceiling(self.head.len() as u64);
-        file.set_length(shift + page_ceiling(self.elf.loaded_length()))?;
+        shift..shift + page_ceiling(self.elf.loaded_length())
+    }
+
+    pub(super) fn write(&self, file: &Fd) -> Result<()> {
+        let shift = self.body().start;
+        file.set_length(self.body().end)?;
         file.write_at(&self.head, 0)?;
         for &(offset, length) in &self.copied {
             let bytes = self.elf.bytes.get(offset as usize..).unwrap_or_default();
