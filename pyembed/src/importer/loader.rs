@@ -1,27 +1,28 @@
-//! `BundleLoader`: a `SourceFileLoader`, so that tools treat it as one, that reads from the mapping.
+//! The methods with which `SourceFileLoader` reads from the mapping.
+//!
+//! They go on that class itself, not a subclass, because some programs compare the types of loaders.
 
 use std::borrow::Cow;
 
 use pyembed_format::Entry;
 use pyo3::exceptions::PyImportError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyMemoryView, PyTuple};
+use pyo3::types::{PyBytes, PyMemoryView, PyString};
 use pyo3::wrap_pyfunction;
 
-use super::{bytecode_of, find_file, new_class};
+use super::{bytecode_of, find_file};
 use crate::support;
 
 type Object<'py> = Bound<'py, PyAny>;
 
-pub fn class<'py>(source_loader: &Object<'py>) -> PyResult<Object<'py>> {
+pub fn extend(source_loader: &Object) -> PyResult<()> {
     let py = source_loader.py();
-    let members = PyDict::new(py);
     for function in
         [wrap_pyfunction!(get_data, py)?, wrap_pyfunction!(get_buffer, py)?, wrap_pyfunction!(get_bytecode, py)?]
     {
-        members.set_item(function.getattr("__name__")?, support::method(&function)?)?;
+        source_loader.setattr(function.getattr("__name__")?.cast::<PyString>()?, support::method(&function)?)?;
     }
-    new_class("BundleLoader", &PyTuple::new(py, [source_loader])?, &members)
+    Ok(())
 }
 
 fn bundled(path: &Object) -> Option<Entry<'static>> {
@@ -34,7 +35,7 @@ fn get_data<'py>(loader: &Object<'py>, path: &Object<'py>) -> PyResult<Object<'p
     let py = loader.py();
     let Some(entry) = bundled(path) else {
         let external = support::sys(py, c"modules")?.get_item("_frozen_importlib_external")?;
-        return external.getattr("SourceFileLoader")?.call_method1("get_data", (loader, path));
+        return external.getattr("FileLoader")?.call_method1("get_data", (loader, path));
     };
     support::filled_bytes(py, entry, entry.size(), |buffer| pyembed_vfs::read_into(entry, buffer))
 }

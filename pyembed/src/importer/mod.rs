@@ -18,14 +18,14 @@ use pyembed_vfs::resolve::{self, Lookup};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::{PyDict, PyType};
 use pyo3::wrap_pyfunction;
 
 use crate::support::{self, Optimisation};
 pub use collection::{gc_module, has_frozen_objects};
 pub use load::defer_site;
 
-/// The module in which the finder and loader classes can be found by name, as `pickle` needs.
+/// The module in which the finder's class can be found by name, as `pickle` needs.
 const MODULE: &str = "_pyembed";
 
 /// What exists from the moment the importer is installed.
@@ -56,7 +56,8 @@ pub fn install(py: Python, bundle: &'static Bundle<'static>) -> PyResult<()> {
     let bootstrap = modules.get_item("_frozen_importlib")?;
     let members = PyDict::new(py);
     members.set_item("find_spec", wrap_pyfunction!(finder::find_spec, py)?)?;
-    let finder = new_class("BundleFinder", &PyTuple::empty(py), &members)?;
+    members.set_item("__module__", MODULE)?;
+    let finder = py.get_type::<PyType>().call1(("BundleFinder", (), members))?;
     let module = PyModule::new(py, MODULE)?;
     module.setattr("BundleFinder", &finder)?;
     modules.set_item(MODULE, module)?;
@@ -81,15 +82,6 @@ pub fn install(py: Python, bundle: &'static Bundle<'static>) -> PyResult<()> {
         }
     }
     pruned::install(&bootstrap, bundle)
-}
-
-fn new_class<'py>(
-    name: &str,
-    bases: &Bound<'py, PyTuple>,
-    members: &Bound<'py, PyDict>,
-) -> PyResult<Bound<'py, PyAny>> {
-    members.set_item("__module__", MODULE)?;
-    bases.py().get_type::<pyo3::types::PyType>().call1((name, bases, members))
 }
 
 /// What an absolute path names, if it is in the bundle.

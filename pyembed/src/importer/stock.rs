@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyList, PyString};
 
-use super::{MODULE, importer, loader};
+use super::{importer, loader};
 use crate::support;
 
 /// A class's attribute as it was at the start.
@@ -43,7 +43,7 @@ pub struct Stock {
     pub file_finder_hook: Py<PyAny>,
     /// What a default `FileFinder` tries, in order: pairs of a suffix and a loader class.
     pub file_types: Py<PyList>,
-    /// The same, with our loader in place of the one for source.
+    /// The same, with the suffixes as bytes.
     pub suffixes: Vec<(Vec<u8>, Py<PyAny>)>,
     /// The lists from which new `FileFinder`s take their suffixes.
     suffix_lists: [Py<PyList>; 3],
@@ -79,23 +79,21 @@ impl Stock {
         let (builtin_importer, frozen_importer) =
             (bootstrap.getattr("BuiltinImporter")?, bootstrap.getattr("FrozenImporter")?);
         let (path_finder, file_finder) = (external.getattr("PathFinder")?, external.getattr("FileFinder")?);
-        let source_loader = external.getattr("SourceFileLoader")?;
-        let loader_class = loader::class(&source_loader)?;
-        modules.get_item(MODULE)?.setattr("BundleLoader", &loader_class)?;
+        let loader_class = external.getattr("SourceFileLoader")?;
+        loader::extend(&loader_class)?;
 
         let (file_types, mut suffixes) = (PyList::empty(py), Vec::new());
         for pair in support::to_vec(&external.call_method0("_get_supported_file_loaders")?)? {
             let (class, list): (Bound<PyAny>, Bound<PyList>) = pair.extract()?;
             for suffix in &list {
                 file_types.append((&suffix, &class))?;
-                let class = if class.is(&source_loader) { &loader_class } else { &class };
                 suffixes.push((suffix.extract::<&str>()?.into(), class.clone().unbind()));
             }
         }
         let list = |name| Ok::<_, PyErr>(external.getattr(name)?.cast_into::<PyList>()?.unbind());
 
         let loader_classes = support::to_vec(&loader_class.getattr("__mro__")?)?;
-        let methods = ["create_module", "exec_module", "get_code"];
+        let methods = ["create_module", "exec_module", "get_code", "get_data"];
         let ancestors = loader_classes.iter().take(loader_classes.len() - 1);
         let loading: Vec<_> = ancestors.flat_map(|class| methods.map(|method| (class, method))).collect();
         let finding =

@@ -60,6 +60,7 @@ def same_bundled_programs_and_arguments():
     os.waitpid(os.posix_spawn(f"{HERE}/tools/first-line", ["first-line", WORDS], {}), 0)
     os.environ["PATH"] = f"{HERE}/tools:{os.environ['PATH']}"
     os.waitpid(os.posix_spawnp("first-line", ["first-line", WORDS], {}), 0)
+    os.waitpid(os.posix_spawnp("cat", ["cat"], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, WORDS, os.O_RDONLY, 0)]), 0)
     print(len(os.listdir("/proc/self/fd")))
 
 

@@ -28,7 +28,7 @@ def same_attributes():
         print([name for name in vars(module) if name.startswith("__")], module.__file__, module.__package__)
     spec = plugins.__spec__
     print(spec.origin, spec.submodule_search_locations, spec.cached, spec.has_location, spec.parent)
-    print(isinstance(spec.loader, importlib.machinery.SourceFileLoader), spec.loader.get_source("plugins"))
+    print(type(spec.loader), spec.loader.get_source("plugins"))
     print(pickle.loads(pickle.dumps(spec.loader)) == spec.loader, sys.path[0])
 
 

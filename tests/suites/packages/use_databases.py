@@ -1,6 +1,8 @@
 # /// script
 # dependencies = ["duckdb", "polars", "psycopg[binary]", "sqlalchemy", "alembic"]
 # ///
+import contextlib
+import io
 import os
 
 import alembic.command
@@ -18,8 +20,7 @@ try:
 except psycopg.OperationalError as error:
     print(type(error).__name__)
 print(sqlalchemy.create_engine("sqlite://").connect().scalar(sqlalchemy.text("select 7")))
-with open(os.devnull, "w") as quiet:
-    alembic.command.init(
-        alembic.config.Config("alembic.ini", stdout=quiet, cmd_opts=type("Quiet", (), {"quiet": 1})), "m"
-    )
+# It names each file by its absolute path, in the order of a directory's listing.
+with contextlib.redirect_stdout(io.StringIO()):
+    alembic.command.init(alembic.config.Config("alembic.ini"), "m")
 print(sorted(os.listdir("m")))

@@ -144,7 +144,7 @@ fn run_bundled<T>(
 }
 
 /// A duplicate above the numbers that `posix_spawn`'s file actions and shell scripts use.
-fn out_of_the_way(file: &Fd, inherited: bool) -> Result<Fd> {
+pub fn out_of_the_way(file: &Fd, inherited: bool) -> Result<Fd> {
     system::control(file.0, if inherited { libc::F_DUPFD } else { libc::F_DUPFD_CLOEXEC }, 20).map(Fd)
 }
 

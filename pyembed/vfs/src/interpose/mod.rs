@@ -42,6 +42,7 @@ mod modify;
 mod open;
 mod process;
 mod search;
+mod spawn_actions;
 mod status;
 
 use std::ffi::{CStr, c_char, c_int};
