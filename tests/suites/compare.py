@@ -16,8 +16,11 @@ from xml.etree import ElementTree
 CPYTHON_TESTS = """test_importlib test_import test_pkgutil test_runpy test_inspect test_traceback test_os test_posix
 test_pathlib test_shutil test_subprocess test_multiprocessing_spawn test_threading test_ssl test_sqlite3 test_ctypes
 test_zipimport"""
+WITH_TEST_MODULES = '[bundle]\ninclude = ["test"]\n'
 NUMPY_REQUIREMENTS = ["numpy", "pytest", "hypothesis"]
-NUMPY_CODE = "import numpy, sys; numpy.test(extra_argv=['-p', 'no:cacheprovider', '--junit-xml', sys.argv[1]])"
+# The tests of f2py cannot even be collected without meson.
+NUMPY_OPTIONS = ["-p", "no:cacheprovider", "--continue-on-collection-errors", "--junit-xml"]
+NUMPY_CODE = f"import numpy, sys; numpy.test(extra_argv=[*{NUMPY_OPTIONS}, sys.argv[1]])"
 
 
 def passed_tests(command, scratch):
@@ -58,11 +61,11 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         config, bundle = Path(scratch, "app.toml"), Path(scratch, "python")
         if options.suite == "cpython":
-            config.write_text('[bundle]\ninclude = ["test"]\n')
+            config.write_text(WITH_TEST_MODULES)
             on_disk = options.python
             runs = {test: ["-m", "test", "--timeout", "600", test, "--junit-xml"] for test in options.tests}
         else:
-            config.write_text(f"[app]\nrequirements = {NUMPY_REQUIREMENTS}\n")
+            config.write_text(f"[app]\nrequirements = {NUMPY_REQUIREMENTS}\n{WITH_TEST_MODULES}")
             on_disk = Path(scratch, "environment/bin/python")
             subprocess.run([options.python, "-m", "venv", on_disk.parent.parent], check=True)
             subprocess.run([on_disk, "-m", "pip", "install", "-q", *NUMPY_REQUIREMENTS], check=True)

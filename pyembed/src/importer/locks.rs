@@ -35,12 +35,12 @@ fn acquire(lock: &Bound<PyAny>) -> PyResult<bool> {
 }
 
 fn take_if_free(lock: &Bound<PyAny>) -> PyResult<bool> {
-    unsafe extern "C" {
-        safe fn PyThread_get_thread_ident() -> std::ffi::c_ulong;
-    }
-    let (py, thread) = (lock.py(), PyThread_get_thread_ident());
+    let py = lock.py();
+    // As `release` asks for it, since libraries of green threads replace this function.
+    let threads = super::importer(py)?.bootstrap.bind(py).getattr(intern!(py, "_thread"))?;
+    let thread = threads.call_method0(intern!(py, "get_ident"))?;
     let holds = lock.getattr(intern!(py, "count"))?.cast_into::<PyList>()?;
-    let is_free = holds.is_empty() || lock.getattr(intern!(py, "owner"))?.eq(thread)?;
+    let is_free = holds.is_empty() || lock.getattr(intern!(py, "owner"))?.eq(&thread)?;
     if is_free {
         lock.setattr(intern!(py, "owner"), thread)?;
         holds.append(true)?;

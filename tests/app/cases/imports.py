@@ -130,6 +130,11 @@ def same_when_threads_import_at_once():
     print(seen)
 
 
+def same_with_green_threads():
+    sys.modules["_thread"].get_ident = lambda: 7
+    print(importlib.import_module("plugins.one").NAME)
+
+
 def same_garbage_collector():
     class Node:
         pass
