@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _io
 import sys
 
 TYPE_CHECKING = False
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
 
 def close_all(files: list[IOBase], referents: Callable[..., list[object]]) -> None:
     """Closes each wrapper before what it writes to, so that nothing it holds back is lost."""
+    # In a cycle, such as a compressor with a buffer that feeds it, the last of these is closed first.
+    files.sort(key=lambda file: (not isinstance(file, _io._RawIOBase), type(file).__module__ != "_io"))
     by_id = {id(file): file for file in files}
     inner_first: list[IOBase] = []
 

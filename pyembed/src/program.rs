@@ -16,6 +16,8 @@ use crate::{app, exit, restarts, support};
 /// Checking a record takes some nanoseconds. A larger index is checked only where it is used.
 const MOST_ENTRIES_CHECKED_AT_START: u32 = 8192;
 const CANNOT_EXECUTE: c_int = 126;
+/// What `python` exits with, as for a bad value in one of its variables.
+const FAILED_TO_INITIALIZE: c_int = 1;
 
 /// The `main` of a bundle that the launcher has started.
 ///
@@ -62,7 +64,10 @@ pub unsafe fn run(
     match unsafe { initialize(bundle, &plan) } {
         Ok(()) => {}
         Err(Stopped::Exit(status)) => return status,
-        Err(Stopped::Failed(reason)) => return refuse(&reason),
+        Err(Stopped::Failed(reason)) => {
+            refuse(&reason);
+            return FAILED_TO_INITIALIZE;
+        }
     }
     let outcome = Python::attach(|py| {
         let runs_app = !is_plain || (launched && app::has_entry_point(bundle) && script_is_this_program(py));

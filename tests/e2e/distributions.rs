@@ -6,7 +6,7 @@ use std::process::Command;
 use sha2::Digest;
 
 use crate::harness::{Project, bare, interpreter_of, listed_in, run};
-use crate::parity::{MODULES, check_leftovers};
+use crate::parity::{MODULES, check_fast_exit, check_leftovers};
 use crate::sample::Sample;
 
 #[test]
@@ -17,6 +17,7 @@ fn every_interpreter_behaves_as_it_does_from_disk() {
         let sample = Sample::build(&format!("python-{number}"), &interpreter_of(python), "");
         MODULES.iter().for_each(|module| sample.check_module(module, |_| {}));
         check_leftovers(&sample);
+        check_fast_exit(&format!("python-{number}-fast-exit"), &sample.python);
     }
 }
 

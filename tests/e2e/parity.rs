@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use crate::harness::{PYTHON, run};
 use crate::sample::{DEFAULT, Sample};
@@ -67,7 +68,11 @@ fn exit_finishes_what_stock_finishes() {
 
 #[test]
 fn fast_exit_still_joins_threads_runs_handlers_and_flushes() {
-    let sample = Sample::build("fast-exit", &PYTHON, "[startup]\nfast-exit = true");
+    check_fast_exit("fast-exit", &PYTHON);
+}
+
+pub fn check_fast_exit(name: &str, python: &Path) {
+    let sample = Sample::build(name, python, "[startup]\nfast-exit = true");
     for leftover in ["file", "atexit", "thread", "stdio", "finalize"] {
         sample.compare("exits.leave", |command| _ = command.args([leftover, "module"])).ok();
     }

@@ -27,7 +27,7 @@ def passed_tests(command, scratch):
     """Runs `command` with the path of a JUnit report appended."""
     directory = Path(tempfile.mkdtemp(dir=scratch))
     report = directory / "report.xml"
-    environment = {"PATH": "/usr/bin:/bin", "HOME": str(directory), "LANG": "C.UTF-8"}
+    environment = {"PATH": "/usr/bin:/bin", "HOME": str(directory), "TMPDIR": str(directory), "LANG": "C.UTF-8"}
     done = subprocess.run([*command, report], cwd=directory, env=environment, capture_output=True, input=b"")
     if not report.exists():
         sys.exit(f"{command} wrote no report:\n{(done.stdout + done.stderr).decode(errors='replace')[-2000:]}")

@@ -1,3 +1,4 @@
+import ctypes
 import errno
 import multiprocessing
 import os
@@ -62,6 +63,21 @@ def same_bundled_programs_and_arguments():
     os.waitpid(os.posix_spawnp("first-line", ["first-line", WORDS], {}), 0)
     os.waitpid(os.posix_spawnp("cat", ["cat"], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, WORDS, os.O_RDONLY, 0)]), 0)
     print(len(os.listdir("/proc/self/fd")))
+
+
+def same_when_the_child_closes_its_descriptors():
+    """As `subprocess` has it do from 3.13 on, where CPython was built with glibc 2.34 or later."""
+    libc, actions = ctypes.CDLL(None), ctypes.create_string_buffer(80)
+    assert libc.posix_spawn_file_actions_addopen(actions, 0, b"/dev/null", os.O_RDONLY, 0) == 0
+    assert libc.posix_spawn_file_actions_addclosefrom_np(actions, 3) == 0
+    for program in (f"{HERE}/tools/first-line", f"{HERE}/native/program", "/bin/cat"):
+        arguments = (ctypes.c_char_p * 3)(program.encode(), WORDS.encode())
+        print(libc.posix_spawn(None, program.encode(), actions, None, arguments, None) or os.wait()[1], flush=True)
+    print(libc.posix_spawn_file_actions_destroy(actions), len(os.listdir("/proc/self/fd")))
+
+
+def same_bad_variable():
+    print(subprocess.run([sys.executable, "-c", ""], env={"PYTHONHASHSEED": "x"}, capture_output=True).returncode)
 
 
 def only_refuses_to_run_a_program_in_the_wrong_directory():

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int, c_long, c_void};
 
+use super::spawn_actions::{Actions, keeping_copies};
 use super::{CPath, CWD, fail, open, status};
 use crate::cpu::Call;
 use crate::exec::{self, Command, Strings};
@@ -16,12 +17,16 @@ interpose! {
         start(path, arguments, environment, true, &next).unwrap_or_else(fail);
     execv (path: CPath, arguments: Strings) -> c_int = |_next| execve(path, arguments, Strings::environment());
     execvp (path: CPath, arguments: Strings) -> c_int = |_next| execvpe(path, arguments, Strings::environment());
-    posix_spawn (pid: *mut c_int, path: CPath, actions: Opaque, options: Opaque, arguments: Strings, environment: Strings) -> c_int = |next|
-        start(path, arguments, environment, false, &|path, arguments, environment| next(pid, path, actions, options, arguments, environment))
-            .unwrap_or_else(|errno| errno.0);
-    posix_spawnp (pid: *mut c_int, path: CPath, actions: Opaque, options: Opaque, arguments: Strings, environment: Strings) -> c_int = |next|
-        start(path, arguments, environment, true, &|path, arguments, environment| next(pid, path, actions, options, arguments, environment))
-            .unwrap_or_else(|errno| errno.0);
+    posix_spawn (pid: *mut c_int, path: CPath, actions: Option<&Actions>, options: Opaque, arguments: Strings, environment: Strings) -> c_int = |next|
+        start(path, arguments, environment, false, &|path, arguments, environment| {
+            keeping_copies(actions, path, arguments, &|actions| next(pid, path, actions, options, arguments, environment))
+        })
+        .unwrap_or_else(|errno| errno.0);
+    posix_spawnp (pid: *mut c_int, path: CPath, actions: Option<&Actions>, options: Opaque, arguments: Strings, environment: Strings) -> c_int = |next|
+        start(path, arguments, environment, true, &|path, arguments, environment| {
+            keeping_copies(actions, path, arguments, &|actions| next(pid, path, actions, options, arguments, environment))
+        })
+        .unwrap_or_else(|errno| errno.0);
     system (line: CPath) -> c_int = |next| shell(line, next).unwrap_or_else(fail);
     popen (line: CPath, mode: CPath) -> *mut libc::FILE = |next| shell(line, |line| next(line, mode)).unwrap_or_else(fail);
 }
