@@ -11,6 +11,8 @@ from pathlib import Path
 
 # Settings such as PYTHONDONTWRITEBYTECODE would slow the baseline alone.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "PYEMBED"))}
+# Some programs print sets.
+ENVIRONMENT["PYTHONHASHSEED"] = "0"
 
 
 @dataclass
