@@ -59,5 +59,10 @@ fn main() {
 
 /// One directory inside cargo's own for all profiles, so that the payload is compiled once.
 fn shared_build_directory(out: &Path) -> PathBuf {
-    out.ancestors().find(|directory| directory.join(".rustc_info.json").exists()).unwrap_or(out).join("bundle-payload")
+    // That is at most `target/TRIPLE/PROFILE/build/PACKAGE/out`. One further up is another project's.
+    out.ancestors()
+        .take(6)
+        .find(|directory| directory.join(".rustc_info.json").exists())
+        .unwrap_or(out)
+        .join("bundle-payload")
 }

@@ -1,9 +1,11 @@
 //! Links the launcher as a static position-independent program without libc.
 
 fn main() {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/launcher.ld");
+    // Cargo corrects paths under `OUT_DIR`, and no others, when the checkout has been moved.
+    let script = std::env::var("OUT_DIR").expect("cargo sets OUT_DIR") + "/launcher.ld";
+    std::fs::write(&script, include_str!("launcher.ld")).expect("cannot write the linker script");
     println!("cargo::rerun-if-changed=launcher.ld");
-    for argument in ["-nostdlib", "-static-pie", "-Wl,--build-id=none", "-Wl,-z,norelro", "-T", script] {
+    for argument in ["-nostdlib", "-static-pie", "-Wl,--build-id=none", "-Wl,-z,norelro", "-T", &script] {
         println!("cargo::rustc-link-arg-bins={argument}");
     }
 }

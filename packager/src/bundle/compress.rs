@@ -54,12 +54,9 @@ pub fn all(tree: &Tree, inputs: &Inputs, objects: &Objects) -> Result<Compressed
     let phase = inputs.context.report.phase("Compressing");
     let candidates = || tree.files().map(|(_, file)| file).filter(|file| is_candidate(file, everything));
     // Trained on the distribution alone, so that editing the app leaves it, and the cache, valid.
-    let dictionary = train(
-        candidates().filter(|file| file.origin == Origin::Distribution).map(File::contents),
-        everything,
-        objects,
-    )?;
-    let (level, bulk_level) = if everything { (19, 15) } else { (9, 3) };
+    let dictionary =
+        train(candidates().filter(|file| file.origin == Origin::Distribution).map(File::contents), objects)?;
+    let (level, bulk_level) = if everything { (19, 15) } else { (13, 3) };
     let prepared = std::sync::LazyLock::new(|| EncoderDictionary::copy(&dictionary, level));
     let settings = Key::default().add(&dictionary).add([level as u8]).add(zstd::zstd_safe::version_string()).finish();
 
@@ -121,11 +118,11 @@ fn write_chunks(blob: &Blob, level: i32, output: &mut std::fs::File) -> Result<C
     Ok(Codec::ZstdChunks)
 }
 
-fn train<'a>(blobs: impl Iterator<Item = &'a Blob>, everything: bool, objects: &Objects) -> Result<Vec<u8>> {
+fn train<'a>(blobs: impl Iterator<Item = &'a Blob>, objects: &Objects) -> Result<Vec<u8>> {
     const LONGEST_SAMPLE: usize = 16 << 10;
     let samples: Vec<_> = blobs.filter(|blob| blob.size <= SMALL && !blob.is_elf).collect();
     let total: u64 = samples.iter().map(|blob| blob.size).sum();
-    let size = (total / 48).min(if everything { 256 << 10 } else { 64 << 10 }) as usize;
+    let size = (total / 48).min(256 << 10) as usize;
     let mut key = Key::default();
     key.add("dictionary").add(size.to_le_bytes()).add(zstd::zstd_safe::version_string());
     samples.iter().for_each(|blob| _ = key.add(blob.hash));
