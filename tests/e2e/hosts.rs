@@ -83,9 +83,22 @@ fn writes_nothing_and_opens_no_python_file() {
         .arg(CASE)
         .env_remove("PYTHONDONTWRITEBYTECODE"));
     assert!(trace.status.success() && trace.stderr.contains("libc.so.6"), "{trace:?}");
-    let forbidden =
-        ["O_WRONLY", "O_RDWR", "O_CREAT", "mkdir", "rename", "link(\"/tmp", ".py", "python3", "libssl", "libsqlite"];
-    for line in trace.stderr.lines() {
+    let forbidden = [
+        "O_WRONLY",
+        "O_RDWR",
+        "O_CREAT",
+        "mkdir",
+        "rename",
+        "link(",
+        "linkat(",
+        ".py",
+        "python3",
+        "libssl",
+        "libsqlite",
+    ];
+    // The bundle's own path may have any of those words in it.
+    let calls = trace.stderr.replace(DEFAULT.bundle.to_str().unwrap(), "");
+    for line in calls.lines().filter(|line| !line.contains("readlink")) {
         assert!(!forbidden.iter().any(|word| line.contains(word)), "{line}");
     }
 }
