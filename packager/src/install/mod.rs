@@ -7,6 +7,7 @@ mod tests;
 mod uv;
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::Result;
 
@@ -155,17 +156,22 @@ fn run_installs(app: &App, uv: &Uv, installation: &Installation, rebuild: &[Stri
             uv.run(install().arg("-r").arg(uv.export(Export::Resolve)?))
         }
         None => {
-            let mut command = install();
             for file in &requirements.files {
                 fs_err::write(uv.scratch().join(&file.copy_name), &file.text)?;
             }
-            if let Some(file) = requirements.files.first() {
-                command.arg("-r").arg(uv.scratch().join(&file.copy_name));
-            }
-            if let (Some(manifest), None) = (&requirements.manifest, &requirements.package) {
-                command.arg("-r").arg(manifest);
-            }
-            uv.run(command.arg("--").args(&requirements.specifiers).args(requirements.package_url()))
+            let resolve = |command: &mut Command| {
+                if let Some(file) = requirements.files.first() {
+                    command.arg("-r").arg(uv.scratch().join(&file.copy_name));
+                }
+                if let (Some(manifest), None) = (&requirements.manifest, &requirements.package) {
+                    command.arg("-r").arg(manifest);
+                }
+                uv.run(command.arg("--").args(&requirements.specifiers).args(requirements.package_url()))
+            };
+            // An older release with a fitting wheel beats compiling the newest against this machine's glibc.
+            let local_projects = rebuild.iter().flat_map(|name| ["--no-binary", name]);
+            let from_wheels = || resolve(install().args(["--only-binary", ":all:"]).args(local_projects)).ok();
+            app.glibc.and_then(|_| from_wheels()).map_or_else(|| resolve(&mut install()), Ok)
         }
     }
 }

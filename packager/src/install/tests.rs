@@ -115,6 +115,7 @@ fn glibc_selects_wheels() {
             wheel.with_file_name(format!("alpha-{version}-py3-none-manylinux_2_{minor}_x86_64.whl")),
         )
         .unwrap();
+        fs_err::write(wheel.with_file_name(format!("alpha-{version}.tar.gz")), "never built").unwrap();
     }
     assert_eq!(module(&fixture.install("").unwrap(), "alpha").unwrap(), "version = 1");
 }
