@@ -9,8 +9,9 @@ import os
 import shutil
 import statistics
 import subprocess
-import time
 from pathlib import Path
+
+from timing import Command, in_turns, ratio
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 WARM_UP_ROUNDS = 10
@@ -65,27 +66,11 @@ def build(directory: Path, python: Path, target: Path) -> None:
     subprocess.run(["rustc", "-O", "-Cstrip=debuginfo", "without.rs"], cwd=directory, check=True)
 
 
-def milliseconds(command: list[str], environment: dict[str, str]) -> float:
-    started = time.perf_counter()
-    _, status = os.waitpid(os.posix_spawn(command[0], command, environment), 0)
-    elapsed = time.perf_counter() - started
-    if status != 0:
-        raise SystemExit(f"error: `{' '.join(command)}` failed")
-    return elapsed * 1000
-
-
-def compare(title: str, ours: list[str], baseline: list[str], rounds: int) -> None:
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
-    pairs = []
-    for number in range(WARM_UP_ROUNDS + rounds):
-        # Taking turns at going first cancels what one run leaves in the caches for the next.
-        step = 1 if number % 2 else -1
-        pairs.append([milliseconds(command, environment) for command in [ours, baseline][::step]][::step])
-    del pairs[:WARM_UP_ROUNDS]
-    mine, theirs = (statistics.median(times) for times in zip(*pairs, strict=True))
-    low, ratio, high = statistics.quantiles(first / second for first, second in pairs)
-    print(f"{title}: {mine:.2f} ms against {theirs:.2f} ms, {mine - theirs:+.2f} ms")
-    print(f"  ratio {ratio:.2f} (quartiles {low:.2f} to {high:.2f}, {rounds} pairs)")
+def compare(title: str, ours: list[str | Path], baseline: list[str | Path], rounds: int) -> None:
+    figures = in_turns({"ours": Command(ours), "baseline": Command(baseline)}, WARM_UP_ROUNDS + rounds)
+    mine, theirs = (times[WARM_UP_ROUNDS:] for times in figures.values())
+    first, second = (statistics.median(times) * 1000 for times in (mine, theirs))
+    print(f"{title}: {first:.2f} ms against {second:.2f} ms, {first - second:+.2f} ms, ratio {ratio(mine, theirs)}")
 
 
 def main() -> None:

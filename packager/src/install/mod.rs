@@ -170,8 +170,12 @@ fn run_installs(app: &App, uv: &Uv, installation: &Installation, rebuild: &[Stri
             };
             // An older release with a fitting wheel beats compiling the newest against this machine's glibc.
             let local_projects = rebuild.iter().flat_map(|name| ["--no-binary", name]);
-            let from_wheels = || resolve(install().args(["--only-binary", ":all:"]).args(local_projects)).ok();
-            app.glibc.and_then(|_| from_wheels()).map_or_else(|| resolve(&mut install()), Ok)
+            if app.glibc.is_some()
+                && let Ok(log) = resolve(install().args(["--only-binary", ":all:"]).args(local_projects))
+            {
+                return Ok(log);
+            }
+            resolve(&mut install())
         }
     }
 }
