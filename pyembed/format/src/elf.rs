@@ -46,6 +46,7 @@ pub const DT_RPATH: u64 = 15;
 pub const DT_TEXTREL: u64 = 22;
 pub const DT_RUNPATH: u64 = 29;
 pub const DT_FLAGS: u64 = 30;
+pub const DT_RELR: u64 = 36;
 pub const DT_GNU_HASH: u64 = 0x6fff_fef5;
 pub const DT_VERDEF: u64 = 0x6fff_fffc;
 pub const DT_VERNEED: u64 = 0x6fff_fffe;
@@ -53,6 +54,9 @@ pub const DT_AUXILIARY: u64 = 0x7fff_fffd;
 pub const DT_FILTER: u64 = 0x7fff_ffff;
 
 pub const DF_TEXTREL: u64 = 4;
+
+/// Marks a needed version that `ld.so` can do without.
+pub const VER_FLG_WEAK: u16 = 2;
 
 /// No address of a real program is this high. Staying below it keeps all sums of addresses from overflowing.
 const ADDRESS_LIMIT: u64 = 1 << 47;
@@ -150,15 +154,24 @@ pub struct Elf<'a> {
 }
 
 impl<'a> Elf<'a> {
-    /// Reads only the headers, for a caller that has just the start of the file.
-    pub fn headers(bytes: &'a [u8]) -> Result<(&'a FileHeader, &'a [Segment]), &'static str> {
+    /// Reads the file header alone. The program headers may be anywhere: BOLT and patchelf move them to the end.
+    pub fn file_header(bytes: &'a [u8]) -> Result<&'a FileHeader, &'static str> {
         let (header, _) = FileHeader::ref_from_prefix(bytes).map_err(|_| "file too short")?;
-        if !bytes.starts_with(MAGIC) || header.segment_size.get() as usize != size_of::<Segment>() {
+        if !bytes.starts_with(b"\x7fELF") {
             return Err("invalid ELF header");
         }
-        if header.machine != MACHINE {
+        if !bytes.starts_with(MAGIC) || header.machine != MACHINE {
             return Err("ELF file is for another CPU");
         }
+        if header.segment_size.get() as usize != size_of::<Segment>() {
+            return Err("invalid ELF header");
+        }
+        Ok(header)
+    }
+
+    /// Reads only the headers, for a caller that has just the start of a file that no tool has rearranged.
+    pub fn headers(bytes: &'a [u8]) -> Result<(&'a FileHeader, &'a [Segment]), &'static str> {
+        let header = Self::file_header(bytes)?;
         let length = u64::from(header.segment_count.get()) * size_of::<Segment>() as u64;
         let table = slice(bytes, header.segments_offset.get(), length);
         let segments = table.and_then(|table| <[Segment]>::ref_from_bytes(table).ok());
@@ -169,25 +182,45 @@ impl<'a> Elf<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, &'static str> {
         let (header, segments) = Self::headers(bytes)?;
         let mut elf = Self { bytes, header, segments, dynamic: &[], strings: &[] };
+        elf.check_loads()?;
+        if let Some(segment) = elf.segment(PT_DYNAMIC) {
+            let table = elf.at(segment.address.get()).ok_or("dynamic section lies outside the file")?;
+            let table = <[Dynamic]>::ref_from_prefix(table).map_or(&[][..], |(table, _)| table);
+            elf.dynamic = table.split(|entry| entry.tag == DT_NULL).next().unwrap_or_default();
+            elf.strings = elf.string_table().unwrap_or_default();
+        }
+        if elf.needed().any(<[u8]>::is_empty) {
+            return Err("a needed library has no name");
+        }
+        Ok(elf)
+    }
+
+    fn check_loads(&self) -> Result<(), &'static str> {
         let mut previous_end = None;
-        for load in elf.loads() {
+        for load in self.loads() {
             let (offset, address) = (load.offset.get(), load.address.get());
-            let fits = slice(bytes, offset, load.file_size.get()).is_some()
+            // A segment that is all zeros reads nothing, and `strip` may leave its offset past the end.
+            let is_in_file = load.file_size == 0 || slice(self.bytes, offset, load.file_size.get()).is_some();
+            let fits = is_in_file
                 && load.file_size <= load.memory_size
-                && address.max(load.memory_size.get()) < ADDRESS_LIMIT;
+                && address.max(load.memory_size.get()).max(offset) < ADDRESS_LIMIT;
             if !fits || offset % PAGE_SIZE != address % PAGE_SIZE || previous_end > Some(address) {
                 return Err("ELF load command is out of bounds or misaligned");
             }
             previous_end = Some(load.memory_end());
         }
-        previous_end.ok_or("object file has no loadable segments")?;
-        if let Some(segment) = elf.segment(PT_DYNAMIC) {
-            let table = elf.at(segment.address.get()).ok_or("dynamic section lies outside the file")?;
-            let table = <[Dynamic]>::ref_from_prefix(table).map_or(&[][..], |(table, _)| table);
-            elf.dynamic = table.split(|entry| entry.tag == DT_NULL).next().unwrap_or_default();
-            elf.strings = elf.value(DT_STRTAB).and_then(|address| elf.at(address)).unwrap_or_default();
+        match previous_end {
+            Some(_) => Ok(()),
+            None => Err("object file has no loadable segments"),
         }
-        Ok(elf)
+    }
+
+    /// The table runs on from its file offset for `DT_STRSZ` bytes, whatever segments those are in.
+    /// `ld.so` never reads that size, so where it is missing or wrong, what is mapped there counts.
+    fn string_table(&self) -> Option<&'a [u8]> {
+        let (offset, mapped) = self.locate(self.value(DT_STRTAB)?)?;
+        let stated = self.value(DT_STRSZ).unwrap_or(0);
+        slice(self.bytes, offset, stated.max(mapped)).or_else(|| slice(self.bytes, offset, mapped))
     }
 
     pub fn loads(&self) -> impl Iterator<Item = &'a Segment> + use<'a> {
@@ -201,16 +234,30 @@ impl<'a> Elf<'a> {
     /// The length of the part of the file that is needed to run it.
     pub fn loaded_length(&self) -> u64 {
         let headers_end = self.header.segments_offset.get() + size_of_val(self.segments) as u64;
-        self.loads().map(|load| load.offset.get() + load.file_size.get()).fold(headers_end, u64::max)
+        let end = self.loads().map(|load| load.offset.get() + load.file_size.get()).fold(headers_end, u64::max);
+        end.min(self.bytes.len() as u64)
     }
 
-    /// The file offset of an address, and how many bytes its segment has from there on.
+    /// The file offset of an address, and how many bytes follow it both in the file and in memory.
+    ///
+    /// That may be more than one segment: patchelf grows a fixed-address program downwards, and lays its tables
+    /// out across the old start.
     pub fn locate(&self, address: u64) -> Option<(u64, u64)> {
-        let load = self.loads().find(|load| (load.address.get()..load.data_end()).contains(&address))?;
-        Some((address - load.address.get() + load.offset.get(), load.data_end() - address))
+        let mut loads = self.loads().skip_while(|load| !(load.address.get()..load.data_end()).contains(&address));
+        let first = loads.next()?;
+        let displacement = |load: &Segment| load.address.get().wrapping_sub(load.offset.get());
+        let mut last = first;
+        for next in loads {
+            let touches = last.file_size == last.memory_size && next.address.get() <= page_ceiling(last.data_end());
+            if !touches || next.file_size == 0 || displacement(next) != displacement(first) {
+                break;
+            }
+            last = next;
+        }
+        Some((address.wrapping_sub(displacement(first)), last.data_end() - address))
     }
 
-    /// The bytes from an address to the end of its segment.
+    /// The bytes from an address on, as far as [`Self::locate`] says.
     pub fn at(&self, address: u64) -> Option<&'a [u8]> {
         self.locate(address).and_then(|(offset, length)| slice(self.bytes, offset, length))
     }
@@ -219,14 +266,15 @@ impl<'a> Elf<'a> {
         self.dynamic.iter().filter(move |entry| entry.tag == tag).map(|entry| entry.value.get())
     }
 
+    /// Of a repeated tag, `ld.so` takes the last.
     pub fn value(&self, tag: u64) -> Option<u64> {
-        self.values(tag).next()
+        self.values(tag).last()
     }
 
-    /// A string of the dynamic string table; empty if the offset is wrong.
+    /// A string of the dynamic string table; empty if the offset is wrong or the string has no end.
     pub fn string(&self, offset: u64) -> &'a [u8] {
         let rest = self.strings.get(offset as usize..).unwrap_or_default();
-        rest.split(|&byte| byte == 0).next().unwrap_or_default()
+        core::ffi::CStr::from_bytes_until_nul(rest).map_or(&[], core::ffi::CStr::to_bytes)
     }
 
     pub fn text(&self, tag: u64) -> Option<&'a [u8]> {
@@ -283,7 +331,11 @@ fn chain<T: FromBytes>(mut rest: Option<&[u8]>, next: fn(&T) -> U32) -> impl Ite
 
 /// If `path` starts with `$ORIGIN`, the rest of it.
 pub fn strip_origin(path: &[u8]) -> Option<&[u8]> {
-    path.strip_prefix(b"$ORIGIN").or_else(|| path.strip_prefix(b"${ORIGIN}"))
+    match path.strip_prefix(b"$ORIGIN") {
+        Some([next, ..]) if next.is_ascii_alphanumeric() || *next == b'_' => None,
+        Some(rest) => Some(rest),
+        None => path.strip_prefix(b"${ORIGIN}"),
+    }
 }
 
 /// Whether every glibc provides a library of this name. Such a library is never bundled.

@@ -15,7 +15,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use pyembed_format::Bundle;
-use pyembed_format::elf::Elf;
+use pyembed_format::elf::{self, Elf};
 use pyembed_vfs::resolve::Links;
 
 const FIXTURE: &[u8] = include_bytes!("../../../packager/tests/cli/fixtures/version-1.bundle");
@@ -45,6 +45,23 @@ fn an_intact_library_is_understood() {
     let elf = Elf::parse(&bytes).unwrap();
     assert_eq!(elf.needed().collect::<Vec<_>>(), [&b"libc.so.6"[..], b"libtinfo.so.6"]);
     assert_eq!((elf.needs().count(), elf.definitions().count()), (1, 1));
+}
+
+/// The library, with the value of its first entry of this kind changed.
+fn with_dynamic_value(tag: u64, value: u64) -> Vec<u8> {
+    let mut bytes = library();
+    let entry = Elf::parse(&bytes).unwrap().dynamic.iter().find(|entry| entry.tag == tag).unwrap();
+    let offset = (&raw const entry.value).addr() - bytes.as_ptr().addr();
+    bytes[offset..offset + 8].copy_from_slice(&value.to_le_bytes());
+    bytes
+}
+
+#[test]
+fn a_needed_library_must_have_a_name() {
+    for offset in [library().len() as u64, u64::MAX] {
+        let bytes = with_dynamic_value(elf::DT_NEEDED, offset);
+        assert_eq!(Elf::parse(&bytes).err(), Some("a needed library has no name"));
+    }
 }
 
 proptest! {

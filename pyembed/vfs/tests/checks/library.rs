@@ -9,9 +9,10 @@ pub fn parse_and_stub(bytes: &[u8]) -> bool {
     assert!(elf.loaded_length() <= bytes.len() as u64);
     for load in elf.loads().filter(|load| load.file_size > 0) {
         let expected = &bytes[load.offset.get() as usize..][..load.file_size.get() as usize];
-        assert!(elf.at(load.address.get()).is_some_and(|found| std::ptr::eq(found, expected)));
+        assert!(elf.at(load.address.get()).is_some_and(|found| std::ptr::eq(&found[..expected.len()], expected)));
     }
     assert!(elf.search_path().chain(elf.needed()).chain(elf.interpreter()).all(|text| !text.contains(&0)));
+    assert!(elf.needed().all(|name| !name.is_empty()));
     let links = Links {
         first: Some(b"first"),
         needed: elf.needed().enumerate().map(|(number, name)| (number % 3 != 2).then_some(name)).collect(),
