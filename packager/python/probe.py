@@ -10,12 +10,24 @@ import importlib.machinery
 import importlib.util
 import json
 import os
+import re
 import site
 import sys
 import sysconfig
 from collections.abc import Callable
+from functools import partial
 
 ROOT = "/__bundle__"
+TOOLS = ("AR", "CC", "CXX", "LDCXXSHARED", "LDSHARED")
+VERSION_ATTRIBUTES = {
+    "_curses": "ncurses_version",
+    "_decimal": "__libmpdec_version__",
+    "_sqlite3": "sqlite_version",
+    "_ssl": "OPENSSL_VERSION",
+    "_zstd": "zstd_version",
+    "pyexpat": "EXPAT_VERSION",
+    "zlib": "ZLIB_RUNTIME_VERSION",
+}
 
 
 def scheme_path(name: str) -> str:
@@ -50,6 +62,18 @@ def tcl_library() -> str:
     return str(without_display.eval("info library"))
 
 
+def library_version(module: str) -> str:
+    value = getattr(importlib.import_module(module), VERSION_ATTRIBUTES[module])
+    text = ".".join(map(str, value)) if isinstance(value, tuple) else value
+    return str(re.findall(r"\d+\.[\w.]+", text)[0])
+
+
+def is_standalone() -> bool:
+    """uv rewrites the prefix when it installs one, and leaves a mark instead."""
+    has_mark = bool(sysconfig.get_config_var("PYTHON_BUILD_STANDALONE"))
+    return has_mark or sysconfig.get_config_var("BINDIR") == "/install/bin"
+
+
 def optional(ask: Callable[[], str]) -> str | None:
     """A distribution may lack any of these parts, and each fails in its own way."""
     try:
@@ -78,6 +102,9 @@ def facts() -> dict[str, object]:
         "site_builtins": site_builtins(),
         "config_directory": os.path.basename(sysconfig.get_config_var("LIBPL") or ""),
         "link_options": " ".join(sysconfig.get_config_var(name) or "" for name in ("MODLIBS", "LIBS", "SYSLIBS")),
+        "tools": {name: sysconfig.get_config_var(name) or "" for name in TOOLS},
+        "is_standalone": is_standalone(),
+        "library_versions": {module: optional(partial(library_version, module)) for module in VERSION_ATTRIBUTES},
         "ca_file": optional(ca_file),
         "time_zones": optional(time_zones),
         "tcl_library": optional(tcl_library),

@@ -17,7 +17,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::env;
 use crate::report::{Report, hinted};
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Key, Snapshot};
 
 /// Holds all that we make, so that cleaning spares whatever else the user keeps in the cache's directory.
 const STORE: &str = "packager-store-1";
@@ -97,6 +97,7 @@ impl Cache {
     }
 }
 
+/// It needs no checksum: a damaged one no longer matches its generation.
 #[derive(Serialize, Deserialize)]
 struct Seal {
     generation: String,
@@ -177,16 +178,40 @@ fn lock(directory: &Path, operation: FlockOperation) -> Result<File> {
     Ok(file)
 }
 
-/// A record that is missing or damaged is simply not cached.
+/// A file that is missing or malformed is simply not cached. Other damage goes unseen: see [`read_record`].
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_slice(&fs_err::read(path).ok()?).ok()
 }
 
-/// Replaces `path` atomically.
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write_atomically(path, &serde_json::to_string(value)?)
+}
+
+/// Reads what [`write_record`] wrote. A record that is missing or damaged is simply not cached.
+pub fn read_record<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    let text = fs_err::read_to_string(path).ok()?;
+    let (json, checksum) = text.split_once('\n')?;
+    if checksum != record_checksum(path, json) {
+        return None;
+    }
+    serde_json::from_str(json).ok()
+}
+
+/// Writes a value that lies outside any entry, so that no seal vouches for it: a line of JSON, then a checksum.
+pub fn write_record(path: &Path, value: &impl Serialize) -> Result<()> {
+    let json = serde_json::to_string(value)?;
+    write_atomically(path, &format!("{json}\n{}", record_checksum(path, &json)))
+}
+
+/// Covers the name too, so that one record cannot pass for another.
+fn record_checksum(path: &Path, json: &str) -> String {
+    Key::default().add(path.file_name().unwrap_or_default().as_encoded_bytes()).add(json).finish()
+}
+
+fn write_atomically(path: &Path, text: &str) -> Result<()> {
     let write = || -> Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-        file.write_all(&serde_json::to_vec(value)?)?;
+        file.write_all(text.as_bytes())?;
         file.persist(path)?;
         Ok(())
     };
@@ -218,6 +243,39 @@ mod tests {
         assert_eq!(fs_err::read_to_string(&repaired).unwrap(), "two");
         fs_err::remove_file(repaired).unwrap();
         assert_eq!(fs_err::read_to_string(fill(&context, "three")).unwrap(), "three");
+    }
+
+    /// Calls `check` with each byte of the file wrong in turn.
+    fn with_each_byte_damaged(path: &Path, check: impl Fn()) {
+        let intact = fs_err::read(path).unwrap();
+        for position in 0..intact.len() {
+            let mut damaged = intact.clone();
+            damaged[position] ^= 1;
+            fs_err::write(path, damaged).unwrap();
+            check();
+        }
+    }
+
+    #[test]
+    fn a_damaged_or_misplaced_record_is_not_used() {
+        let tree = Tree::new(&[]);
+        let path = tree.path("record");
+        write_record(&path, &["cpython-313"]).unwrap();
+        assert_eq!(read_record::<Vec<String>>(&path).unwrap(), ["cpython-313"]);
+        assert_eq!(read_record::<Vec<String>>(&tree.write("other", fs_err::read(&path).unwrap())), None);
+        with_each_byte_damaged(&path, || assert_eq!(read_record::<Vec<String>>(&path), None));
+    }
+
+    #[test]
+    fn a_damaged_seal_never_leads_to_other_contents() {
+        let tree = Tree::new(&[]);
+        let context = tree.context();
+        let file = fill(&context, "one");
+        let entry = context.cache.entry("kind", "key").unwrap();
+        with_each_byte_damaged(&entry.seal_path(), || {
+            let found = entry.get(&context.report).unwrap();
+            assert!(found.is_none_or(|generation| generation.join("file") == file));
+        });
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Finds or fetches the CPython that goes into the bundle.
 
 mod archive;
+mod compilers;
 mod download;
 mod fallback;
 mod probe;

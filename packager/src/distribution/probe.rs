@@ -1,5 +1,6 @@
 //! Asks an interpreter about itself, and refuses the kinds that cannot be bundled.
 
+use std::collections::BTreeMap;
 use std::io::Read as _;
 use std::path::{Path, PathBuf};
 
@@ -46,6 +47,12 @@ pub struct Facts {
     pub config_directory: String,
     /// The linker's options for what libpython and its built-in modules need.
     pub link_options: String,
+    /// The commands that built it, by the names of their variables, such as `CC`.
+    pub tools: BTreeMap<String, String>,
+    /// Whether it is from python-build-standalone, as downloaded or as uv installs it.
+    pub is_standalone: bool,
+    /// The version of the library behind a module, for the modules that tell.
+    pub library_versions: BTreeMap<String, Option<String>>,
     /// Where OpenSSL, `zoneinfo` and Tcl look for their data.
     pub ca_file: Option<PathBuf>,
     pub time_zones: Option<PathBuf>,
@@ -83,7 +90,7 @@ pub fn ask(path: &Path, cache: &Cache) -> Result<Facts> {
 fn ask_directly(program: &Path, cache: &Cache) -> Result<Facts> {
     let key = Key::default().add(PROBE).add_path(program).add_identity(&fs_err::metadata(program)?).finish();
     let record = cache.directory("probes")?.join(key);
-    if let Some(facts) = cache::read_json::<Facts>(&record).filter(|facts| facts.stdlib.is_dir()) {
+    if let Some(facts) = cache::read_record::<Facts>(&record).filter(|facts| facts.stdlib.is_dir()) {
         return Ok(facts);
     }
     if let Some(reason) = refusal_by_header(&head(program)) {
@@ -95,7 +102,7 @@ fn ask_directly(program: &Path, cache: &Cache) -> Result<Facts> {
     let Some(facts) = answer else { return Err(explain_failure(program, &finished.stderr)) };
     // What a shim starts depends on more than the shim's own file.
     if facts.executable == program {
-        cache::write_json(&record, &facts)?;
+        cache::write_record(&record, &facts)?;
     }
     Ok(facts)
 }
