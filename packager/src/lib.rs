@@ -28,7 +28,6 @@ mod report;
 mod snapshot;
 #[cfg(test)]
 mod testing;
-#[cfg(feature = "cli")]
 mod text;
 
 #[cfg(feature = "cli")]

@@ -1,19 +1,47 @@
-//! Progress, notes, warnings and errors, all on standard error.
+//! All that the user reads: progress, notes, warnings and errors on standard error, and results on standard output.
+//!
+//! Text is escaped here, as it is written, so a message may hold any file name, source line or program's output.
 
 use std::fmt::Display;
-use std::io::Write as _;
+use std::io::{self, IsTerminal as _, Write as _};
 use std::time::{Duration, Instant};
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::env;
+use crate::text::for_terminal;
 
 const HINT: &str = "hint:";
 
 /// An error whose last line tells the user what to do about it.
 pub fn hinted(cause: impl Display, hint: impl Display) -> anyhow::Error {
     anyhow::anyhow!("{cause}\n{HINT} {hint}")
+}
+
+/// Writes a result to standard output. A program gets it as it is, and may stop reading early, as `head` does.
+#[allow(dead_code)]
+pub fn print(data: &[u8]) -> io::Result<()> {
+    let mut output = io::stdout();
+    let written = if output.is_terminal() {
+        output.write_all(for_terminal(&String::from_utf8_lossy(data)).as_bytes())
+    } else {
+        output.write_all(data)
+    };
+    match written {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}
+
+/// Parses the command line, or exits with clap's message. That quotes arguments, so it is made from escaped ones.
+#[cfg(feature = "cli")]
+#[allow(dead_code)]
+pub fn parse_command_line<T: clap::Parser>() -> T {
+    T::try_parse().unwrap_or_else(|error| {
+        let escaped = std::env::args_os().map(|word| for_terminal(&word.to_string_lossy()).replace('\n', "\\n"));
+        T::try_parse_from(escaped).err().unwrap_or(error).exit()
+    })
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,10 +69,14 @@ impl Report {
         Self { in_build_script: true, ..Self::new(Verbosity::Verbose) }
     }
 
+    pub fn is_verbose(&self) -> bool {
+        self.verbosity == Verbosity::Verbose
+    }
+
     /// Shows `name` as in progress until the guard is dropped.
     pub fn phase(&self, name: impl Into<String>) -> Phase<'_> {
         let bar = self.bars.add(ProgressBar::no_length().with_style(style("{spinner} {msg}")));
-        bar.set_message(name.into());
+        bar.set_message(for_terminal(&name.into()));
         if !self.bars.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(100));
         }
@@ -53,7 +85,7 @@ impl Report {
 
     pub fn warn(&self, message: impl Display) {
         if self.in_build_script {
-            message.to_string().lines().for_each(|line| println!("cargo::warning={line}"));
+            for_terminal(&message.to_string()).lines().for_each(|line| println!("cargo::warning={line}"));
         } else {
             self.print(Verbosity::Normal, labelled("warning:", AnsiColor::Yellow, message));
         }
@@ -65,19 +97,20 @@ impl Report {
 
     /// A line with no label, such as the result of a command.
     pub fn status(&self, message: impl Display) {
-        self.print(Verbosity::Normal, message);
+        self.print(Verbosity::Normal, for_terminal(&message.to_string()));
     }
 
     /// A line that only `--verbose` shows.
     pub fn detail(&self, message: impl Display) {
-        self.print(Verbosity::Verbose, message);
+        self.print(Verbosity::Verbose, for_terminal(&message.to_string()));
     }
 
     pub fn error(&self, error: &anyhow::Error) {
         self.print(Verbosity::Quiet, labelled("error:", AnsiColor::Red, format_args!("{error:#}")));
     }
 
-    fn print(&self, least: Verbosity, message: impl Display) {
+    /// `message` is already escaped, since it may have colours of ours.
+    fn print(&self, least: Verbosity, message: String) {
         if self.verbosity >= least {
             // A closed standard error must not fail the build.
             let _ = self.bars.suspend(|| writeln!(anstream::stderr(), "{message}"));
@@ -90,7 +123,8 @@ fn labelled(label: &str, colour: AnsiColor, message: impl Display) -> String {
         let style = if env::NO_COLOR.get().is_some() { Style::new() } else { colour.on_default().bold() };
         format!("{style}{text}{style:#}")
     };
-    let message = message.to_string().replace(&format!("\n{HINT}"), &format!("\n{}", paint(HINT, AnsiColor::Cyan)));
+    let message = for_terminal(&message.to_string());
+    let message = message.replace(&format!("\n{HINT}"), &format!("\n{}", paint(HINT, AnsiColor::Cyan)));
     format!("{} {message}", paint(label, colour))
 }
 

@@ -13,3 +13,4 @@ mod parity;
 mod running;
 mod sample;
 mod slow;
+mod terminal;

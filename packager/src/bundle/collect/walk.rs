@@ -10,6 +10,7 @@ use rayon::prelude::*;
 
 use crate::bundle::tree::{self, Body, File, Origin, Tree};
 use crate::report::Report;
+use crate::text::printable;
 
 pub struct Walk<'a> {
     pub origin: Origin,
@@ -21,6 +22,7 @@ pub struct Walk<'a> {
 enum Found {
     Entry(Body, Flags),
     Link(PathBuf),
+    Directory(PathBuf),
 }
 
 impl Walk<'_> {
@@ -34,10 +36,19 @@ impl Walk<'_> {
         let real_directory = fs_err::canonicalize(directory)?;
         tree.insert(destination, Body::Directory, Flags::NONE);
         let mut links = Vec::new();
-        for (path, found) in self.list(directory, destination)? {
-            match found {
-                Found::Entry(body, flags) => tree.insert(path, body, flags),
-                Found::Link(link) => links.push((path, link)),
+        // One level at a time, since a tree can be deeper than a thread's stack allows recursion to go.
+        let mut level = vec![(destination.to_vec(), directory.to_owned())];
+        while !level.is_empty() {
+            let listings = level.par_drain(..).map(|(path, directory)| self.list(&directory, &path));
+            for (path, found) in listings.collect::<Result<Vec<_>>>()?.into_iter().flatten() {
+                match found {
+                    Found::Entry(body, flags) => tree.insert(path, body, flags),
+                    Found::Link(link) => links.push((path, link)),
+                    Found::Directory(directory) => {
+                        tree.insert(path.clone(), Body::Directory, Flags::NONE);
+                        level.push((path, directory));
+                    }
+                }
             }
         }
         for (path, link) in links {
@@ -67,7 +78,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Everything below `directory`, without following links, in a fixed order.
+    /// The entries of `directory`, without following links, in a fixed order.
     fn list(&self, directory: &Path, destination: &[u8]) -> Result<Vec<(Vec<u8>, Found)>> {
         let mut entries = fs_err::read_dir(directory)?.collect::<Result<Vec<_>, _>>()?;
         entries.sort_by_cached_key(fs_err::DirEntry::file_name);
@@ -75,15 +86,15 @@ impl Walk<'_> {
             let (source, status) = (entry.path(), entry.metadata()?);
             let path = tree::join(destination, entry.file_name().as_encoded_bytes());
             let is_directory = status.is_dir() || (status.is_symlink() && source.is_dir());
-            Ok(if (is_directory && entry.file_name() == "__pycache__") || (self.is_skipped)(&source, is_directory) {
-                Vec::new()
-            } else if status.is_symlink() {
-                vec![(path, Found::Link(source))]
+            if (is_directory && entry.file_name() == "__pycache__") || (self.is_skipped)(&source, is_directory) {
+                return Ok(None);
+            }
+            Ok(if status.is_symlink() {
+                Some((path, Found::Link(source)))
             } else if is_directory {
-                let below = self.list(&source, &path)?;
-                [(path, Found::Entry(Body::Directory, Flags::NONE))].into_iter().chain(below).collect()
+                Some((path, Found::Directory(source)))
             } else {
-                self.file(source, &status).map(|(body, flags)| (path, Found::Entry(body, flags))).into_iter().collect()
+                self.file(source, &status).map(|(body, flags)| (path, Found::Entry(body, flags)))
             })
         };
         Ok(entries.into_par_iter().map(list_one).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
@@ -100,7 +111,7 @@ impl Walk<'_> {
     }
 
     fn complain(&self, what: &str, path: &Path) {
-        let message = format!("leaving out {what}: `{}`", path.display());
+        let message = format!("leaving out {what}: `{}`", printable(tree::bytes(path)));
         if self.origin == Origin::Distribution { self.report.detail(message) } else { self.report.warn(message) }
     }
 }
