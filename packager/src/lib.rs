@@ -26,6 +26,7 @@ mod process;
 mod reader;
 mod report;
 mod snapshot;
+mod sources;
 #[cfg(test)]
 mod testing;
 mod text;

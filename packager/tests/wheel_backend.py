@@ -17,6 +17,8 @@ def build_wheel(wheel_directory: str, config_settings: object = None, metadata_d
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         f"{info}/entry_points.txt": f"[console_scripts]\n{name} = {name}:main\n",
     }
+    if config_settings:
+        files[f"{name}.py"] += f"\nsettings = {config_settings!r}"
     files[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*files, f"{info}/RECORD"])
     wheel = f"{name}-{version}-py3-none-any.whl"
     with zipfile.ZipFile(Path(wheel_directory, wheel), "w") as archive:

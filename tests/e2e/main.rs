@@ -13,4 +13,5 @@ mod parity;
 mod running;
 mod sample;
 mod slow;
+mod sources;
 mod terminal;

@@ -51,6 +51,21 @@ fn all_that_a_wheel_installs_works() {
 }
 
 #[test]
+fn a_rebuilt_wheel_is_noticed_where_the_environment_names_its_directory() {
+    for variable in ["PIP_FIND_LINKS", "PIP_CONFIG_FILE", "UV_FIND_LINKS"] {
+        let project = Project::script("requirements-file = 'requirements.txt'", "import sample");
+        project.write("requirements.txt", "--no-index\nsample");
+        let settings = project.write("pip.conf", format!("[install]\nfind-links = {}", project.path("").display()));
+        let value = if variable == "PIP_CONFIG_FILE" { settings } else { project.path("") };
+        for word in ["old", "new"] {
+            add_wheel(&project, &[("sample.py", &format!("print(end='{word}')"))]);
+            run(project.build_command("app.toml").env_remove("PIP_FIND_LINKS").env(variable, &value)).ok();
+            assert_eq!(run(&mut bare(project.output())).ok(), word, "{variable}");
+        }
+    }
+}
+
+#[test]
 fn a_script_with_inline_metadata_builds() {
     let script =
         "# /// script\n# dependencies = ['pyflakes==3.2.0']\n# ///\nimport pyflakes\nprint(pyflakes.__version__)";

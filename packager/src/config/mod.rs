@@ -1,6 +1,8 @@
 //! What to build, read from an `app.toml`, a script or a project.
 
 mod document;
+mod file_url;
+mod patterns;
 mod project;
 mod requirements;
 mod requirements_file;
@@ -17,15 +19,17 @@ use anyhow::Result;
 use globset::GlobSet;
 use serde::Deserialize;
 
-use self::document::Document;
+pub use self::document::Document;
+pub use self::file_url::{file_url, is_remote, local_path, path_of_url};
+use self::patterns::Included;
 use self::project::Project;
-pub use self::project::normalize_project_name;
+pub use self::project::{normalize_project_name, project_name, read_uv_table};
 pub use self::requirements::{Lock, Requirements};
-pub use self::requirements_file::{file_url, path_of_url};
+pub use self::requirements_file::{ALL, FileSettings, Role, is_archive_name, project_of_archive};
 use self::schema::Settings;
 use self::values::Values;
 #[cfg(feature = "cli")]
-pub use self::values::is_module_name;
+pub use self::values::{LONGEST_NAME, is_module_name, is_reserved_in_name};
 use crate::distribution::PythonRequest;
 use crate::report::hinted;
 
@@ -43,6 +47,7 @@ pub struct App {
     pub sources: Vec<PathBuf>,
     /// A pattern without a `/` matches at any depth, and one that matches a directory matches all in it.
     pub exclude: GlobSet,
+    pub included_sources: Included,
     pub requirements: Requirements,
     pub python: PythonRequest,
     pub stdlib: Stdlib,
@@ -96,13 +101,17 @@ impl App {
         if path.ends_with("pyproject.toml") {
             Self::from_project(&document)
         } else if path.extension().is_some_and(|extension| extension == "toml") {
-            schema::check_keys(&document, &document.text, &[])?;
-            Self::from_settings(&document, &document.parse(&document.text)?, Requirements::default())
+            Self::from_app_toml(&document)
         } else if script::is_script(&document) {
             Self::from_script(&document)
         } else {
             Err(hinted(format!("expected a `.toml` file or a Python script: `{}`", input.display()), INPUT_HINT))
         }
+    }
+
+    pub fn from_app_toml(document: &Document) -> Result<Self> {
+        schema::check_keys(document, &document.text, &[])?;
+        Self::from_settings(document, &document.parse(&document.text)?, Requirements::default())
     }
 
     fn from_script(document: &Document) -> Result<Self> {
@@ -152,6 +161,7 @@ impl App {
             start,
             sources: app.sources.iter().flatten().map(|it| values.directory(it)).collect::<Result<_>>()?,
             exclude: values.globs(&app.exclude)?,
+            included_sources: values.included(&app.include)?,
             python: PythonRequest { requires: requirements.requires_python.clone(), ..values.python(python)? },
             requirements,
             stdlib: bundle.stdlib,

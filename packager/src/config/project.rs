@@ -10,7 +10,7 @@ use super::document::Document;
 use super::requirements::Lock;
 use super::schema::{self, Settings, Text};
 use super::values::Values;
-use super::{App, Start};
+use super::{App, Start, script};
 use crate::report::hinted;
 
 #[derive(Deserialize)]
@@ -48,6 +48,9 @@ pub struct Tools {
 impl Project {
     pub fn read(document: &Document) -> Result<Self> {
         schema::check_keys(document, &document.text, &["tool", "packager"])?;
+        for key in ["name", "requires-python", "dependencies", "scripts", "gui-scripts"] {
+            document.check_settings_decoded(&document.text, &["project", key])?;
+        }
         document.parse(&document.text)
     }
 
@@ -67,7 +70,7 @@ impl Project {
         let workspace_lock = || {
             let name = normalize_project_name(self.metadata.as_ref()?.name.get_ref());
             let path = directory.ancestors().skip(1).find_map(|parent| existing(parent.join("uv.lock")))?;
-            let lock: toml::Table = fs_err::read_to_string(&path).ok()?.parse().ok()?;
+            let lock: toml::Table = Document::read(&path).ok()?.text.parse().ok()?;
             let members = lock.get("manifest")?.get("members")?.as_array()?;
             members.iter().any(|member| member.as_str() == Some(&name)).then_some(path)
         };
@@ -138,6 +141,24 @@ fn conventional_start(document: &Document, root: &Path, name: &str) -> Result<St
             "add `[project.scripts]`, or set `script`, `module` or `entry` in `[tool.packager.app]`",
         )
     })
+}
+
+/// The name that a directory's `pyproject.toml` gives. uv reports a malformed file when it builds the project.
+pub fn project_name(directory: &Path) -> Option<String> {
+    let manifest: toml::Table = Document::read(&directory.join("pyproject.toml")).ok()?.text.parse().ok()?;
+    Some(normalize_project_name(manifest.get("project")?.get("name")?.as_str()?))
+}
+
+/// uv's settings in a `uv.toml`, a `pyproject.toml` or a script, if there is one. uv reports a malformed file.
+pub fn read_uv_table(path: &Path) -> Option<toml::Table> {
+    let document = Document::read(path).ok()?;
+    let is_script = script::is_script(&document);
+    let text = if is_script { script::embedded_toml(&document).ok()? } else { document.text };
+    let table: toml::Table = text.parse().ok()?;
+    if is_script || path.ends_with("pyproject.toml") {
+        return table.get("tool")?.get("uv")?.as_table().cloned();
+    }
+    Some(table)
 }
 
 /// A project's name as PEP 503 spells it.

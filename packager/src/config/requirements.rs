@@ -6,8 +6,9 @@ use anyhow::Result;
 use pep440_rs::VersionSpecifiers;
 
 use super::document::Document;
+use super::file_url::file_url;
 use super::project::Project;
-use super::requirements_file::{RequirementsFile, file_url};
+use super::requirements_file::{self, FileSettings, Places, Requirement, RequirementsFile, expand_variables};
 use super::schema::{AppTable, Text};
 use super::script;
 use super::values::Values;
@@ -18,6 +19,7 @@ pub struct Requirements {
     pub specifiers: Vec<String>,
     /// The requirements file, then those that it includes.
     pub files: Vec<RequirementsFile>,
+    pub file_settings: FileSettings,
     /// A `pyproject.toml` or script whose dependencies uv reads itself, so that `[tool.uv]` applies.
     pub manifest: Option<PathBuf>,
     /// The directory of the project, if it is installed as a wheel.
@@ -26,11 +28,11 @@ pub struct Requirements {
     pub requires_python: Option<VersionSpecifiers>,
     /// Wheels, source archives and project directories on this machine.
     pub local_paths: Vec<PathBuf>,
-    /// Directories named by `--find-links`.
+    /// The indexes and find-links locations on this machine that the files name.
     pub link_directories: Vec<PathBuf>,
-    /// Whether a requirements file or a script chooses the index.
-    pub sets_index: bool,
     pub files_read: Vec<PathBuf>,
+    /// For the installation to show.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -73,7 +75,7 @@ impl Requirements {
                 let hint = "name `pyproject.toml`, and its `uv.lock` is used; export any other lock to `pylock.toml`";
                 return Err(document.error(value.span(), "this lock file is not a requirements file", hint));
             } else {
-                self.add_file(&file, Values::new(document).base, &mut Vec::new())?;
+                requirements_file::read(&file, Values::new(document).base, self)?;
             }
         }
         self.add_specifiers(document, &app.requirements)?;
@@ -116,7 +118,6 @@ impl Requirements {
         self.files_read.push(document.path.clone());
         if self.lock.is_some() || (metadata.tool.uv.is_some() && !metadata.dependencies.is_empty()) {
             self.manifest = Some(document.path.clone());
-            self.sets_index = metadata.tool.uv.iter().flatten().any(|(key, _)| key.contains("index"));
             return Ok(());
         }
         self.add_specifiers(document, &metadata.dependencies)
@@ -129,8 +130,12 @@ impl Requirements {
                 let hint = "write one requirement, such as `rich>=14`; options go in a `requirements-file`";
                 return Err(document.error(value.span(), format!("not a requirement: `{text}`"), hint));
             }
-            let specifier = self.anchor(text, &[Values::new(document).base]);
-            self.specifiers.push(specifier.map_err(|(cause, hint)| document.error(value.span(), cause, hint))?);
+            let base = Values::new(document).base;
+            let requirement =
+                Requirement::parse(&expand_variables(text), false, text, Places { file: base, app: base })
+                    .map_err(|problem| problem.at(document, value.span()))?;
+            self.local_paths.extend(requirement.local_path().map(Path::to_owned));
+            self.specifiers.push(requirement.to_string());
         }
         Ok(())
     }
@@ -149,17 +154,20 @@ impl Requirements {
         self.package.as_deref().map(file_url)
     }
 
-    /// The parts of the manifest and the lock that decide what is installed.
+    /// All the text that decides what is installed. It may hold passwords, so it is only ever hashed.
     pub fn declarations(&self) -> Result<Vec<String>> {
-        let mut texts = Vec::new();
+        let mut texts = vec![format!("{:?}", (&self.file_settings, &self.manifest, &self.lock))];
+        texts.extend(self.specifiers.iter().map(|specifier| expand_variables(specifier)));
+        texts.extend(self.files.iter().map(|file| format!("{:?} {}", file.role, expand_variables(&file.text))));
         for path in self.manifest.as_deref().into_iter().chain(self.lock.as_ref().map(Lock::path)) {
             let document = Document::read(path)?;
-            // Editing a script's code installs nothing new.
-            texts.push(if script::is_script(&document) {
-                script::embedded_toml(&document)?.trim().to_owned()
+            if script::is_script(&document) {
+                // Editing a script's code installs nothing new.
+                texts.push(script::embedded_toml(&document)?.trim().to_owned());
             } else {
-                document.text
-            });
+                document.check_uv_can_read()?;
+                texts.push(document.text);
+            }
         }
         Ok(texts)
     }

@@ -37,6 +37,7 @@ tables! {
         command: Option<Text>,
         sources: Option<Vec<Text>>,
         exclude: Vec<Text>,
+        include: Vec<Text>,
         requirements: Vec<Text>,
         requirements_file: Option<Text>,
     }
@@ -70,8 +71,9 @@ const SYNONYMS: [(&str, &str); 5] = [
     ("url", "distribution"),
 ];
 
-/// Refuses unknown tables and keys under `parents`, which is empty or `["tool", "packager"]`.
+/// Refuses unknown tables and keys, and what did not decode, under `parents`, which is empty or `["tool", "packager"]`.
 pub fn check_keys(document: &Document, toml: &str, parents: &[&str]) -> Result<()> {
+    document.check_settings_decoded(toml, parents)?;
     let root = DeTable::parse(toml).map_err(|error| document.toml_error(&error))?;
     let mut tables = root.get_ref();
     for parent in parents {
@@ -87,7 +89,8 @@ pub fn check_keys(document: &Document, toml: &str, parents: &[&str]) -> Result<(
     let suggest = |key: &str, current: &str| {
         let meant = closest(key, known.iter().map(|(_, key)| key.as_str()))
             .or_else(|| SYNONYMS.iter().find(|(other, _)| *other == key).map(|(_, ours)| *ours))?;
-        let (table, _) = known.iter().find(|(_, key)| key == meant)?;
+        // Some keys are in two tables.
+        let (table, _) = known.iter().filter(|(_, key)| key == meant).min_by_key(|(table, _)| *table != current)?;
         Some(match (meant == key, *table == current) {
             (true, _) => format!("`{key}` belongs in {}", header(table)),
             (false, true) => format!("did you mean `{meant}`?"),

@@ -18,6 +18,7 @@ pub struct Metadata {
 impl Metadata {
     pub fn read(script: &Document) -> Result<Self> {
         let toml = embedded_toml(script)?;
+        script.check_settings_decoded(&toml, &[])?;
         schema::check_keys(script, &toml, &["tool", "packager"])?;
         script.parse(&toml)
     }

@@ -111,28 +111,27 @@ fn a_project_is_installed_only_if_it_is_a_package() {
 }
 
 #[test]
-fn paths_in_requirements_are_relative_to_their_file() {
-    let tree = Tree::new(&[
-        ("app.toml", "app.requirements-file = 'requirements.txt'"),
-        ("pyproject.toml", ""),
-        (
-            "more/base.txt",
-            "a-1.whl[x] ; os_name == 'posix' \\\n --hash=sha256:00 # why\n-e .\nb @ https://host/b.zip\n",
-        ),
-        ("more/a-1.whl", ""),
-    ]);
-    let utf16 = "\u{feff}rich\r\n-rmore/base.txt\r\n".encode_utf16().flat_map(u16::to_le_bytes);
-    tree.write("requirements.txt", utf16.collect::<Vec<_>>());
-    let app = tree.load("").unwrap();
-    let [outer, inner] = &app.requirements.files[..] else { panic!("expected two files") };
-    assert_eq!(outer.text, format!("rich\n-r {}\n", inner.copy_name));
-    assert_eq!(
-        inner.text.replace(&file_url(&tree.root), "ROOT"),
-        "ROOT/more/a-1.whl[x] ; os_name == 'posix'   --hash=sha256:00\n\nROOT\nb @ https://host/b.zip\n"
-    );
-    assert_eq!(app.input_files, ["app.toml", "requirements.txt", "more/base.txt"].map(|name| tree.path(name)));
-    tree.write("more/base.txt", "-r ../requirements.txt");
-    assert_fails(tree.load(""), "includes itself");
+fn a_setting_that_did_not_decode_is_refused_but_a_comment_is_not() {
+    let tree = Tree::new(&[("main.py", "")]);
+    let load = |name: &str, bytes: &[u8]| App::load(&tree.write(name, bytes));
+    let refused: [(&str, &[u8]); 6] = [
+        ("app.toml", b"[app]\nexclude = ['a', 'priv\xe9']"),
+        ("app.toml", b"bundle = { exclude = [\"\"\"priv\xe9\"\"\"] }"),
+        ("app.toml", b"[app]\nnam\xe9 = 'a'"),
+        ("pyproject.toml", b"[project]\nname = 'p'\n[tool.packager.app]\nexclude = ['priv\xe9']"),
+        ("pyproject.toml", b"[project]\nname = 'p'\nscripts = { 'caf\xe9' = 'a:b' }"),
+        ("tool.py", b"# /// script\n# dependencies = ['./caf\xe9']\n# ///\n"),
+    ];
+    for (name, bytes) in refused {
+        assert_fails(load(name, bytes), "not valid UTF-8");
+    }
+    let app = load("app.toml", b"[app] # caf\xe9\nexclude = [ # \xe9\n'priv\xc3\xa9'] # \xe9").unwrap();
+    assert!(app.exclude.is_match("privé"));
+    assert_eq!(load("pyproject.toml", b"[project]\nname = 'p'\ndescription = 'caf\xe9'").unwrap().name, "p");
+
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>();
+    assert_eq!(load("app.toml", &utf16("\u{feff}app.name = 'é'")).unwrap().name, "é");
+    assert_fails(load("app.toml", &utf16("app.name = 'a'")), "save the file as UTF-8");
 }
 
 #[test]

@@ -4,16 +4,24 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use globset::{GlobSet, GlobSetBuilder};
 use pep440_rs::VersionSpecifiers;
 
 use super::Start;
 use super::document::Document;
+use super::patterns::{self, Included};
 use super::schema::{AppTable, PythonTable, Text, closest};
 use crate::distribution::{Location, PythonRequest, Version, is_sha256};
 use crate::env;
 
 const OLDEST_GLIBC_MINOR: u32 = 17;
+
+/// In bytes: a program's name is a file name.
+pub const LONGEST_NAME: usize = 255;
+
+pub fn is_reserved_in_name(c: char) -> bool {
+    c == '/' || c == ':' || c.is_control()
+}
 
 pub fn is_module_name(name: &str) -> bool {
     let is_part = |part: &str| !part.is_empty() && part.chars().all(|c| c == '_' || c.is_alphanumeric());
@@ -37,8 +45,7 @@ impl<'a> Values<'a> {
 
     pub fn name(&self, value: &Text) -> Result<String> {
         let name = value.get_ref();
-        let is_reserved = |c: char| c == '/' || c == ':' || c.is_control();
-        if ["", ".", ".."].contains(&name.trim()) || name.len() > 255 || name.contains(is_reserved) {
+        if ["", ".", ".."].contains(&name.trim()) || name.len() > LONGEST_NAME || name.contains(is_reserved_in_name) {
             let hint = "use a file name of up to 255 bytes, with no `/` or `:`";
             return Err(self.error(value, "not a valid name for a program", hint));
         }
@@ -140,17 +147,20 @@ impl<'a> Values<'a> {
             if written.is_empty() || written.starts_with('!') || written.split('/').any(|part| part == "..") {
                 return Err(self.error(value, "a pattern cannot be empty, start with `!` or contain `..`", HINT));
             }
-            let pattern = match written.strip_prefix("./").or_else(|| written.strip_prefix('/')) {
-                Some(anchored) => anchored.to_owned(),
-                None if written.contains('/') => written.to_owned(),
-                None => format!("**/{written}"),
-            };
-            for pattern in [format!("{pattern}/**"), pattern] {
-                let glob = GlobBuilder::new(&pattern).literal_separator(true).build();
-                set.add(glob.map_err(|error| self.error(value, format!("bad pattern ({})", error.kind()), HINT))?);
+            let bad = |error: globset::Error| self.error(value, format!("bad pattern ({})", error.kind()), HINT);
+            for glob in patterns::globs(written).map_err(bad)? {
+                set.add(glob);
             }
         }
         Ok(set.build()?)
+    }
+
+    pub fn included(&self, values: &[Text]) -> Result<Included> {
+        let mut patterns = Vec::new();
+        for value in values {
+            patterns.push((value.get_ref().clone(), self.globs(std::slice::from_ref(value))?));
+        }
+        Ok(Included::new(patterns)?)
     }
 
     pub fn glibc(&self, value: &Text) -> Result<(u32, u32)> {

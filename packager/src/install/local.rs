@@ -61,18 +61,6 @@ pub fn installed(site_packages: &Path) -> Vec<LocalPackage> {
     children(site_packages).into_iter().filter_map(package).collect()
 }
 
-pub fn project_name(directory: &Path) -> Option<String> {
-    let manifest: toml::Table = fs_err::read_to_string(directory.join("pyproject.toml")).ok()?.parse().ok()?;
-    Some(normalize_project_name(manifest.get("project")?.get("name")?.as_str()?))
-}
-
-/// The wheels and source archives that `--find-links` finds in `directory`.
-pub fn archives_in(directory: &Path) -> Vec<PathBuf> {
-    let is_archive =
-        |path: &PathBuf| path.extension().is_some_and(|it| it == "whl" || it == "gz" || it == "zip") && path.is_file();
-    children(directory).into_iter().filter(is_archive).collect()
-}
-
 /// Removes the `build` and `*.egg-info` directories that setuptools has made in a project since `marker` was created.
 /// Left there, `build` would also carry deleted modules into the next wheel.
 pub fn remove_build_litter(project: &Path, marker: &Path) {

@@ -1,22 +1,26 @@
 //! Installs an app's requirements into a cached prefix.
 
+mod archives;
 mod local;
+mod pip_config;
+mod resolve;
 mod settings;
 #[cfg(test)]
 mod tests;
 mod uv;
+mod uv_config;
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::Result;
 
+use self::archives::LocalArchives;
 use self::local::Watched;
 use self::settings::IndexSettings;
 use self::uv::{Export, Uv};
-use crate::config::{App, Lock};
+use crate::config::{App, Lock, project_name};
 use crate::distribution::Distribution;
-use crate::report::hinted;
+use crate::report::{Report, hinted};
 use crate::snapshot::Key;
 use crate::{Context, cache, process};
 
@@ -49,8 +53,12 @@ pub fn install(app: &App, distribution: &Distribution, context: &Context) -> Res
         return Ok(None);
     }
     let _phase = context.report.phase("Installing requirements");
-    let settings = IndexSettings::discover(app);
-    let entry = context.cache.entry("installs", &key(app, distribution, &settings)?)?;
+    for warning in &app.requirements.warnings {
+        context.report.warn(warning);
+    }
+    let settings = IndexSettings::discover(app)?;
+    let archives = LocalArchives::find(&settings.local_sources, app.requirements.lock.as_ref())?;
+    let entry = context.cache.entry("installs", &key(app, distribution, &settings, &archives)?)?;
     let is_current = |generation: &PathBuf| {
         cache::read_json::<Vec<Watched>>(&generation.join(WATCHED))
             .is_some_and(|all| all.iter().all(|it| it.is_unchanged(app)))
@@ -59,7 +67,7 @@ pub fn install(app: &App, distribution: &Distribution, context: &Context) -> Res
         Some(generation) => generation,
         None => entry.replace(|generation| {
             let uv = Uv::new(app, distribution, &settings, context)?;
-            let watched = fill(app, &uv, &Installation::at(generation, distribution))?;
+            let watched = fill(app, &uv, &Installation::at(generation, distribution), &archives, &context.report)?;
             cache::write_json(&generation.join(WATCHED), &watched)
         })?,
     };
@@ -67,34 +75,32 @@ pub fn install(app: &App, distribution: &Distribution, context: &Context) -> Res
 }
 
 /// Covers all inputs but the contents of local requirements. An edit to those replaces the entry instead of adding one.
-fn key(app: &App, distribution: &Distribution, settings: &IndexSettings) -> Result<String> {
-    let requirements = &app.requirements;
+fn key(app: &App, distribution: &Distribution, settings: &IndexSettings, archives: &LocalArchives) -> Result<String> {
     let mut key = Key::default();
     key.add(env!("CARGO_PKG_VERSION")).add_path(&distribution.executable);
-    key.add(format!(
-        "{:?}",
-        (distribution.version, app.glibc, &requirements.specifiers, &requirements.manifest, &requirements.lock)
-    ));
-    for text in requirements.files.iter().map(|file| file.expanded()).chain(requirements.declarations()?) {
+    key.add(format!("{:?}", (distribution.version, app.glibc)));
+    for text in app.requirements.declarations()? {
         key.add(text);
     }
     settings.add_to(&mut key);
-    for directory in requirements.link_directories.iter().chain(&settings.link_directories) {
-        for path in local::archives_in(directory) {
-            key.add_path(&path).add_identity(&fs_err::metadata(&path)?);
-        }
-    }
+    archives.add_to(&mut key)?;
     Ok(key.finish())
 }
 
-fn fill(app: &App, uv: &Uv, installation: &Installation) -> Result<Vec<Watched>> {
+fn fill(
+    app: &App,
+    uv: &Uv,
+    installation: &Installation,
+    archives: &LocalArchives,
+    report: &Report,
+) -> Result<Vec<Watched>> {
     // Taken first, so that an edit made while uv runs is noticed by the next build.
     let named = &app.requirements.local_paths;
     let mut watched = named.iter().map(|path| Watched::take(path, app)).collect::<Result<Vec<_>>>()?;
 
-    let mut rebuild: Vec<_> = named.iter().filter_map(|path| local::project_name(path)).collect();
+    let mut rebuild: Vec<_> = named.iter().filter_map(|path| project_name(path)).collect();
     let attempt = |rebuild: &[String]| {
-        let outcome = run_installs(app, uv, installation, rebuild);
+        let outcome = run_installs(app, uv, installation, rebuild, archives, report);
         let installed = local::installed(&installation.site_packages);
         for path in named.iter().chain(installed.iter().map(|package| &package.path)) {
             local::remove_build_litter(path, uv.scratch());
@@ -128,11 +134,19 @@ fn fill(app: &App, uv: &Uv, installation: &Installation) -> Result<Vec<Watched>>
 }
 
 /// Returns what uv printed.
-fn run_installs(app: &App, uv: &Uv, installation: &Installation, rebuild: &[String]) -> Result<String> {
+fn run_installs(
+    app: &App,
+    uv: &Uv,
+    installation: &Installation,
+    rebuild: &[String],
+    archives: &LocalArchives,
+    report: &Report,
+) -> Result<String> {
     let requirements = &app.requirements;
+    let unpack_again = archives.projects_with_wheels();
     let install = || {
         let mut command = uv.pip_install(&installation.prefix);
-        command.args(rebuild.iter().flat_map(|name| ["--reinstall-package", name]));
+        command.args(rebuild.iter().chain(&unpack_again).flat_map(|name| ["--reinstall-package", name]));
         command
     };
     match &requirements.lock {
@@ -155,28 +169,7 @@ fn run_installs(app: &App, uv: &Uv, installation: &Installation, rebuild: &[Stri
         None if requirements.is_script_with_uv_settings() => {
             uv.run(install().arg("-r").arg(uv.export(Export::Resolve)?))
         }
-        None => {
-            for file in &requirements.files {
-                fs_err::write(uv.scratch().join(&file.copy_name), &file.text)?;
-            }
-            let resolve = |command: &mut Command| {
-                if let Some(file) = requirements.files.first() {
-                    command.arg("-r").arg(uv.scratch().join(&file.copy_name));
-                }
-                if let (Some(manifest), None) = (&requirements.manifest, &requirements.package) {
-                    command.arg("-r").arg(manifest);
-                }
-                uv.run(command.arg("--").args(&requirements.specifiers).args(requirements.package_url()))
-            };
-            // An older release with a fitting wheel beats compiling the newest against this machine's glibc.
-            let local_projects = rebuild.iter().flat_map(|name| ["--no-binary", name]);
-            if app.glibc.is_some()
-                && let Ok(log) = resolve(install().args(["--only-binary", ":all:"]).args(local_projects))
-            {
-                return Ok(log);
-            }
-            resolve(&mut install())
-        }
+        None => resolve::install(app, uv, &install, rebuild, report),
     }
 }
 

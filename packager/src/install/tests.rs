@@ -1,4 +1,5 @@
 use super::*;
+use crate::config::Document;
 use crate::env;
 use crate::testing::{self, Tree, assert_fails};
 
@@ -23,7 +24,7 @@ impl Fixture {
         Self { tree, context, python }
     }
 
-    fn project(&self, directory: &str, name: &str, version: u32, rest: &str) {
+    fn project(&self, directory: &str, name: &str, version: impl std::fmt::Display, rest: &str) {
         let project = format!("{BUILD_SYSTEM}[project]\nname = '{name}'\nversion = '{version}'\n{rest}");
         self.tree.write(&format!("{directory}/pyproject.toml"), project);
         self.tree.write(&format!("{directory}/backend.py"), BACKEND);
@@ -31,11 +32,31 @@ impl Fixture {
     }
 
     fn wheel(&self, name: &str, version: u32) -> PathBuf {
+        self.wheel_of(name, &version.to_string(), &format!("version = {version}"))
+    }
+
+    fn wheel_of(&self, name: &str, version: &str, code: &str) -> PathBuf {
         self.project("wheel-source", name, version, "");
+        self.tree.write(&format!("wheel-source/{name}.py"), code);
         let mut command = process::command(&self.python.executable);
         command.current_dir(self.tree.path("wheel-source")).args(["backend.py", "../wheels"]);
         assert!(process::run(&mut command).unwrap().succeeded);
         self.tree.path(&format!("wheels/{name}-{version}-py3-none-any.whl"))
+    }
+
+    fn source_archive(&self, name: &str, version: u32, code: &str) {
+        self.project("archive-source", name, version, "");
+        self.tree.write(&format!("archive-source/{name}.py"), code);
+        let file = fs_err::File::create(self.tree.path(&format!("wheels/{name}-{version}.tar.gz"))).unwrap();
+        let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(file, Default::default()));
+        archive.append_dir_all(format!("{name}-{version}"), self.tree.path("archive-source")).unwrap();
+        archive.into_inner().unwrap().finish().unwrap();
+    }
+
+    fn install_file(&self, text: &str) -> Result<Installation> {
+        self.tree.write("app.toml", "app.requirements-file = 'requirements.txt'");
+        self.tree.write("requirements.txt", text);
+        self.install("")
     }
 
     fn install(&self, input: &str) -> Result<Installation> {
@@ -103,6 +124,70 @@ fn hashes_are_checked() {
     let hash = <sha2::Sha256 as sha2::Digest>::digest(fs_err::read(wheel).unwrap());
     let installation = require(&hash.iter().map(|byte| format!("{byte:02x}")).collect::<String>()).unwrap();
     assert!(module(&installation, "alpha").is_some());
+}
+
+#[test]
+fn a_constraints_hashes_are_checked_and_its_requirements_installed() {
+    let fixture = Fixture::new(&[("limits.txt", "-r more.txt"), ("more.txt", "alpha")]);
+    fixture.wheel("alpha", 1);
+    assert!(module(&fixture.install_file("-c limits.txt").unwrap(), "alpha").is_some());
+    fixture.tree.write("limits.txt", format!("alpha==1 --hash=sha256:{}", "0".repeat(64)));
+    assert_fails(fixture.install_file("-c limits.txt\nalpha"), "mismatch");
+}
+
+#[test]
+fn the_options_of_a_requirements_file_take_effect() {
+    let fixture = Fixture::new(&[]);
+    fixture.wheel("alpha", 1);
+    fixture.source_archive("alpha", 2, "source");
+    fixture.wheel_of("alpha", "3b1", "prerelease");
+    fixture.source_archive("beta", 1, "no wheel");
+    fixture.project("alpha", "alpha", 9, "");
+    for (text, expected) in [
+        ("alpha", "source"),
+        ("-e alpha", "version = 9"),
+        ("--only-binary :all: --no-index\n-e alpha", "version = 9"),
+        ("--pre\nalpha", "prerelease"),
+        ("--all-releases alpha\nalpha", "prerelease"),
+        ("--pre --only-final alpha\nalpha", "source"),
+        ("alpha --only-binary beta,alpha", "version = 1"),
+        ("--prefer-binary\nalpha\nbeta", "version = 1"),
+        ("alpha -C 'k=a b' -C k=c", "source\nsettings = {'k': ['a b', 'c']}"),
+        ("./alpha --config-settings=k=v", "version = 9\nsettings = {'k': 'v'}"),
+    ] {
+        assert_eq!(module(&fixture.install_file(text).unwrap(), "alpha").unwrap(), expected, "{text}");
+    }
+    assert_fails(fixture.install_file("--require-hashes\nalpha==1"), "alpha");
+}
+
+#[test]
+fn an_archive_that_is_rebuilt_in_place_is_never_stale() {
+    let link = |prefix: &str| format!("<a href=\"{prefix}wheels/alpha-1-py3-none-any.whl\">alpha</a>");
+    let lock = "lock-version = '1.0'\ncreated-by = 'a'\n[[packages]]\nname = 'alpha'\nversion = '1'\n\
+        wheels = [{ path = 'wheels/alpha-1-py3-none-any.whl', hashes = {} }]";
+    for (settings, file, text) in [
+        ("no-index = true", "requirements.txt", "-f wheels\nalpha"),
+        ("no-index = true", "requirements.txt", "-f links.html\nalpha"),
+        ("no-index = true", "requirements.txt", "wheels/alpha-1-py3-none-any.whl"),
+        ("no-index = true", "pylock.toml", lock),
+        ("", "requirements.txt", "-i simple\nalpha"),
+        ("no-index = true\npip.find-links = ['wheels']", "requirements.txt", "alpha"),
+        ("index = [{ url = 'wheels', format = 'flat', default = true }]", "requirements.txt", "alpha"),
+    ] {
+        let fixture = Fixture::new(&[("links.html", &link("")), ("simple/alpha/index.html", &link("../../"))]);
+        fixture.tree.write("app.toml", format!("app.requirements-file = '{file}'"));
+        fixture.tree.write("uv.toml", settings);
+        fixture.tree.write(file, text);
+        for code in ["old", "new"] {
+            fixture.wheel_of("alpha", "1", code);
+            assert_eq!(module(&fixture.install("").unwrap(), "alpha").unwrap(), code, "{settings}\n{text}");
+        }
+    }
+    let fixture = Fixture::new(&[]);
+    for code in ["old", "new"] {
+        fixture.source_archive("alpha", 1, code);
+        assert_eq!(module(&fixture.install_file("alpha").unwrap(), "alpha").unwrap(), code);
+    }
 }
 
 #[test]
@@ -209,11 +294,25 @@ fn a_scripts_uv_sources_apply() {
     assert!(!fixture.tree.path("tool.py.lock").exists());
 }
 
+fn read_pip_conf(bytes: &[u8]) -> Result<pip_config::PipOptions> {
+    pip_config::read(&[Document::new(Path::new("pip.conf"), bytes)])
+}
+
+#[test]
+fn pips_settings_are_never_dropped_for_their_encoding() {
+    let utf16: Vec<_> = "\u{feff}[global]\r\nproxy = a#b;c".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [&utf16[..], b"# caf\xe9\n[install]\n  cache-dir = \xe9\n  proxy: a#b;c"] {
+        assert_eq!(read_pip_conf(bytes).unwrap()["proxy"], "a#b;c");
+    }
+    assert_fails(read_pip_conf(b"[global]\nfind-links = caf\xe9"), "`find-links` is not valid UTF-8");
+    assert_fails(read_pip_conf(b"proxy = a"), "above the first section");
+}
+
 #[test]
 fn pips_settings_are_translated() {
     let text = "[global]\nindex_url = https://a.invalid/simple\nextra-index-url =\n  https://b.invalid\n  https://c.invalid\n\
         find-links: /no/such/directory\n[list]\nno-index = true\n";
-    let settings = IndexSettings::from_pip(&settings::read_section(text, "global"));
+    let settings = IndexSettings::from_pip(&read_pip_conf(text.as_bytes()).unwrap());
     let expected = [
         (env::UV_DEFAULT_INDEX, "https://a.invalid/simple".to_owned()),
         (env::UV_EXTRA_INDEX_URL, "https://b.invalid https://c.invalid".to_owned()),

@@ -1,5 +1,6 @@
 //! Finds uv, or installs it, and runs it.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -8,8 +9,9 @@ use tempfile::TempDir;
 
 use super::local;
 use super::settings::IndexSettings;
-use crate::config::App;
+use crate::config::{App, Document, project_of_archive};
 use crate::distribution::Distribution;
+use crate::process::Finished;
 use crate::report::hinted;
 use crate::{Context, env, process};
 
@@ -43,7 +45,8 @@ impl<'a> Uv<'a> {
     ) -> Result<Self> {
         let program = find(distribution, context)?;
         // uv splits some paths at spaces, which the cache's path is more likely to have than the temporary directory's.
-        Ok(Self { program, scratch: tempfile::tempdir()?, app, distribution, settings, context })
+        let scratch = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir()?;
+        Ok(Self { program, scratch, app, distribution, settings, context })
     }
 
     /// Whether uv would call `lock` stale merely for having been made with another Python. Where the manifest has no
@@ -51,12 +54,17 @@ impl<'a> Uv<'a> {
     pub fn disagrees_on_python(&self, lock: &Path) -> bool {
         let implied = format!("requires-python = \">=3.{}\"", self.distribution.version.1);
         self.app.requirements.requires_python.is_none()
-            && fs_err::read_to_string(lock).is_ok_and(|text| !text.lines().any(|line| line == implied))
+            && Document::read(lock).is_ok_and(|lock| !lock.text.lines().any(|line| line == implied))
     }
 
     /// A private directory, created before uv first ran.
     pub fn scratch(&self) -> &Path {
         self.scratch.path()
+    }
+
+    /// Where uv finds its copy of one of the app's requirements files.
+    pub fn copy_of_file(&self, number: usize) -> PathBuf {
+        self.scratch().join(format!("packager-requirements-{number}.txt"))
     }
 
     fn command(&self, subcommand: &[&str]) -> Command {
@@ -72,6 +80,7 @@ impl<'a> Uv<'a> {
         {
             command.env(env::UV_SYSTEM_CERTS.0, "1");
         }
+        command.envs(self.distribution.compiler_environment());
         command.envs(self.settings.connection.iter().map(|(variable, value)| (variable.0, value)));
         command
     }
@@ -123,11 +132,19 @@ impl<'a> Uv<'a> {
 
     /// Runs an installation and returns what uv printed.
     pub fn run(&self, command: &mut Command) -> Result<String> {
-        let finished = process::run(command)?;
+        self.conclude(process::run(command)?)
+    }
+
+    /// Returns what an installation printed, if it succeeded.
+    pub fn conclude(&self, finished: Finished) -> Result<String> {
         let mut log = finished.stderr;
-        for file in &self.app.requirements.files {
-            let copy = self.scratch().join(&file.copy_name);
-            log = log.replace(&*copy.to_string_lossy(), &file.original.to_string_lossy());
+        for (number, file) in self.app.requirements.files.iter().enumerate() {
+            log = log.replace(&*self.copy_of_file(number).to_string_lossy(), &file.original.to_string_lossy());
+        }
+        // Only a file that uv fetches itself can still hold such an option.
+        if let Some(line) = log.lines().find(|line| line.contains("Ignoring unsupported option")) {
+            let cause = format!("uv cannot follow an option of an included file:{}", process::quote(line));
+            return Err(hinted(cause, "download that file, and include the copy"));
         }
         if finished.succeeded {
             self.context.report.detail(format_args!("uv:{}", process::quote(&log)));
@@ -183,9 +200,8 @@ fn install_with_pip(directory: &Path, distribution: &Distribution, context: &Con
 fn find_pip(distribution: &Distribution) -> Option<Command> {
     let wheel_directories =
         [distribution.facts.stdlib.join("ensurepip/_bundled"), distribution.prefix.join("share/python-wheels")];
-    let wheels = wheel_directories.iter().flat_map(|directory| local::archives_in(directory));
-    let wheels =
-        wheels.filter(|wheel| wheel.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"pip-")));
+    let wheels = wheel_directories.iter().flat_map(|directory| local::children(directory));
+    let wheels = wheels.filter(|wheel| project_of_archive(wheel).is_some_and(|name| name == "pip"));
     let as_module = |python: PathBuf| (python, PathBuf::from("-mpip"));
     let pip = |(python, entry): &(PathBuf, PathBuf)| {
         let mut command = process::command(python);

@@ -10,27 +10,11 @@ use crate::bundle::Inputs;
 use crate::bundle::blob::map_file;
 use crate::bundle::tree::{self, File, Origin, Tree};
 use crate::bundle::write::PARTIAL_PREFIX;
-use crate::config::{App, Start};
+use crate::config::Start;
+use crate::sources::Selection;
 
 /// Stands for the directory of `app.toml`, so that paths between the sources still hold.
 pub const APP_DIRECTORY: &[u8] = b"app";
-
-const TOOL_DIRECTORIES: [&str; 12] = [
-    ".git",
-    ".hg",
-    ".svn",
-    ".bzr",
-    ".jj",
-    "CVS",
-    ".tox",
-    ".nox",
-    ".mypy_cache",
-    ".pytest_cache",
-    ".ruff_cache",
-    ".ipynb_checkpoints",
-];
-/// What marks a virtual environment, a conda environment and a cache.
-const MARKERS: [&str; 3] = ["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"];
 
 /// Where the app's code is in the bundle.
 pub struct Roots {
@@ -53,23 +37,29 @@ pub fn add(tree: &mut Tree, inputs: &Inputs) -> Result<Roots> {
     };
 
     let outputs: Vec<_> = [app.default_output()].iter().chain(&app.output).map(|path| without_dots(path)).collect();
+    let selection = Selection::new(app);
     let mut sources = Vec::new();
     for directory in &directories {
-        let is_excluded = |path: &Path| {
-            [&base, directory].iter().any(|root| path.strip_prefix(root).is_ok_and(|path| app.exclude.is_match(path)))
+        let is_skipped = |path: &Path, is_directory: bool| {
+            (!is_directory && is_output(&outputs, path)) || !selection.keeps(path, is_directory, directory)
         };
-        let is_skipped =
-            |path: &Path, is_directory| is_excluded(path) || is_not_the_apps(app, &outputs, path, is_directory);
         let path = destination(directory).unwrap_or_else(|| APP_DIRECTORY.to_vec());
         Walk { origin: Origin::App, is_skipped: &is_skipped, report: &inputs.context.report }
             .add(tree, directory, &path)?;
+        let files = tree.below(&path).filter_map(|path| tree.file(path)?.source.as_deref());
+        selection.review(files.filter(|file| file.starts_with(directory)).collect(), directory);
         if !sources.contains(&path) {
             tree.set(settings::SOURCE, &path);
             sources.push(path);
         }
     }
-    // A directory that only ever held our output must not make the second build differ from the first.
-    for directory in outputs.iter().flat_map(|output| output.ancestors().skip(1)).filter_map(destination) {
+    selection.report(&inputs.context.report);
+
+    // A directory that only ever held our output must not make the second build differ from the first. One that was
+    // searched in vain for `include` stays left out.
+    let passages = selection.passages();
+    let unwanted = outputs.iter().flat_map(|output| output.ancestors().skip(1));
+    for directory in passages.iter().map(PathBuf::as_path).chain(unwanted).filter_map(destination) {
         if !sources.contains(&directory) && tree.below(&directory).next().is_none() {
             tree.items.remove(&directory);
         }
@@ -89,28 +79,14 @@ fn without_dots(path: &Path) -> PathBuf {
     Path::new("/").join(tree::as_path(&tree::normalize(tree::bytes(path)).unwrap_or_default()))
 }
 
-/// Whether this belongs to a tool, holds secrets, or is the build's own configuration or output.
-fn is_not_the_apps(app: &App, outputs: &[PathBuf], path: &Path, is_directory: bool) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    if TOOL_DIRECTORIES.contains(&&*name) {
-        return true;
-    }
-    if is_directory {
-        return MARKERS.iter().any(|marker| path.join(marker).exists());
-    }
-    let is_configuration = name.ends_with(".toml")
-        && name != "pyproject.toml"
-        && app.input_files.first().is_some_and(|input| without_dots(input) == path);
-    let is_earlier_output = || {
-        outputs.iter().any(|output| output.parent() == path.parent())
-            && path.is_file()
+/// Whether a file is the output of this build or of an earlier one.
+fn is_output(outputs: &[PathBuf], path: &Path) -> bool {
+    let is_bundle = || {
+        path.is_file()
             && map_file(path)
                 .is_ok_and(|file| file.starts_with(pyembed_format::elf::MAGIC) && Bundle::find(&file).is_ok())
     };
-    name == ".env"
-        || name.starts_with(".env.")
-        || name.starts_with(PARTIAL_PREFIX)
-        || is_configuration
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(PARTIAL_PREFIX.as_bytes()))
         || outputs.last().is_some_and(|output| output == path)
-        || is_earlier_output()
+        || (outputs.iter().any(|output| output.parent() == path.parent()) && is_bundle())
 }

@@ -1,0 +1,222 @@
+//! One requirement: tells a name from a path or URL as pip does, and spells it so that uv cannot read it otherwise.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use super::location::Places;
+use super::{Problem, lines};
+use crate::config::file_url::{file_url, is_remote, local_path};
+use crate::config::project::{normalize_project_name, project_name};
+
+const ARCHIVE_SUFFIXES: [&str; 12] =
+    [".whl", ".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz", ".tar.xz", ".txz", ".tlz", ".tar.lz", ".tar.lzma"];
+
+pub fn is_archive_name(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    ARCHIVE_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
+}
+
+/// The project that a wheel's or a source archive's file name is of.
+pub fn project_of_archive(path: &Path) -> Option<String> {
+    let file_name = path.file_name()?.to_str().filter(|name| is_archive_name(name))?;
+    let (name, _) =
+        if file_name.ends_with(".whl") { file_name.split_once('-')? } else { file_name.rsplit_once('-')? };
+    is_project_name(name).then(|| normalize_project_name(name))
+}
+
+pub fn is_project_name(name: &str) -> bool {
+    let is_end = |c: char| c.is_ascii_alphanumeric();
+    name.starts_with(is_end) && name.ends_with(is_end) && name.chars().all(is_name_character)
+}
+
+fn is_name_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "-_.".contains(c)
+}
+
+#[derive(Debug)]
+pub struct Requirement {
+    target: Target,
+    pub marker: Option<String>,
+}
+
+#[derive(Debug)]
+enum Target {
+    /// A name, with any extras and versions.
+    Index(String),
+    Link(Link),
+}
+
+#[derive(Debug, Default)]
+struct Link {
+    name: Option<String>,
+    /// With the brackets, or empty.
+    extras: String,
+    url: String,
+    /// The parts after `#`, such as `subdirectory=lib`.
+    fragment: Vec<String>,
+    local: Option<PathBuf>,
+}
+
+impl Requirement {
+    /// `text` has its variables replaced, and `written` is the line that it came from.
+    pub fn parse(text: &str, is_editable: bool, written: &str, places: Places) -> Result<Self, Problem> {
+        let (text, marker) = split_marker(text);
+        let mut link = Link::default();
+        let mut location = text;
+        if let Some((name, extras, rest)) = split_name(text).filter(|_| !places.app.join(text).exists()) {
+            (link.name, link.extras, location) = (Some(name.to_owned()), extras.to_owned(), rest);
+        } else if !is_editable && !looks_like_link(text) {
+            if let Some(name) = lines::variables(text).next() {
+                return Err(Problem::new(format!("the variable `{name}` is not set"), "set it"));
+            }
+            return Ok(Self { target: Target::Index(text.to_owned()), marker });
+        }
+        let (location, extras) = split_extras(location);
+        if !extras.is_empty() {
+            link.extras = extras.to_owned();
+        }
+        if is_remote(location) {
+            link.url = lines::conceal_variables(link.take_fragment(location), written);
+        } else {
+            link.locate(location, marker.is_some(), places)?;
+        }
+        Ok(Self { target: Target::Link(link), marker })
+    }
+
+    /// The project's name, if it is known without building it.
+    pub fn name(&self) -> Option<String> {
+        match &self.target {
+            Target::Index(text) => text.split(|c| !is_name_character(c)).next().map(normalize_project_name),
+            Target::Link(Link { name: Some(name), .. }) => Some(normalize_project_name(name)),
+            Target::Link(Link { local: Some(path), .. }) if path.is_dir() => project_name(path),
+            Target::Link(Link { url, .. }) => project_of_archive(Path::new(url)),
+        }
+    }
+
+    pub fn local_path(&self) -> Option<&Path> {
+        match &self.target {
+            Target::Index(_) => None,
+            Target::Link(link) => link.local.as_deref(),
+        }
+    }
+
+    /// Whether it allows one release only. uv ignores the hashes of any other requirement.
+    pub fn is_pinned(&self) -> bool {
+        match &self.target {
+            Target::Index(text) => {
+                let versions = text.rsplit(']').next().unwrap_or(text);
+                versions.contains("==") && !versions.contains([',', '*'])
+            }
+            Target::Link(_) => true,
+        }
+    }
+}
+
+impl Link {
+    fn locate(&mut self, location: &str, has_marker: bool, places: Places) -> Result<(), Problem> {
+        let mut location = location.to_owned();
+        // In a plain path, a `#` may be part of a name.
+        if location.starts_with("file:") || places.beside_file_first(&location, Path::exists).is_none() {
+            location = self.take_fragment(&location).to_owned();
+        }
+        // uv reads `subdirectory` only for archives and repositories.
+        if !is_archive_name(&location)
+            && let Some(at) = self.fragment.iter().position(|part| part.starts_with("subdirectory="))
+        {
+            location += &self.fragment.remove(at).replacen("subdirectory=", "/", 1);
+        }
+        self.local = places.either(&location, is_installable)?;
+        let path = match &self.local {
+            Some(path) => path.clone(),
+            None if places.beside_file_first(&location, Path::is_dir).is_some() => {
+                let cause = format!("the directory is not a Python project: `{location}`");
+                return Err(Problem::new(cause, "name one that has a `pyproject.toml` or a `setup.py`"));
+            }
+            // An archive for another system need not be here. If the marker holds, uv reports it.
+            None if has_marker && is_archive_name(&location) => local_path(&location, places.app),
+            None => return Err(places.missing(&location)),
+        };
+        // uv needs a name in a constraint, and to read a fragment.
+        if self.name.is_none() && (location.ends_with(".whl") || !self.fragment.is_empty()) {
+            self.name = project_of_archive(&path);
+        }
+        self.url = file_url(&path);
+        Ok(())
+    }
+
+    /// Returns what stands before the `#`. pip's `egg=` gives the name.
+    fn take_fragment<'a>(&mut self, location: &'a str) -> &'a str {
+        let Some((location, fragment)) = location.split_once('#') else { return location };
+        for part in fragment.split('&') {
+            let Some(egg) = part.strip_prefix("egg=") else {
+                self.fragment.push(part.to_owned());
+                continue;
+            };
+            let (name, extras) = split_extras(egg);
+            if !extras.is_empty() {
+                self.extras = extras.to_owned();
+            }
+            // Old files write `egg=name-1.0` or `egg=name==1.0`, and uv finds the name itself.
+            let has_version = name.rsplit_once('-').is_some_and(|(_, end)| end.starts_with(char::is_numeric));
+            if self.name.is_none() && is_project_name(name) && !has_version {
+                self.name = Some(name.to_owned());
+            }
+        }
+        location
+    }
+}
+
+impl fmt::Display for Requirement {
+    fn fmt(&self, output: &mut fmt::Formatter) -> fmt::Result {
+        match &self.target {
+            Target::Index(text) => write!(output, "{text}")?,
+            Target::Link(Link { name, extras, url, fragment, .. }) => {
+                let fragment = if fragment.is_empty() { String::new() } else { format!("#{}", fragment.join("&")) };
+                match name {
+                    Some(name) => write!(output, "{name}{extras} @ {url}{fragment}")?,
+                    None => write!(output, "{url}{fragment}{extras}")?,
+                }
+            }
+        }
+        match &self.marker {
+            Some(marker) => write!(output, " ; {marker}"),
+            None => Ok(()),
+        }
+    }
+}
+
+fn split_marker(text: &str) -> (&str, Option<String>) {
+    // A URL may hold a `;` itself, so after one a marker needs a space.
+    let at = if is_remote(text) { text.find(" ;").map(|at| at + 1).or(text.find("; ")) } else { text.find(';') };
+    let Some(at) = at else { return (text.trim(), None) };
+    let marker = text[at + 1..].trim();
+    (text[..at].trim(), (!marker.is_empty()).then(|| marker.to_owned()))
+}
+
+/// The three parts of `name[extras] @ location`.
+fn split_name(text: &str) -> Option<(&str, &str, &str)> {
+    let (before, location) = text.split_once('@')?;
+    let (name, extras) = split_extras(before.trim());
+    is_project_name(name).then_some((name, extras, location.trim()))
+}
+
+fn split_extras(text: &str) -> (&str, &str) {
+    match text.rfind('[') {
+        Some(at) if text.ends_with(']') => (text[..at].trim_end(), &text[at..]),
+        _ => (text, ""),
+    }
+}
+
+/// Any other word names a project on the index, even if a directory is called the same.
+fn looks_like_link(text: &str) -> bool {
+    let (text, _) = split_extras(text);
+    text.starts_with('.')
+        || text.starts_with("file:")
+        || text.starts_with("${PROJECT_ROOT}")
+        || text.contains('/')
+        || is_archive_name(text)
+}
+
+fn is_installable(path: &Path) -> bool {
+    path.is_file() || path.join("pyproject.toml").is_file() || path.join("setup.py").is_file()
+}
