@@ -1,7 +1,6 @@
 //! The `packager` command.
 
 use std::ffi::OsString;
-use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -14,7 +13,7 @@ use crate::bundle::Inputs;
 use crate::cache::Cache;
 use crate::config::App;
 use crate::inspect::{Summary, licenses, sbom};
-use crate::report::{Report, Verbosity, hinted};
+use crate::report::{self, Report, Verbosity, hinted};
 use crate::{Context, bench, bundle, distribution, init, install, reader};
 
 const EXAMPLES: &str = "\
@@ -149,7 +148,7 @@ enum CacheCommand {
 }
 
 pub fn run_command_line() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = report::parse_command_line::<Cli>();
     let verbosity = match (cli.quiet, cli.verbose) {
         (true, _) => Verbosity::Quiet,
         (_, true) => Verbosity::Verbose,
@@ -270,12 +269,8 @@ fn manage_cache(command: &CacheCommand, report: &Report) -> Result<()> {
     }
 }
 
-/// Writes to standard output, whose reader may stop early, as `head` does.
 fn print(data: &[u8]) -> Result<()> {
-    match io::stdout().write_all(data) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => Ok(result?),
-    }
+    Ok(report::print(data)?)
 }
 
 #[cfg(test)]

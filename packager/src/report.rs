@@ -20,7 +20,6 @@ pub fn hinted(cause: impl Display, hint: impl Display) -> anyhow::Error {
 }
 
 /// Writes a result to standard output. A program gets it as it is, and may stop reading early, as `head` does.
-#[allow(dead_code)]
 pub fn print(data: &[u8]) -> io::Result<()> {
     let mut output = io::stdout();
     let written = if output.is_terminal() {
@@ -36,7 +35,6 @@ pub fn print(data: &[u8]) -> io::Result<()> {
 
 /// Parses the command line, or exits with clap's message. That quotes arguments, so it is made from escaped ones.
 #[cfg(feature = "cli")]
-#[allow(dead_code)]
 pub fn parse_command_line<T: clap::Parser>() -> T {
     T::try_parse().unwrap_or_else(|error| {
         let escaped = std::env::args_os().map(|word| for_terminal(&word.to_string_lossy()).replace('\n', "\\n"));

@@ -66,6 +66,17 @@ fn a_rebuilt_wheel_is_noticed_where_the_environment_names_its_directory() {
 }
 
 #[test]
+fn settings_that_uv_cannot_read_are_not_passed_over() {
+    let project = Project::script("requirements = ['./sample-1.0-py3-none-any.whl']", "");
+    add_wheel(&project, &[("sample.py", "")]);
+    project.write("pyproject.toml", b"# caf\xe9");
+    project.try_build().fails_with("hint: save that file as UTF-8");
+    project.write("pyproject.toml", "[tool.uv]\nno-index = yes");
+    let said = project.try_build().stderr;
+    assert!(said.contains("uv went on without some of its settings") && said.contains("no-index = yes"), "{said}");
+}
+
+#[test]
 fn a_script_with_inline_metadata_builds() {
     let script =
         "# /// script\n# dependencies = ['pyflakes==3.2.0']\n# ///\nimport pyflakes\nprint(pyflakes.__version__)";

@@ -39,3 +39,20 @@ fn a_build_escapes_names_source_lines_and_what_a_backend_prints() {
     project.write("p/b.py", "raise SystemExit('from \\u202e the backend\\x1b]0;title\\x07')");
     assert_escaped(&project.build_command("app.toml"), r"from \u{202e} the backend");
 }
+
+#[test]
+fn every_command_escapes_its_arguments() {
+    let project = Project::new("", &[]);
+    let path = project.outside(SEQUENCE);
+    let packager = |words: &str| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_packager"));
+        command.args(words.split(' ')).env("PACKAGER_CACHE_DIR", &path);
+        command
+    };
+    for words in ["build", "bench", "inspect", "verify", "verify one", "completions", "init"] {
+        assert_escaped(packager(words).arg(&path), r"\u{1b}]0;title\u{7}");
+    }
+    for words in ["cache dir", "cache info", "cache clean"] {
+        assert_escaped(&packager(words), r"\u{1b}]0;title\u{7}");
+    }
+}

@@ -26,26 +26,30 @@ pub fn install(
     for (number, file) in app.requirements.files.iter().enumerate() {
         fs_err::write(uv.copy_of_file(number), &file.text)?;
     }
+    let prereleases = prerelease_options(settings, uv)?;
     let command = |only_wheels: &BTreeSet<String>, no_wheels: &BTreeSet<String>| {
         let mut command = install();
         command.args(only_wheels.iter().flat_map(|name| ["--only-binary", name]));
         command.args(no_wheels.iter().flat_map(|name| ["--no-binary", name]));
-        add_options(&mut command, settings);
+        add_options(command.args(&prereleases), settings);
         add_requirements(&mut command, app, uv);
         command
     };
 
-    // pip builds a directory whatever `--only-binary` says.
-    let mut no_wheels = settings.wheels.no.clone();
-    no_wheels.extend(local_projects.iter().filter(|name| !settings.wheels.yes.contains(*name)).cloned());
+    // pip builds a directory even if only wheels are allowed.
+    let no_wheels = &settings.wheels.no;
+    let mut without_wheels = no_wheels.clone();
+    without_wheels.extend(local_projects.iter().cloned());
+    if settings.wheels.yes.contains(ALL) {
+        return uv.run(&mut command(&settings.wheels.yes, &without_wheels));
+    }
 
     // An older release with a fitting wheel also beats compiling the newest against this machine's glibc.
     let prefers_wheels = settings.prefer_wheels || app.glibc.is_some();
-    if !prefers_wheels || settings.wheels.yes.contains(ALL) || settings.wheels.no.contains(ALL) {
-        return uv.run(&mut command(&settings.wheels.yes, &no_wheels));
+    if !prefers_wheels || no_wheels.contains(ALL) {
+        return uv.run(&mut command(&settings.wheels.yes, no_wheels));
     }
     // uv has no such preference, so wheels are demanded of every project but those that turn out to have none.
-    let mut without_wheels = no_wheels.clone();
     loop {
         let finished = process::run(&mut command(&BTreeSet::from([ALL.to_owned()]), &without_wheels))?;
         if finished.succeeded {
@@ -57,7 +61,7 @@ pub fn install(
             break;
         }
     }
-    let log = uv.run(&mut command(&settings.wheels.yes, &no_wheels))?;
+    let log = uv.run(&mut command(&settings.wheels.yes, no_wheels))?;
     if settings.prefer_wheels {
         report.warn("`--prefer-binary` could not be followed, so the newest releases were taken");
     }
@@ -69,15 +73,26 @@ fn to_build(log: &str) -> impl Iterator<Item = String> {
     rests.filter_map(|rest| Some(rest.split_once('`')?.0.to_owned()))
 }
 
-fn add_options(command: &mut Command, settings: &FileSettings) {
-    for (names, strategy) in [(&settings.prereleases.yes, "allow"), (&settings.prereleases.no, "disallow")] {
+fn prerelease_options(settings: &FileSettings, uv: &Uv) -> Result<Vec<String>> {
+    const FOR_PROJECT: &str = "--prerelease-package";
+    let (mut allowed, refused) = (settings.prereleases.yes.clone(), &settings.prereleases.no);
+    // A uv from before that option does this unasked.
+    if !settings.named_prereleases.is_empty() && !refused.contains(ALL) && uv.has_install_option(FOR_PROJECT)? {
+        allowed.extend(settings.named_prereleases.difference(refused).cloned());
+    }
+    let mut options = Vec::new();
+    for (names, strategy) in [(&allowed, "allow"), (refused, "disallow")] {
         for name in names {
-            match name.as_str() {
-                ALL => command.arg(format!("--prerelease={strategy}")),
-                _ => command.arg(format!("--prerelease-package={name}={strategy}")),
-            };
+            options.push(match name.as_str() {
+                ALL => format!("--prerelease={strategy}"),
+                _ => format!("{FOR_PROJECT}={name}={strategy}"),
+            });
         }
     }
+    Ok(options)
+}
+
+fn add_options(command: &mut Command, settings: &FileSettings) {
     for (name, pairs) in &settings.config_settings {
         command.args(pairs.iter().map(|pair| format!("--config-settings-package={name}:{pair}")));
     }

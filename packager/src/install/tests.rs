@@ -148,6 +148,7 @@ fn the_options_of_a_requirements_file_take_effect() {
         ("-e alpha", "version = 9"),
         ("--only-binary :all: --no-index\n-e alpha", "version = 9"),
         ("--pre\nalpha", "prerelease"),
+        ("alpha>=1b1", "prerelease"),
         ("--all-releases alpha\nalpha", "prerelease"),
         ("--pre --only-final alpha\nalpha", "source"),
         ("alpha --only-binary beta,alpha", "version = 1"),

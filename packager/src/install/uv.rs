@@ -85,6 +85,10 @@ impl<'a> Uv<'a> {
         command
     }
 
+    pub fn has_install_option(&self, option: &str) -> Result<bool> {
+        Ok(process::run(process::command(&self.program).args(["pip", "install", "--help"]))?.stdout.contains(option))
+    }
+
     pub fn pip_install(&self, prefix: &Path) -> Command {
         let mut command = self.command(&["pip", "install"]);
         // Hard links would let damage to the prefix spread to uv's own cache, from which it is repaired.
@@ -119,7 +123,9 @@ impl<'a> Uv<'a> {
             Some(lock) if finished.stderr.contains("needs to be updated") => {
                 Err(hinted(format!("the lock file is out of date: `{}`", lock.path().display()), "run `uv lock`"))
             }
-            _ if finished.stderr.contains("PEP 723") => Err(hinted(cause, "save it as UTF-8 with no byte order mark")),
+            _ if ["PEP 723", "valid utf-8"].iter().any(|words| finished.stderr.contains(words)) => {
+                Err(hinted(cause, "save it as UTF-8 with no byte order mark"))
+            }
             Some(_) => Err(hinted(cause, "run `uv lock`")),
             None => Err(hinted(cause, "check the script's `dependencies` and `[tool.uv]`")),
         }
@@ -147,10 +153,17 @@ impl<'a> Uv<'a> {
             return Err(hinted(cause, "download that file, and include the copy"));
         }
         if finished.succeeded {
+            if let Some(warning) = skipped_settings(&log) {
+                self.context
+                    .report
+                    .warn(format_args!("uv went on without some of its settings:{}", process::quote(&warning)));
+            }
             self.context.report.detail(format_args!("uv:{}", process::quote(&log)));
             return Ok(log);
         }
         let hint = match self.app.glibc {
+            _ if log.contains("valid UTF-8") => "save that file as UTF-8".to_owned(),
+            _ if log.contains("TOML parse error") => "correct that file".to_owned(),
             _ if self.context.offline => "build once without `--offline`, so that uv can fill its cache".to_owned(),
             Some((major, minor)) => {
                 format!("check the requirements, and that they have wheels for glibc {major}.{minor}")
@@ -159,6 +172,14 @@ impl<'a> Uv<'a> {
         };
         Err(hinted(format!("uv could not install the requirements:{}", process::quote(&log)), hint))
     }
+}
+
+/// uv's warning about a malformed `pyproject.toml`, whose `[tool.uv]` may have named a private index.
+fn skipped_settings(log: &str) -> Option<String> {
+    let mut lines = log.lines().skip_while(|line| !line.contains("during settings discovery"));
+    let mut warning = vec![lines.next()?];
+    warning.extend(lines.take_while(|line| line.starts_with(' ')));
+    Some(warning.join("\n"))
 }
 
 /// The newest platform whose wheels all run on glibc 2.`minor`.

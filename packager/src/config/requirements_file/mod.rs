@@ -6,6 +6,7 @@
 
 mod lines;
 mod location;
+mod marker;
 mod options;
 mod requirement;
 mod settings;
@@ -129,6 +130,11 @@ impl Reader<'_> {
 
     fn read_line(&mut self, origin: Origin) -> Result<Outcome, Problem> {
         let Statement { requirement, mut options } = options::parse(&expand_variables(origin.written))?;
+        if let Some(option) = options.iter().find(|option| option.name.ends_with('=')) {
+            let warning =
+                format!("the `=` of `{}` is dropped here, though pip takes it for part of the value", option.name);
+            self.requirements.warnings.push(warning);
+        }
         // These two count on a line of any kind.
         for option in options.extract_if(.., |option| matches!(option.kind, Kind::OnlyBinary | Kind::NoBinary)) {
             self.requirements.file_settings.wheels.choose(&option.value, option.kind == Kind::OnlyBinary)?;
@@ -169,6 +175,12 @@ impl Reader<'_> {
         if is_editable && requirement.marker.is_some() {
             let warning = format!("this marker applies here, though pip ignores one after `-e`: `{}`", origin.written);
             self.requirements.warnings.push(warning);
+        }
+        if let Some(marker) = requirement.marker.as_ref().filter(|marker| marker::is_doubtful(marker)) {
+            self.requirements.warnings.push(format!("uv may evaluate this marker otherwise than pip: `{marker}`"));
+        }
+        if requirement.names_a_prerelease() {
+            self.requirements.file_settings.named_prereleases.extend(requirement.name());
         }
         let mut copy = requirement.to_string();
         let mut config_settings = Vec::new();

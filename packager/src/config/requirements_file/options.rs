@@ -71,7 +71,7 @@ impl Kind {
 #[derive(Debug)]
 pub struct Given {
     pub kind: Kind,
-    /// As it was spelled.
+    /// As it was spelled, with any `=` after a short option.
     pub name: String,
     /// Empty for a switch.
     pub value: String,
@@ -148,7 +148,10 @@ fn read_options(text: &str, options: &mut Vec<Given>) -> Result<(), Problem> {
 fn identify(word: &str) -> Result<(&str, Kind, Option<&str>), Problem> {
     for (name, kind) in SHORT {
         if let Some(value) = word.strip_prefix(name) {
-            return Ok((name, kind, (!value.is_empty()).then(|| value.strip_prefix('=').unwrap_or(value))));
+            return Ok(match value.strip_prefix('=') {
+                Some(value) => (&word[..=name.len()], kind, Some(value)),
+                None => (name, kind, Some(value).filter(|value| !value.is_empty())),
+            });
         }
     }
     let (name, value) = match word.split_once('=') {
@@ -164,7 +167,7 @@ fn identify(word: &str) -> Result<(&str, Kind, Option<&str>), Problem> {
         [] => {
             let hint = match closest(name, LONG.iter().map(|(long, _)| *long)) {
                 Some(meant) => format!("did you mean `{meant}`?"),
-                None => "remove it; pip does not take it in a requirements file either".to_owned(),
+                None => "remove it".to_owned(),
             };
             Err(Problem::new(format!("unknown option `{name}`"), hint))
         }

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use pep440_rs::{Operator, VersionSpecifiers};
+
 use super::location::Places;
 use super::{Problem, lines};
 use crate::config::file_url::{file_url, is_remote, local_path};
@@ -100,15 +102,24 @@ impl Requirement {
         }
     }
 
+    /// Gives nothing for a link, or for versions that uv will report as malformed.
+    fn versions(&self) -> Option<VersionSpecifiers> {
+        let Target::Index(text) = &self.target else { return None };
+        text[text.find(['<', '>', '=', '!', '~']).unwrap_or(text.len())..].trim_end_matches(')').parse().ok()
+    }
+
     /// Whether it allows one release only. uv ignores the hashes of any other requirement.
     pub fn is_pinned(&self) -> bool {
-        match &self.target {
-            Target::Index(text) => {
-                let versions = text.rsplit(']').next().unwrap_or(text);
-                versions.contains("==") && !versions.contains([',', '*'])
-            }
-            Target::Link(_) => true,
+        match self.versions().as_deref() {
+            Some([only]) => matches!(only.operator(), Operator::Equal | Operator::ExactEqual),
+            Some(_) => false,
+            None => true,
         }
+    }
+
+    pub fn names_a_prerelease(&self) -> bool {
+        let Some(versions) = self.versions().filter(|_| !self.is_pinned()) else { return false };
+        versions.iter().any(|bound| *bound.operator() != Operator::NotEqual && bound.any_prerelease())
     }
 }
 

@@ -23,6 +23,8 @@ pub struct FileSettings {
     pub prefer_wheels: bool,
     /// `--pre` or `--all-releases`, and `--only-final`.
     pub prereleases: Choices,
+    /// The projects with a pre-release in their range of versions, for which pip then takes any.
+    pub named_prereleases: BTreeSet<String>,
     pub require_hashes: bool,
     /// Each project's `KEY=VALUE` pairs for its build backend.
     pub config_settings: BTreeMap<String, Vec<String>>,

@@ -81,6 +81,7 @@ fn what_pip_would_ignore_or_refuse_is_refused() {
         ("--no-index a", "belongs to no option: `a`"),
         ("a==1\n--hash=sha256:00", "no requirement on its line"),
         ("a>=1 --hash=sha256:00", "must name one version"),
+        ("a --hash=sha256:00", "must name one version"),
         ("a==1 --hash=md5:00", "not a hash"),
         ("a # why \\\nb", "pip takes the next line"),
         ("--no", "is ambiguous"),
@@ -96,6 +97,16 @@ fn what_pip_would_ignore_or_refuse_is_refused() {
     ] {
         assert_fails(load(&tree, written), expected);
     }
+}
+
+#[test]
+fn what_pip_may_read_otherwise_gets_a_warning() {
+    let tree = Tree::new(&FILES);
+    let warnings = load(&tree, "-f=wheels\n-e . ; os_name == 'nt'\na ; platform_release > '2'\nb ; os_name == 'nt'")
+        .unwrap()
+        .warnings;
+    let [equals, editable, marker] = &warnings[..] else { panic!("{warnings:?}") };
+    assert!(equals.contains("`-f=`") && editable.contains("after `-e`") && marker.contains("platform_release"));
 }
 
 #[test]
