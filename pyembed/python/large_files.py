@@ -1,30 +1,32 @@
-"""File objects that read a large bundled file in place, until something asks for their descriptor."""
+"""File objects that read a large bundled file in place, until something asks for their descriptor.
 
-from __future__ import annotations
+This imports only `_io`, which is always loaded: a program may open a file when it can import nothing.
+"""
 
-import errno
-import io
-import os
+from _io import DEFAULT_BUFFER_SIZE, BufferedReader, BytesIO, FileIO, TextIOWrapper
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from collections.abc import Callable
 
-    from _typeshed import WriteableBuffer
+    from _typeshed import ReadableBuffer, WriteableBuffer
 
-    def window(path: str, position: int) -> tuple[int, bytes | memoryview, int]:
-        """Set by the runtime. Gives the offset and bytes of a part that holds the position, and the file's size."""
+    def window(entry: int, position: int, wanted: int) -> tuple[int, bytes | memoryview]:
+        """Set by the runtime. Gives the offset and bytes of a part from the position on, as long as is convenient."""
 
 
-class BundledFile(io.FileIO):
+SEEK_SET, SEEK_CUR, SEEK_END = 0, 1, 2
+
+
+class BundledFile(FileIO):
     """Stays an unopened `FileIO` for as long as it can. Once opened, it leaves everything to that class."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, entry: int, size: int, buffer_size: int) -> None:
         self.name = self._path = path
+        self._entry, self._size, self._buffer_size = entry, size, buffer_size
         self._in_place = True
-        self._position = 0
-        self._start, part, self._size = window(path, 0)
-        self._part = memoryview(part)
+        self._position = self._start = 0
+        self._part = memoryview(b"")
 
     def _open(self) -> None:
         if self._in_place:
@@ -32,11 +34,16 @@ class BundledFile(io.FileIO):
             self._in_place = False
             super().seek(self._position)
 
-    def _next(self, limit: int) -> memoryview:
-        if self._position < self._size and not 0 <= self._position - self._start < len(self._part):
-            self._start, part, _ = window(self._path, self._position)
+    def _next(self, wanted: int, limit: int) -> memoryview:
+        """At most `limit` bytes. If it has to decompress, it stops soon after `wanted`."""
+        offset = self._position - self._start
+        if not 0 <= offset < len(self._part):
+            if self._position >= self._size or limit == 0:
+                return self._part[:0]
+            self._start, part = window(self._entry, self._position, wanted)
             self._part = memoryview(part)
-        piece = self._part[self._position - self._start :][:limit]
+            offset = self._position - self._start
+        piece = self._part[offset : offset + limit]
         self._position += len(piece)
         return piece
 
@@ -44,12 +51,18 @@ class BundledFile(io.FileIO):
         self._open()
         return super().fileno()
 
-    def readinto(self, buffer: WriteableBuffer, /) -> int:
+    def readinto(self, buffer: "WriteableBuffer", /) -> int:
         if not self._in_place:
             return super().readinto(buffer) or 0
         target = memoryview(buffer).cast("B")
+        length = len(target)
+        if length <= self._buffer_size:
+            # The buffer above is only reading ahead, and asks again if it needs more.
+            piece = self._next(1, length)
+            target[: len(piece)] = piece
+            return len(piece)
         filled = 0
-        while piece := self._next(len(target) - filled):
+        while piece := self._next(length - filled, length - filled):
             target[filled : filled + len(piece)] = piece
             filled += len(piece)
         return filled
@@ -57,24 +70,24 @@ class BundledFile(io.FileIO):
     def read(self, size: int | None = -1, /) -> bytes:
         if not self._in_place:
             return super().read(-1 if size is None else size)
-        limit = self._size if size is None or size < 0 else size
-        gathered = io.BytesIO()
-        while piece := self._next(limit - gathered.tell()):
-            gathered.write(piece)
+        left = self._size if size is None or size < 0 else min(size, self._size)
+        gathered = BytesIO()
+        while piece := self._next(left, left):
+            left -= gathered.write(piece)
         return gathered.getvalue()
 
     def readall(self) -> bytes:
         return self.read() if self._in_place else super().readall()
 
-    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
-        if not self._in_place or whence not in (os.SEEK_SET, os.SEEK_CUR, os.SEEK_END):
-            self._open()
-            return super().seek(offset, whence)
-        position = (0, self._position, self._size)[whence] + offset.__index__()
-        if position < 0:
-            raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
-        self._position = position
-        return position
+    def seek(self, offset: int, whence: int = SEEK_SET, /) -> int:
+        if self._in_place and whence in (SEEK_SET, SEEK_CUR, SEEK_END) and type(offset) is int:
+            position = (0, self._position, self._size)[whence] + offset
+            if 0 <= position < 1 << 62:
+                self._position = position
+                return position
+        # A real file does anything unusual, and reports every mistake.
+        self._open()
+        return super().seek(offset, whence)
 
     def tell(self) -> int:
         return self._position if self._in_place else super().tell()
@@ -91,7 +104,7 @@ class BundledFile(io.FileIO):
     def isatty(self) -> bool:
         return not self._in_place and super().isatty()
 
-    def write(self, data: Any, /) -> int:
+    def write(self, data: "ReadableBuffer", /) -> int:
         self._open()
         return super().write(data)
 
@@ -116,8 +129,16 @@ class BundledFile(io.FileIO):
         return f"<_io.FileIO name={self._path!r} mode='rb' closefd=True>" if self._in_place else super().__repr__()
 
 
+def opener(path: str, entry: int, size: int) -> "Callable[..., object]":
+    """A function that takes the arguments of `open` but the first."""
+    return lambda *arguments, **options: open_in_place(path, entry, size, *arguments, **options)
+
+
 def open_in_place(
-    file: str | os.PathLike[str],
+    path: str,
+    entry: int,
+    size: int,
+    /,
     mode: str = "r",
     buffering: int = -1,
     encoding: str | None = None,
@@ -125,18 +146,19 @@ def open_in_place(
     newline: str | None = None,
     closefd: bool = True,
     opener: object = None,
-) -> io.IOBase | None:
+) -> object:
     """Does what `open` would, or gives `None` to leave anything unusual, and every mistake, to `open`."""
     is_binary = mode in ("rb", "br") and encoding is None and errors is None and newline is None and buffering != 1
     is_text = mode in ("r", "rt", "tr") and buffering not in (0, 1)
     if not (is_binary or is_text) or not closefd or opener is not None:
         return None
-    raw = BundledFile(os.fspath(file))
+    buffer_size = DEFAULT_BUFFER_SIZE if buffering < 0 else buffering
+    raw = BundledFile(path, entry, size, buffer_size)
     if buffering == 0:
         return raw
-    buffered = io.BufferedReader(raw, buffering if buffering > 0 else io.DEFAULT_BUFFER_SIZE)
+    buffered = BufferedReader(raw, buffer_size)
     if is_binary:
         return buffered
-    text = io.TextIOWrapper(buffered, encoding, errors, newline)
+    text = TextIOWrapper(buffered, encoding, errors, newline)
     text.mode = mode  # type: ignore[misc]
     return text

@@ -1,54 +1,67 @@
 //! Runs the app's entry point as `python` would run a script or a module.
 
 use pyembed_format::{Bundle, settings};
-use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PySystemExit};
+use pyo3::exceptions::PySystemExit;
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyList};
 
 use crate::bytecode::Compiled;
+use crate::exit::{self, Outcome};
 use crate::{importer, support};
-
-/// How the app ended.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Outcome {
-    Status(i32),
-    /// By an uncaught `KeyboardInterrupt`.
-    Interrupted,
-}
 
 pub fn has_entry_point(bundle: &Bundle) -> bool {
     bundle.settings().has(settings::SCRIPT) || bundle.settings().has(settings::MODULE)
 }
 
-/// Reports an uncaught exception as `python` does.
-pub fn run(py: Python, bundle: &Bundle) -> Outcome {
-    let result = start(py, bundle);
-    // Output comes before the traceback, even where both go to one file.
-    for stream in [c"stderr", c"stdout"] {
-        let _ = support::sys(py, stream).and_then(|stream| stream.call_method0("flush"));
+/// Runs the app as the whole of a process. After `SystemExit`, this does not return.
+pub fn run_to_exit(py: Python, bundle: &Bundle) -> Outcome {
+    let result = run(py, bundle);
+    if bundle.settings().has(settings::FAST_EXIT) {
+        // If that cannot be set up, as when memory has run out, the whole teardown is still right.
+        let _ = exit::shorten(py);
     }
-    match result {
-        Ok(()) => Outcome::Status(0),
-        Err(exit) if exit.is_instance_of::<PySystemExit>(py) => Outcome::Status(status_of(py, &exit)),
-        Err(error) => {
-            let is_interrupt = error.get_type(py).is(py.get_type::<PyKeyboardInterrupt>());
-            error.print_and_set_sys_last_vars(py);
-            if is_interrupt { Outcome::Interrupted } else { Outcome::Status(1) }
-        }
+    conclude(py, bundle, result)
+}
+
+/// Runs the app inside a host that goes on afterwards. Returns the status that `python` would exit with.
+pub fn run_in_host(py: Python, bundle: &Bundle) -> i32 {
+    match run(py, bundle) {
+        Err(exit) if exit.is_instance_of::<PySystemExit>(py) => status_of(py, &exit),
+        result => conclude(py, bundle, result).status(),
     }
 }
 
-fn start(py: Python, bundle: &Bundle) -> PyResult<()> {
+fn run(py: Python, bundle: &Bundle) -> PyResult<()> {
     let settings = bundle.settings();
     if let Some(exceptions) = settings.get(settings::LAZY_IMPORTS) {
         support::own_module(py, "lazy_imports")?.call_method1("install", (support::decode(py, exceptions)?,))?;
     }
-    match settings.get(settings::MODULE) {
-        Some(name) => {
-            py.import("runpy")?.call_method1("_run_module_as_main", (support::decode(py, name)?, false)).map(drop)
-        }
-        None => run_script(py, &support::absolute(settings.get(settings::SCRIPT).unwrap_or_default())),
+    if let Some(name) = settings.get(settings::MODULE) {
+        py.import("runpy")?.call_method1("_run_module_as_main", (support::decode(py, name)?, false))?;
+        return Ok(());
     }
+    let result = run_script(py, &support::absolute(settings.get(settings::SCRIPT).unwrap_or_default()));
+    // After a script, output comes before the traceback. Finalisation tries again, and reports a failure.
+    for stream in [c"stderr", c"stdout"] {
+        let _ = support::sys(py, stream).and_then(|stream| stream.call_method0("flush"));
+    }
+    result
+}
+
+fn conclude(py: Python, bundle: &Bundle, result: PyResult<()>) -> Outcome {
+    let outcome = match result {
+        Ok(()) => Outcome::Returned,
+        Err(error) => exit::report(py, error),
+    };
+    if bundle.settings().has(settings::SCRIPT)
+        && let Some(main) = support::loaded_module(py, "__main__")
+    {
+        // `python` takes these back once a script has run. The script may have deleted them itself.
+        for name in ["__file__", "__cached__"] {
+            let _ = main.delattr(name);
+        }
+    }
+    outcome
 }
 
 fn run_script(py: Python, path: &[u8]) -> PyResult<()> {
@@ -66,12 +79,13 @@ fn run_script(py: Python, path: &[u8]) -> PyResult<()> {
         main.setattr("__cached__", py.None())?;
     }
     main.setattr("__loader__", &loader)?;
-    let Compiled { code, patterns } = if support::sys(py, c"flags")?.getattr("optimize")?.is_truthy()? {
-        let code = loader.call_method1("source_to_code", (loader.call_method1("get_data", (&file,))?, &file))?;
-        Compiled { code, patterns: None }
-    } else {
-        let bytecode = importer::find_file(path).and_then(importer::bytecode_of);
-        crate::bytecode::load(py, bytecode.ok_or_else(|| PyRuntimeError::new_err("the bundle lacks its script"))?)?
+    let is_optimised = support::sys(py, c"flags")?.getattr("optimize")?.is_truthy()?;
+    let Compiled { code, patterns } = match importer::find_file(path).and_then(importer::bytecode_of) {
+        Some(bytecode) if !is_optimised => crate::bytecode::load(py, bytecode)?,
+        _ => {
+            let code = loader.call_method1("source_to_code", (loader.call_method1("get_data", (&file,))?, &file))?;
+            Compiled { code, patterns: None }
+        }
     };
     py.import("_imp")?.call_method1("_fix_co_filename", (&code, &file))?;
     importer::patterns::offering(patterns, || support::execute(&code, &main))

@@ -12,9 +12,8 @@ use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::{ffi, wrap_pyfunction};
 
-use crate::app::{self, Outcome};
 use crate::initialize::{Plan, Stopped, initialize};
-use crate::{Bundle, Error, program};
+use crate::{Bundle, Error, app, program};
 
 static STARTED: AtomicBool = AtomicBool::new(false);
 static CHILDREN_ALLOWED: AtomicBool = AtomicBool::new(false);
@@ -71,7 +70,8 @@ impl Config {
         self
     }
 
-    /// Whether to ignore `PYTHONPATH`, the user's site directory and the like, as a bundled app does. On by default.
+    /// Whether to ignore `PYTHONPATH`, the user's site directory and the like, as a bundled app does. On by default,
+    /// and always in a setuid or `setcap` program.
     pub fn isolated(mut self, isolated: bool) -> Self {
         self.isolated = isolated;
         self
@@ -97,28 +97,31 @@ impl Config {
 
     /// Starts Python. This thread becomes its main thread.
     ///
-    /// As it starts, CPython sets the C locale and may set `LC_CTYPE`, so other threads must leave both alone meanwhile.
+    /// The environment is only read. CPython calls `setlocale`, so other threads must leave the C locale alone meanwhile.
     pub fn start(self) -> Result<Interpreter, Error> {
         let arguments = self.arguments.clone().unwrap_or_else(|| std::env::args_os().collect());
         let arguments = c_strings(arguments).ok_or(Error::Start("an argument holds a zero byte".into()))?;
         let bundle = self.claim()?;
         let interpreter = CHILDREN_ALLOWED.load(Ordering::Relaxed).then(|| process::interpreter_path().ok()).flatten();
-        let options = pyembed_vfs::Options { interpreter: interpreter.clone(), launched: false };
+        let options =
+            pyembed_vfs::Options { interpreter: interpreter.clone(), launched: false, skip_extraction: false };
         pyembed_vfs::mount(bundle, options).map_err(Error::Start)?;
 
-        let is_privileged = process::is_privileged();
-        let options = [(c"-s", self.isolated || is_privileged), (c"-E", is_privileged)];
+        let is_privileged = pyembed_vfs::is_privileged();
+        let isolated = self.isolated || is_privileged;
+        let options = [(c"-s", isolated), (c"-E", is_privileged)];
         let options = options.into_iter().filter(|option| option.1).map(|option| option.0.to_owned());
         let plan = Plan {
             arguments: options.collect(),
             link: None,
             interpreter: interpreter.unwrap_or_default(),
-            isolated: self.isolated,
-            defer_site: self.isolated,
+            isolated,
+            defer_site: isolated,
+            may_set_variables: false,
             signal_handlers: self.signal_handlers,
             allocator: if self.allocator == Allocator::Malloc { MALLOC } else { 0 },
         };
-        // SAFETY: `claim` lets only one call get here, and safe Rust cannot change the environment.
+        // SAFETY: `claim` lets only one call get here.
         unsafe { initialize(bundle, &plan) }.map_err(|stopped| match stopped {
             Stopped::Failed(reason) => Error::Start(reason),
             Stopped::Exit(status) => Error::Start(format!("it asked to exit with status {status}")),
@@ -199,7 +202,7 @@ pub fn allow_child_interpreters(config: &Config) {
     let arguments: Vec<&CStr> = arguments.iter().map(CString::as_c_str).collect();
     let Some(request) = program::request(&arguments) else { return };
     std::process::exit(match config.claim() {
-        // SAFETY: `claim` lets only one call get here, and safe Rust cannot change the environment.
+        // SAFETY: `claim` lets only one call get here, and the environment is only read.
         Ok(bundle) => unsafe { program::run(bundle, &arguments, Some(request), false) },
         Err(error) => program::refuse(&error.to_string()),
     })
@@ -226,10 +229,7 @@ impl Interpreter {
         if !app::has_entry_point(self.bundle) {
             return Err(Error::NoEntryPoint);
         }
-        Ok(match Python::attach(|py| app::run(py, self.bundle)) {
-            Outcome::Status(status) => status,
-            Outcome::Interrupted => 128 + libc::SIGINT,
-        })
+        Ok(Python::attach(|py| app::run_in_host(py, self.bundle)))
     }
 
     /// Waits for Python's threads, runs `atexit` handlers and finalisers, and flushes its streams.

@@ -13,10 +13,13 @@ use pyo3::{ffi, wrap_pyfunction};
 use crate::support::{self, Optimisation};
 use crate::{importer, large_files};
 
-/// Variables that would move the standard library, whatever the bundle runs as.
-const ALWAYS_HIDDEN: [&str; 2] = ["PYTHONHOME", "PYTHONPLATLIBDIR"];
-/// Variables that locate or inject code.
-const HIDDEN_FROM_APPS: [&str; 8] = [
+/// Variables that would move the standard library, whatever the bundle runs as. CPython would also unset the last.
+const ALWAYS_HIDDEN: &[&str] = &["PYTHONHOME", "PYTHONPLATLIBDIR", "__PYVENV_LAUNCHER__"];
+/// Those, and the variables that locate or inject code.
+const HIDDEN_FROM_APPS: &[&str] = &[
+    "PYTHONHOME",
+    "PYTHONPLATLIBDIR",
+    "__PYVENV_LAUNCHER__",
     "PYTHONPATH",
     "PYTHONSTARTUP",
     "PYTHONINSPECT",
@@ -24,7 +27,6 @@ const HIDDEN_FROM_APPS: [&str; 8] = [
     "PYTHONPYCACHEPREFIX",
     "PYTHON_PRESITE",
     "PYTHON_FROZEN_MODULES",
-    "__PYVENV_LAUNCHER__",
 ];
 
 #[repr(C)]
@@ -45,7 +47,9 @@ struct RawConfig {
 
 #[repr(C)]
 struct RawPreConfig {
-    unchanged: [c_int; 9],
+    unchanged: [c_int; 5],
+    coerce_c_locale: c_int,
+    also_unchanged: [c_int; 3],
     allocator: c_int,
     rest: [c_int; 32],
 }
@@ -69,7 +73,6 @@ unsafe extern "C" {
     fn PyConfig_Clear(config: *mut RawConfig);
     fn Py_SetPythonHome(home: *const libc::wchar_t);
     static mut PyImport_Inittab: *mut Builtin;
-    static mut environ: *mut *const c_char;
 }
 
 /// How to start.
@@ -85,6 +88,8 @@ pub struct Plan {
     /// Whether `site` may be left until something imports it.
     pub defer_site: bool,
     pub signal_handlers: bool,
+    /// Whether CPython may set `LC_CTYPE` in place of the C locale. It may not where other threads could be running.
+    pub may_set_variables: bool,
     /// One of CPython's `PyMemAllocatorName`s, or zero for its default.
     pub allocator: c_int,
 }
@@ -116,13 +121,11 @@ struct Early {
 
 static EARLY: OnceLock<Early> = OnceLock::new();
 static FIRST_INTERPRETER: Mutex<bool> = Mutex::new(true);
-/// The addresses of the strings that stand in for hidden variables in `environ`.
-static DISGUISED: Mutex<Vec<usize>> = Mutex::new(Vec::new());
 
 /// Starts CPython and leaves this thread attached.
 ///
 /// # Safety
-/// At most once in a process, and no other thread may be changing the environment.
+/// At most once in a process. With `may_set_variables`, no other thread may be using the environment.
 pub unsafe fn initialize(bundle: &'static Bundle<'static>, plan: &Plan) -> Result<(), Stopped> {
     // Under this name, a `pyvenv.cfg` or `._pth` file that happens to lie beside the bundle is not seen.
     let own_name = CString::new(support::absolute(bundle.settings().get(settings::EXECUTABLE).unwrap_or_default()));
@@ -134,10 +137,13 @@ pub unsafe fn initialize(bundle: &'static Bundle<'static>, plan: &Plan) -> Resul
     // SAFETY: the caller vouches for the moment. The structures are larger than CPython's, which fills them first.
     let started = unsafe {
         hook_marshal(bundle, defer_site);
-        hide_variables(plan.isolated);
+        pyembed_vfs::hide_variables(if plan.isolated { HIDDEN_FROM_APPS } else { ALWAYS_HIDDEN });
         let (mut preconfig, mut config): (RawPreConfig, RawConfig) = std::mem::zeroed();
         PyPreConfig_InitPythonConfig(&mut preconfig);
         preconfig.allocator = plan.allocator;
+        if !plan.may_set_variables {
+            preconfig.coerce_c_locale = 0;
+        }
         PyConfig_InitPythonConfig(&mut config);
         config.install_signal_handlers = plan.signal_handlers.into();
         let count = arguments.len() as isize;
@@ -147,7 +153,7 @@ pub unsafe fn initialize(bundle: &'static Bundle<'static>, plan: &Plan) -> Resul
             Py_InitializeFromConfig(&config).check().map_err(with_exception)
         });
         PyConfig_Clear(&mut config);
-        reveal_variables();
+        pyembed_vfs::hide_variables(&[]);
         started
     };
     started?;
@@ -185,8 +191,6 @@ unsafe extern "C" fn initialize_marshal() -> *mut ffi::PyObject {
     let Some(early) = EARLY.get() else { return std::ptr::null_mut() };
     // Later interpreters get the stock importer, which reads the same files through the file system.
     if FIRST_INTERPRETER.lock().is_ok_and(|mut first| std::mem::take(&mut *first)) {
-        // SAFETY: CPython has read its configuration, and `posix` has yet to copy the environment.
-        unsafe { reveal_variables() };
         // SAFETY: a module is initialised by an attached thread. `attach` would refuse this early.
         let py = unsafe { Python::assume_attached() };
         // Going through a Python call lets PyO3 learn that this thread is attached.
@@ -202,46 +206,13 @@ unsafe extern "C" fn initialize_marshal() -> *mut ffi::PyObject {
 #[pyfunction]
 fn install(py: Python) -> PyResult<()> {
     let Some(early) = EARLY.get() else { return Ok(()) };
+    // PyO3 would make this class when it first meets an exception, and deadlocks if there is no memory for it then.
+    py.get_type::<pyo3::panic::PanicException>();
     importer::install(py, early.bundle)?;
     if early.defer_site {
         support::sys(py, c"modules")?.set_item("site", PyModule::new(py, "site")?)?;
     }
     Ok(())
-}
-
-/// # Safety
-/// No other thread may be changing the environment.
-unsafe fn environment<'a>() -> impl Iterator<Item = &'a mut *const c_char> {
-    // SAFETY: `environ` is null, or an array that goes on until a null.
-    (0..)
-        .map_while(|index| unsafe { environ.as_ref().map(|_| &mut *environ.add(index)).filter(|pair| !pair.is_null()) })
-}
-
-/// Hides each variable by pointing past the first letter of its name, which is simple to undo exactly.
-///
-/// # Safety
-/// No other thread may be changing the environment.
-unsafe fn hide_variables(isolated: bool) {
-    let hidden = ALWAYS_HIDDEN.iter().chain(HIDDEN_FROM_APPS.iter().filter(|_| isolated));
-    let Ok(mut disguised) = DISGUISED.lock() else { return };
-    // SAFETY: the caller vouches for the environment, whose entries are C strings; a match is not empty.
-    unsafe {
-        for pair in environment() {
-            let name = CStr::from_ptr(*pair).to_bytes().split(|&byte| byte == b'=').next().unwrap_or_default();
-            if hidden.clone().any(|hidden| hidden.as_bytes() == name) {
-                *pair = pair.add(1);
-                disguised.push(*pair as usize);
-            }
-        }
-    }
-}
-
-/// # Safety
-/// No other thread may be changing the environment.
-unsafe fn reveal_variables() {
-    let disguised = DISGUISED.lock().map(|mut disguised| std::mem::take(&mut *disguised)).unwrap_or_default();
-    // SAFETY: the caller vouches for the environment, and these pointers were moved one byte into their strings.
-    unsafe { environment().filter(|pair| disguised.contains(&(**pair as usize))).for_each(|pair| *pair = pair.sub(1)) };
 }
 
 fn finish(py: Python, bundle: &'static Bundle<'static>, plan: &Plan, site_deferred: bool) -> PyResult<()> {

@@ -4,10 +4,11 @@
 
 use std::sync::OnceLock;
 
-use pyembed_format::{CHUNK_SIZE, Codec, Entry, Kind, ROOT};
+use pyembed_format::{ChunkSize, Codec, Entry, Kind, ROOT};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::PyString;
+use pyo3::types::{PyCFunction, PyString};
 use pyo3::{Borrowed, ffi, wrap_pyfunction};
 
 use crate::{importer, support};
@@ -15,7 +16,20 @@ use crate::{importer, support};
 type Arguments = *const *mut ffi::PyObject;
 type Open = unsafe extern "C" fn(*mut ffi::PyObject, Arguments, isize, *mut ffi::PyObject) -> *mut ffi::PyObject;
 
+/// For a smaller file, the copy is cheaper than a file object written in Python.
+const LARGEST_COPIED: u64 = 1 << 20;
+
 static STOCK_OPEN: OnceLock<Open> = OnceLock::new();
+
+unsafe extern "C" {
+    fn PyObject_Vectorcall(
+        callable: *mut ffi::PyObject,
+        arguments: Arguments,
+        count: usize,
+        names: *mut ffi::PyObject,
+    ) -> *mut ffi::PyObject;
+    fn PyInterpreterState_Main() -> *mut ffi::PyInterpreterState;
+}
 
 /// The start of `PyCFunctionObject`, the same in every version.
 #[repr(C)]
@@ -25,7 +39,7 @@ struct BuiltinFunction {
 }
 
 pub fn install(py: Python) -> PyResult<()> {
-    let open = py.import("_io")?.getattr("open")?.cast_into::<pyo3::types::PyCFunction>()?;
+    let open = py.import("_io")?.getattr("open")?.cast_into::<PyCFunction>()?;
     // SAFETY: the object is a built-in function, whose definition is a writable static. Its flags give its signature.
     unsafe {
         let definition = &mut *(*open.as_ptr().cast::<BuiltinFunction>()).definition;
@@ -43,25 +57,14 @@ unsafe extern "C" fn open_any(
     count: isize,
     names: *mut ffi::PyObject,
 ) -> *mut ffi::PyObject {
-    unsafe extern "C" {
-        fn PyObject_Vectorcall(
-            callable: *mut ffi::PyObject,
-            arguments: Arguments,
-            count: usize,
-            names: *mut ffi::PyObject,
-        ) -> *mut ffi::PyObject;
-        fn PyInterpreterState_Main() -> *mut ffi::PyInterpreterState;
-    }
     // SAFETY: CPython calls this attached, with `count` live arguments. Each call returns a new reference or null.
     unsafe {
         let py = Python::assume_attached();
         if count > 0
-            && names_large_file(&Borrowed::from_ptr(py, *arguments))
-            && ffi::PyInterpreterState_Get() == PyInterpreterState_Main()
+            && let Some(opener) = opener_for(&Borrowed::from_ptr(py, *arguments))
         {
+            let file = PyObject_Vectorcall(opener.as_ptr(), arguments.add(1), count as usize - 1, names);
             // It gives `None` for a mode that it does not serve.
-            let Ok(in_place) = open_in_place(py) else { return std::ptr::null_mut() };
-            let file = PyObject_Vectorcall(in_place.as_ptr(), arguments, count as usize, names);
             if file != ffi::Py_None() {
                 return file;
             }
@@ -71,46 +74,63 @@ unsafe extern "C" fn open_any(
     }
 }
 
+/// A function that takes the rest of `open`'s arguments, if `file` should be read in place.
+fn opener_for<'py>(file: &Bound<'py, PyAny>) -> Option<Bound<'py, PyAny>> {
+    let path = path_of(file)?;
+    let entry = large_file(&path)?;
+    // SAFETY: this thread is attached.
+    let is_usable =
+        unsafe { ffi::Py_IsInitialized() != 0 && ffi::PyInterpreterState_Get() == PyInterpreterState_Main() };
+    if !is_usable {
+        return None;
+    }
+    // The stock `open` gives the same contents, so it takes over whatever goes wrong here.
+    own_module(file.py()).and_then(|module| module.call_method1("opener", (path, entry.id(), entry.size()))).ok()
+}
+
 /// Other objects with a `__fspath__` are left alone, since calling it twice could be noticed.
-fn names_large_file(file: &Bound<PyAny>) -> bool {
-    let is_pathlib = || file.get_type().name().is_ok_and(|name| name == "PosixPath");
-    let text = file.cast::<PyString>().ok().cloned().or_else(|| is_pathlib().then(|| file.str().ok())?);
-    text.is_some_and(|text| large_file(&text).is_some())
+fn path_of<'py>(file: &Bound<'py, PyAny>) -> Option<Bound<'py, PyString>> {
+    if let Ok(text) = file.cast::<PyString>() {
+        return Some(text.clone());
+    }
+    if file.get_type().name().is_ok_and(|name| name == "PosixPath") { file.str().ok() } else { None }
 }
 
 fn large_file(path: &Bound<PyString>) -> Option<Entry<'static>> {
     // SAFETY: the object is a string. Looking at one character spares most paths from being encoded.
-    let second =
-        unsafe { (ffi::PyUnicode_GetLength(path.as_ptr()) > 1).then(|| ffi::PyUnicode_ReadChar(path.as_ptr(), 1)) };
-    second.filter(|&second| second == u32::from(ROOT.as_bytes()[1]))?;
-    let entry = importer::find_file(support::encode(path).ok()?.as_bytes())?;
-    // For a smaller file, the copy is cheaper than a file object written in Python.
-    (entry.size() > CHUNK_SIZE && matches!(entry.kind(), Kind::File(Codec::Raw | Codec::ZstdChunks))).then_some(entry)
-}
-
-/// The offset and the bytes of a part of a large file that holds `position`, and the size of the file.
-#[pyfunction]
-fn window<'py>(path: &Bound<'py, PyString>, position: u64) -> PyResult<(u64, Bound<'py, PyAny>, u64)> {
-    let entry =
-        large_file(path).ok_or_else(|| pyo3::exceptions::PyValueError::new_err("not a large file of the bundle"))?;
-    let Some(raw) = entry.raw() else {
-        let number = position.min(entry.size() - 1) / CHUNK_SIZE;
-        let size = CHUNK_SIZE.min(entry.size() - number * CHUNK_SIZE);
-        let chunk = support::filled_bytes(path.py(), entry, size, |buffer| {
-            pyembed_vfs::read_chunk(entry, number as usize, buffer)
-        })?;
-        return Ok((number * CHUNK_SIZE, chunk, entry.size()));
+    let may_be_bundled = unsafe {
+        ffi::PyUnicode_GetLength(path.as_ptr()) > 1
+            && ffi::PyUnicode_ReadChar(path.as_ptr(), 1) == u32::from(ROOT.as_bytes()[1])
     };
-    Ok((0, support::static_view(path.py(), raw)?, entry.size()))
+    if !may_be_bundled {
+        return None;
+    }
+    let entry = importer::find_file(support::encode(path).ok()?.as_bytes())?;
+    let is_seekable = matches!(entry.kind(), Kind::File(Codec::Raw | Codec::ZstdChunks));
+    (is_seekable && entry.size() > LARGEST_COPIED).then_some(entry)
 }
 
-/// Leaves the exception set if it fails.
-fn open_in_place(py: Python<'_>) -> Result<&Bound<'_, PyAny>, ()> {
-    static OPEN: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+/// The offset and the bytes of a part of a file that holds `position`, and `wanted` bytes from there if they are few.
+#[pyfunction]
+fn window(py: Python<'_>, entry: u32, position: u64, wanted: u64) -> PyResult<(u64, Bound<'_, PyAny>)> {
+    let entry = importer::entry(entry).filter(|entry| position < entry.size());
+    let entry = entry.ok_or_else(|| PyValueError::new_err("not a place in a file of the bundle"))?;
+    let Some(chunk_size) = entry.chunk_size() else {
+        return Ok((0, support::static_view(py, entry.stored())?));
+    };
+    let start = position - position % chunk_size.bytes();
+    let end = position + wanted.clamp(1, ChunkSize::LARGEST.bytes());
+    let end = end.next_multiple_of(chunk_size.bytes()).min(entry.size());
+    let bytes = support::filled_bytes(py, entry, end - start, |buffer| pyembed_vfs::read_chunks(entry, start, buffer))?;
+    Ok((start, bytes))
+}
+
+fn own_module(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
+    static MODULE: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
     let load = || {
         let module = support::own_module(py, "large_files")?;
         module.setattr("window", wrap_pyfunction!(window, py)?)?;
-        Ok::<_, PyErr>(module.getattr("open_in_place")?.unbind())
+        Ok::<_, PyErr>(module.unbind())
     };
-    OPEN.get_or_try_init(py, load).map(|open| open.bind(py)).map_err(|error| error.restore(py))
+    Ok(MODULE.get_or_try_init(py, load)?.bind(py))
 }

@@ -15,9 +15,13 @@ use crate::{app, exit, restarts, support};
 
 /// Checking a record takes some nanoseconds. A larger index is checked only where it is used.
 const MOST_ENTRIES_CHECKED_AT_START: u32 = 8192;
+/// With less to spare, CPython aborts because it cannot even raise `MemoryError`.
+const MEMORY_TO_START: usize = 2 << 20;
 const CANNOT_EXECUTE: c_int = 126;
 /// What `python` exits with, as for a bad value in one of its variables.
 const FAILED_TO_INITIALIZE: c_int = 1;
+/// How a build checks that the interpreter starts. It runs no code of anyone's.
+const START_CHECK: [&CStr; 4] = [c"-I", c"-S", c"-c", c""];
 
 /// The `main` of a bundle that the launcher has started.
 ///
@@ -48,7 +52,7 @@ pub fn refuse(reason: &str) -> c_int {
 /// Runs the app, or a plain `python` if that was requested or there is no app. Returns the exit status.
 ///
 /// # Safety
-/// Python must not have been started, and no other thread may be changing the environment.
+/// Python must not have been started. If `launched`, there must be no other thread.
 pub unsafe fn run(
     bundle: &'static Bundle<'static>,
     arguments: &[&CStr],
@@ -73,15 +77,14 @@ pub unsafe fn run(
         let runs_app = !is_plain || (launched && app::has_entry_point(bundle) && script_is_this_program(py));
         runs_app.then(|| {
             let _ = set_original_arguments(py);
-            let outcome = app::run(py, bundle);
-            (outcome, exit::prepare(py, bundle))
+            app::run_to_exit(py, bundle)
         })
     });
     unsafe extern "C" {
         fn Py_RunMain() -> c_int;
     }
     // SAFETY: this thread started Python and is still attached, and nothing uses Python afterwards.
-    unsafe { outcome.map_or_else(|| Py_RunMain(), |(outcome, teardown)| exit::finish(outcome, teardown)) }
+    unsafe { outcome.map_or_else(|| Py_RunMain(), |outcome| exit::finish(outcome)) }
 }
 
 /// Mounts the bundle and decides on Python's command line.
@@ -92,19 +95,25 @@ fn plan(
     is_plain: bool,
     launched: bool,
 ) -> Result<Plan, String> {
-    let is_privileged = process::is_privileged();
+    let is_privileged = pyembed_vfs::is_privileged();
     if is_plain && is_privileged {
         return Err("a setuid or `setcap` program never acts as a plain Python interpreter".into());
     }
-    if is_plain && bundle.settings().has(settings::NO_INTERPRETER) {
+    let is_start_check = is_plain && arguments == START_CHECK;
+    if is_plain && !is_start_check && bundle.settings().has(settings::NO_INTERPRETER) {
         return Err("it was started as `sys.executable`, but built with `interpreter = false`".into());
     }
     if !is_plain {
         restarts::check(arguments)?;
     }
+    if !pyembed_vfs::has_memory(MEMORY_TO_START) {
+        return Err("it is out of memory; raise `ulimit -v` if that is set".into());
+    }
     let interpreter =
         process::interpreter_path().map_err(|error| format!("it needs `/proc` to find its own file: {error}"))?;
-    pyembed_vfs::mount(bundle, pyembed_vfs::Options { interpreter: Some(interpreter.clone()), launched })?;
+    let options =
+        pyembed_vfs::Options { interpreter: Some(interpreter.clone()), launched, skip_extraction: is_start_check };
+    pyembed_vfs::mount(bundle, options)?;
 
     let own_path = |path: &Path| CString::new(path.as_os_str().as_bytes()).unwrap_or_default();
     let arguments = if is_plain {
@@ -129,6 +138,7 @@ fn plan(
         isolated: !is_plain,
         defer_site: !is_plain,
         signal_handlers: true,
+        may_set_variables: launched,
         allocator: 0,
     })
 }

@@ -20,7 +20,6 @@ pub enum Optimisation {
     Collection,
     Patterns,
     Site,
-    Exit,
 }
 
 impl Optimisation {
@@ -28,7 +27,7 @@ impl Optimisation {
         static DISABLED: OnceLock<String> = OnceLock::new();
         let disabled = DISABLED
             .get_or_init(|| environment::get(environment::DISABLE).unwrap_or_default().to_string_lossy().into());
-        let name = ["importer", "gc", "re", "site", "exit"][self as usize];
+        let name = ["importer", "gc", "re", "site"][self as usize];
         !disabled.split(',').any(|disabled| disabled == name)
     }
 }

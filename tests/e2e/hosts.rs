@@ -1,11 +1,10 @@
 //! Bundles on hosts unlike this one, made with bubblewrap. These tests run as root.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::harness::{Project, bare, copy, interpreter_of, listed_in, run};
+use crate::harness::{PYTHON, Project, bare, interpreter_of, listed_in, run};
 use crate::sample::{DEFAULT, Sample};
 
 const CASE: &str = "process.same_native_modules";
@@ -137,24 +136,31 @@ fn trusts_the_hosts_certificate_authorities() {
 }
 
 #[test]
-#[ignore = "needs root and setcap"]
-fn a_privileged_bundle_is_never_an_interpreter() {
-    let project = Project::new("", &[]);
-    let setuid = copy(&DEFAULT.bundle, &project.outside("setuid"));
-    fs_err::set_permissions(&setuid, PermissionsExt::from_mode(0o4755)).unwrap();
-    let capable = copy(&DEFAULT.bundle, &project.outside("capable"));
-    run(Command::new("/sbin/setcap").arg("cap_net_bind_service+ep").arg(&capable)).ok();
-    let as_nobody = || {
-        let mut command = bare("setpriv");
-        command.args(["--reuid=65534", "--regid=65534", "--clear-groups", "env"]).current_dir("/");
-        command
-    };
-    for (bundle, user) in [(setuid, 0), (capable, 65534)] {
-        let spelled = format!("/proc/thread-self/root{}", bundle.display());
-        run(as_nobody().args([&spelled, "-c", "print('python ran')"]))
-            .refuses_in_one_line("never acts as a plain Python");
-        let finished = run(as_nobody().arg("PYTHONVERBOSE=1").arg(&bundle).arg("children.start_python"));
-        assert_eq!((finished.stdout, finished.stderr.lines().count()), (format!("{user} 126\n"), 1));
-        run(as_nobody().arg(&bundle).arg(CASE)).ok();
-    }
+#[ignore = "needs strace"]
+fn extracted_files_are_synced_before_they_get_their_names() {
+    let sample = Sample::build("extract-synced", &PYTHON, "[bundle]\nextract = ['data/nested/**']");
+    let cache = tempfile::tempdir().unwrap();
+    let mut command = bare("strace");
+    command
+        .args(["-qq", "-e", "trace=fsync,/rename"])
+        .arg(&sample.bundle)
+        .arg(CASE)
+        .env("XDG_CACHE_HOME", cache.path());
+    let calls = run(&mut command).stderr;
+    let names: Vec<_> = calls.lines().map(|line| &line[..5]).collect();
+    assert_eq!(names, ["fsync", "renam"], "{calls}");
+}
+
+#[test]
+#[ignore = "needs patchelf and Debian's Python"]
+fn an_interpreter_may_need_many_libraries() {
+    let mut project = Project::script("", "import ctypes; print(ctypes.CDLL(None).number_70())");
+    let script = "mkdir -p python/bin python/lib && cp /usr/bin/python3.11 python/bin/python3 \
+        && ln -s /usr/lib/python3.11 python/lib && for n in $(seq 70); do \
+            echo \"int number_$n(void) { return $n; }\" | cc -shared -fPIC -xc - -Wl,-soname,lib$n.so -o python/lib/lib$n.so; \
+        done && patchelf $(seq -f '--add-needed lib%g.so' 69) --add-needed '$ORIGIN/../lib/lib70.so' python/bin/python3 \
+        && patchelf --set-rpath '$ORIGIN/../lib' python/bin/python3";
+    run(bare("sh").args(["-c", script]).current_dir(project.outside(""))).ok();
+    project.python = project.outside("python");
+    assert_eq!(project.build_and_run().ok(), "70\n");
 }

@@ -4,14 +4,17 @@
 
 mod building;
 mod distributions;
+mod exits;
 mod harness;
 mod hosts;
 mod lazy_imports;
 mod options;
 mod packages;
 mod parity;
+mod privilege;
 mod running;
 mod sample;
+mod sandboxes;
 mod slow;
 mod sources;
 mod terminal;

@@ -2,10 +2,9 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
-use crate::harness::{PYTHON, run};
-use crate::sample::{DEFAULT, Sample};
+pub use crate::exits::{check_fast_exit, check_leftovers};
+use crate::sample::DEFAULT;
 
 pub const MODULES: [&str; 5] = ["files", "imports", "process", "children", "libraries"];
 
@@ -53,34 +52,4 @@ fn arguments_and_input_arrive_unchanged_in_any_locale() {
 #[test]
 fn optimisation_is_honoured() {
     DEFAULT.compare("imports.same_attributes", |command| _ = command.env("PYTHONOPTIMIZE", "2")).ok();
-}
-
-pub fn check_leftovers(sample: &Sample) {
-    for line in run(&mut sample.command("exits.list_leftovers")).ok().lines() {
-        sample.compare("exits.leave", |command| _ = command.args(line.split(' '))).ok();
-    }
-}
-
-#[test]
-fn exit_finishes_what_stock_finishes() {
-    check_leftovers(&DEFAULT);
-}
-
-#[test]
-fn fast_exit_still_joins_threads_runs_handlers_and_flushes() {
-    check_fast_exit("fast-exit", &PYTHON);
-}
-
-pub fn check_fast_exit(name: &str, python: &Path) {
-    let sample = Sample::build(name, python, "[startup]\nfast-exit = true");
-    for leftover in ["file", "atexit", "thread", "stdio", "finalize"] {
-        sample.compare("exits.leave", |command| _ = command.args([leftover, "module"])).ok();
-    }
-    let directory = tempfile::tempdir().unwrap();
-    run(sample.command("exits.leave").args(["gzip", "cycle"]).current_dir(&directory)).ok();
-    assert_eq!(run(crate::harness::bare("gzip").arg("-dc").arg(directory.path().join("out"))).ok(), "kept");
-    for case in ["process.same_status", "process.same_lost_output"] {
-        sample.compare(case, |_| {});
-    }
-    assert_eq!(run(sample.command("exits.leave").args(["__del__", "main"])).ok(), "");
 }

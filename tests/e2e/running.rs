@@ -115,3 +115,21 @@ fn extracted_files_are_private_shared_and_repaired() {
     run(sample.command("children.use_extracted").env("HOME", project.path("")))
         .refuses_in_one_line("other users can write");
 }
+
+#[test]
+fn files_are_extracted_under_the_temporary_directory_where_the_cache_is_missing_or_unsafe() {
+    let sample = Sample::build("extract-large", &PYTHON, "[bundle]\nextract = ['data/nested/**', 'data/large.zeros']");
+    let expected = run(&mut sample.stock_command("children.use_extracted")).ok();
+    let project = Project::new("", &[("shared/home/file", "")]);
+    fs_err::set_permissions(project.path("shared"), PermissionsExt::from_mode(0o777)).unwrap();
+    for home in [None, Some("/proc/nonexistent".into()), Some(project.path("shared/home"))] {
+        let temporary = tempfile::tempdir().unwrap();
+        // There is too little memory to hold the large file.
+        let mut command = bare("prlimit");
+        command.arg("--data=19000000").arg(&sample.bundle).arg("children.use_extracted");
+        command.envs(home.map(|home| ("HOME", home))).env("TMPDIR", temporary.path());
+        assert_eq!(run(&mut command).ok(), expected);
+        let made: Vec<_> = fs_err::read_dir(temporary.path()).unwrap().map(Result::unwrap).collect();
+        assert!(made.len() == 1 && made[0].file_name().to_str().unwrap().starts_with("pyembed-"), "{made:?}");
+    }
+}

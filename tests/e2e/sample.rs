@@ -17,7 +17,8 @@ static SOURCES: LazyLock<PathBuf> = LazyLock::new(|| {
     let mut noise = vec![0; 3 << 20];
     blake3::Hasher::new().finalize_xof().fill(&mut noise);
     let text: String = (0..500_000).map(|number| format!("{number}\n")).collect();
-    let files: [(&[u8], &[u8]); 5] = [
+    let files: [(&[u8], &[u8]); 6] = [
+        (b"data/large.zeros", &vec![0; 20 << 20]),
         (b"data/large.noise", &noise),
         (b"data/large.text", text.as_bytes()),
         (b"data/empty.db", b""),
@@ -68,35 +69,34 @@ impl Sample {
     /// Runs a case both ways, each in an empty directory. What they print and leave there must be the same.
     #[track_caller]
     pub fn compare(&self, case: &str, prepare: impl Fn(&mut Command)) -> Finished {
-        let observe = |mut command: Command, sources: &str, prefix: &Path| {
+        let observe = |mut command: Command| {
             let directory = tempfile::tempdir().unwrap();
             prepare(&mut command);
-            let Finished { status, stdout, stderr } = run(command.current_dir(&directory));
-            let left = run(Command::new("sh").args(["-c", "ls; cksum out"]).current_dir(&directory)).stdout;
-            let neutral = |text: String| {
-                without_addresses(&text.replace(sources, "APP").replace(&format!("{}/lib/", prefix.display()), "LIB/"))
-            };
-            (Finished { status, stdout: neutral(stdout), stderr: neutral(stderr) }, left)
+            let finished = self.neutral(run(command.current_dir(&directory)));
+            (finished, run(Command::new("sh").args(["-c", "ls; cksum out"]).current_dir(&directory)).stdout)
         };
-        let stock =
-            observe(self.stock_command(case), SOURCES.to_str().unwrap(), self.python.ancestors().nth(2).unwrap());
+        let stock = observe(self.stock_command(case));
         let (bundled, mut shown) = (self.command(case), self.command(case));
         prepare(&mut shown);
-        assert_eq!(
-            observe(bundled, "/__bundle__/app-1", Path::new("/__bundle__")),
-            stock,
-            "the bundle (left) differs from stock: {shown:?}"
-        );
+        assert_eq!(observe(bundled), stock, "the bundle (left) differs from stock: {shown:?}");
         stock.0
+    }
+
+    /// Removes what must differ between a bundle and stock CPython: addresses, and where the files are.
+    pub fn neutral(&self, finished: Finished) -> Finished {
+        let library = format!("{}/lib/", self.python.ancestors().nth(2).unwrap().display());
+        let clean = |text: String| {
+            let text = text.replace(SOURCES.to_str().unwrap(), "APP").replace("/__bundle__/app-1", "APP");
+            without_addresses(&text.replace("/__bundle__/lib/", "LIB/").replace(&library, "LIB/"))
+        };
+        Finished { stdout: clean(finished.stdout), stderr: clean(finished.stderr), ..finished }
     }
 
     /// Runs every `same_*` and `only_*` function of a module in `tests/app/cases`.
     pub fn check_module(&self, module: &str, prepare: impl Fn(&mut Command) + Copy) {
-        let source = fs_err::read_to_string(SOURCES.join(format!("cases/{module}.py"))).unwrap();
-        let functions = source.lines().filter_map(|line| line.strip_prefix("def ")?.strip_suffix("():"));
-        let cases: Vec<_> = functions.filter(|name| name.starts_with("same_") || name.starts_with("only_")).collect();
-        assert!(!cases.is_empty());
-        for name in cases {
+        let listed = run(self.stock_command("listing.list_cases").arg(module)).ok();
+        assert!(!listed.is_empty());
+        for name in listed.lines() {
             let case = format!("{module}.{name}");
             if name.starts_with("only_") {
                 let mut command = self.command(&case);

@@ -5,8 +5,7 @@ use std::io::{Seek, Write};
 use std::os::unix::fs::FileExt;
 
 use anyhow::Result;
-use pyembed_format::write::chunk_table;
-use pyembed_format::{CHUNK_SIZE, Codec, Kind};
+use pyembed_format::{ChunkSize, Codec, Kind};
 use rayon::prelude::*;
 use zstd::bulk::Compressor;
 use zstd::dict::EncoderDictionary;
@@ -23,6 +22,8 @@ use crate::snapshot::Key;
 const TINY: u64 = 64;
 /// Up to this size, a file is compressed with the dictionary.
 const SMALL: u64 = 128 << 10;
+/// Up to this size, a file is one frame, and is decompressed whole when it is opened.
+const LARGEST_WHOLE_FILE: u64 = 1 << 20;
 /// Up to this size, a library is one frame, which compresses better than chunks and is never read in part.
 const LARGEST_WHOLE_LIBRARY: u64 = 32 << 20;
 
@@ -66,10 +67,11 @@ pub fn all(tree: &Tree, inputs: &Inputs, objects: &Objects) -> Result<Compressed
     phase.set_total(blobs.len() as u64);
     let compress = |blob: &Blob| {
         let mut key = Key::default();
-        key.add(&settings).add(blob.hash);
+        let chunk_size = chunk_size_for(blob);
+        key.add(&settings).add(blob.hash).add(chunk_size.map_or(0, ChunkSize::bytes).to_le_bytes());
         let object = objects.get_or_make(&key, |output| {
-            let codec = if blob.size > if blob.is_elf { LARGEST_WHOLE_LIBRARY } else { CHUNK_SIZE } {
-                write_chunks(blob, bulk_level, output)?
+            let codec = if let Some(size) = chunk_size {
+                write_chunks(blob, size, bulk_level, output)?
             } else if blob.size <= SMALL && !dictionary.is_empty() {
                 write_frame(blob, Compressor::with_prepared_dictionary(&prepared)?, output)
                     .map(|()| Codec::ZstdDictionary)?
@@ -95,6 +97,15 @@ pub fn all(tree: &Tree, inputs: &Inputs, objects: &Objects) -> Result<Compressed
     Ok(Compressed { dictionary, by_hash, everything })
 }
 
+/// Programs seek in data, and each seek decompresses a chunk.
+fn chunk_size_for(blob: &Blob) -> Option<ChunkSize> {
+    if blob.is_elf {
+        (blob.size > LARGEST_WHOLE_LIBRARY).then_some(ChunkSize::LARGEST)
+    } else {
+        (blob.size > LARGEST_WHOLE_FILE).then_some(ChunkSize::SMALL)
+    }
+}
+
 fn configured(mut compressor: Compressor) -> Result<Compressor> {
     compressor.set_parameter(CParameter::ChecksumFlag(true))?;
     compressor.set_parameter(CParameter::DictIdFlag(false))?;
@@ -105,16 +116,16 @@ fn write_frame(blob: &Blob, compressor: Compressor, output: &mut std::fs::File) 
     Ok(output.write_all(&configured(compressor)?.compress(&blob.read()?)?)?)
 }
 
-fn write_chunks(blob: &Blob, level: i32, output: &mut std::fs::File) -> Result<Codec> {
+fn write_chunks(blob: &Blob, size: ChunkSize, level: i32, output: &mut std::fs::File) -> Result<Codec> {
     let mut compressor = configured(Compressor::new(level)?)?;
-    output.write_all(&chunk_table(&vec![0; blob.size.div_ceil(CHUNK_SIZE) as usize]))?;
+    output.write_all(&size.table(&vec![0; blob.size.div_ceil(size.bytes()) as usize]))?;
     let mut lengths = Vec::new();
-    blob.for_each_piece(CHUNK_SIZE, |chunk| {
+    blob.for_each_piece(size.bytes(), |chunk| {
         let frame = compressor.compress(chunk)?;
         lengths.push(frame.len() as u64);
         Ok(output.write_all(&frame)?)
     })?;
-    output.write_all_at(&chunk_table(&lengths), 0)?;
+    output.write_all_at(&size.table(&lengths), 0)?;
     Ok(Codec::ZstdChunks)
 }
 

@@ -48,7 +48,7 @@ impl Summary {
         Ok(Self {
             name: setting(settings::NAME),
             id: reader.bundle.id().iter().map(|byte| format!("{byte:02x}")).collect(),
-            format_version: pyembed_format::VERSION,
+            format_version: reader.bundle.version(),
             python_version: setting(settings::PYTHON_VERSION),
             entry_point: entry_point(reader)?,
             file_size: reader.file.len() as u64,

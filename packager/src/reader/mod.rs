@@ -8,8 +8,7 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use indicatif::DecimalBytes;
-use pyembed_format::write::chunk_table;
-use pyembed_format::{Bundle, CHUNK_SIZE, Codec, Entry, Kind};
+use pyembed_format::{Bundle, Codec, Entry, Kind};
 use rayon::prelude::*;
 use zstd::stream::read::Decoder;
 
@@ -104,13 +103,14 @@ impl<'a> Reader<'a> {
 
 /// Decompressing from start to end skips the table, but a running bundle seeks with it.
 fn has_true_chunk_table(entry: Entry) -> bool {
+    let Some(size) = entry.chunk_size() else { return false };
     let (mut rest, mut lengths) = (entry.stored(), Vec::new());
     while let Ok(length @ 1..) = zstd::zstd_safe::find_frame_compressed_size(rest) {
         lengths.push(length as u64);
         rest = rest.get(length..).unwrap_or_default();
     }
     let frames = lengths.get(1..).unwrap_or_default();
-    frames.len() as u64 == entry.size().div_ceil(CHUNK_SIZE) && entry.stored().starts_with(&chunk_table(frames))
+    frames.len() as u64 == entry.size().div_ceil(size.bytes()) && entry.stored().starts_with(&size.table(frames))
 }
 
 pub fn verify(path: &Path, report: &Report) -> Result<()> {

@@ -27,7 +27,7 @@ impl<'a> Bundle<'a> {
             return Err(Error::NotABundle);
         }
         let (header, _) = Header::ref_from_prefix(bytes).map_err(|_| Error::Truncated)?;
-        if header.version != VERSION {
+        if !(1..=VERSION).contains(&header.version.get()) {
             return Err(Error::UnknownVersion(header.version.get()));
         }
         let damaged = Error::Damaged("header");
@@ -71,6 +71,11 @@ impl<'a> Bundle<'a> {
     /// All of the bundle.
     pub fn bytes(&self) -> &'a [u8] {
         self.bytes
+    }
+
+    /// The version of the format that it was written in.
+    pub fn version(&self) -> u32 {
+        self.header.version.get()
     }
 
     /// A digest of the settings and of every entry's name and contents.

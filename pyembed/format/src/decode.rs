@@ -28,14 +28,11 @@ impl Entry<'_> {
         }
     }
 
-    /// Fills `output`, which must have the chunk's size, with one chunk of a [`Codec::ZstdChunks`] file.
-    pub fn read_chunk(self, number: usize, output: &mut [MaybeUninit<u8>], workspace: &mut Workspace) -> Result<()> {
-        let stored = self.stored();
-        // The table follows the 8 bytes that make zstd skip it.
-        let (table, _) = stored.get(8..).unwrap_or_default().as_chunks();
-        let offset = |number: usize| table.get(number).map(|offset| u64::from_le_bytes(*offset) as usize);
-        let frame = offset(number).zip(offset(number.wrapping_add(1))).and_then(|(start, end)| stored.get(start..end));
-        decompress(frame.ok_or(DAMAGED)?, &[], output, workspace)
+    /// Fills `output` from a [`Codec::ZstdChunks`] file. The range from `offset` must be made of whole chunks.
+    pub fn read_chunks(self, offset: u64, output: &mut [MaybeUninit<u8>], workspace: &mut Workspace) -> Result<()> {
+        let size = self.chunk_size().ok_or(DAMAGED)?.bytes() as usize;
+        let frames = self.chunk_frames(offset as usize / size, output.len().div_ceil(size));
+        decompress(frames.ok_or(DAMAGED)?, &[], output, workspace)
     }
 }
 

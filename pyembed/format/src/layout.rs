@@ -5,14 +5,11 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
 pub(crate) const MAGIC: [u8; 8] = *b"\x89PYBUNDL";
 
-/// The format version that this crate writes.
-pub const VERSION: u32 = 1;
+/// The format version that this crate writes. It reads the earlier ones too.
+pub const VERSION: u32 = 2;
 
 /// The alignment of a bundle in its file, and of native code in a bundle.
 pub const PAGE_SIZE: u64 = 4096;
-
-/// How much of a file each frame of [`Codec::ZstdChunks`] holds.
-pub const CHUNK_SIZE: u64 = 1 << 20;
 
 pub(crate) type Hash = [u8; 32];
 
@@ -97,7 +94,7 @@ pub enum Codec {
     Zstd,
     /// One zstd frame that needs the bundle's dictionary.
     ZstdDictionary,
-    /// A table of offsets, then one zstd frame for each [`CHUNK_SIZE`] bytes, so that a part can be read alone.
+    /// A table of offsets, then one zstd frame for each chunk, so that a part can be read alone.
     ZstdChunks,
 }
 

@@ -7,6 +7,7 @@
 #![warn(missing_docs)]
 
 mod bundle;
+mod chunks;
 #[cfg(feature = "decode")]
 mod decode;
 pub mod elf;
@@ -17,10 +18,11 @@ pub mod settings;
 pub mod write;
 
 pub use bundle::Bundle;
+pub use chunks::ChunkSize;
 #[cfg(feature = "decode")]
 pub use decode::{WORKSPACE_SIZE, Workspace};
 pub use entry::{Children, Entry};
-pub use layout::{CHUNK_SIZE, Codec, Flags, Kind, PAGE_SIZE, VERSION};
+pub use layout::{Codec, Flags, Kind, PAGE_SIZE, VERSION};
 
 /// Where a running bundle's files appear. Nothing is on disk there.
 pub const ROOT: &str = "/__bundle__";

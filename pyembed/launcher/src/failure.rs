@@ -30,6 +30,9 @@ impl fmt::Display for Failure {
             Self::Unreadable(Errno::TOO_MANY_FILES) | Self::NoMemoryFiles(Errno::TOO_MANY_FILES) => {
                 out.write_str("too few files may be open; raise `ulimit -n`")
             }
+            Self::Map(Errno::NO_MEMORY) | Self::NoMemoryFiles(Errno::NO_MEMORY) => {
+                out.write_str("it is out of memory; raise `ulimit -v` if that is set")
+            }
             Self::Unreadable(Errno(code)) => write!(out, "it needs permission to read its own file (errno {code})"),
             Self::Bundle(error) => write!(out, "{error}; get a new copy of the file"),
             Self::NoGlibc => out.write_str("it needs glibc, whose dynamic loader is not on this system"),
@@ -46,6 +49,14 @@ impl fmt::Display for Failure {
 }
 
 impl Failure {
+    /// For a failure to map code, which a security policy may forbid.
+    pub fn mapping(errno: Errno) -> Self {
+        match errno {
+            Errno::NOT_PERMITTED | Errno::DENIED => Self::NoMemoryFiles(errno),
+            _ => Self::Map(errno),
+        }
+    }
+
     pub fn report(&self) -> ! {
         let mut line = Text { buffer: &mut [0; 256], length: 0 };
         let _ = writeln!(line, "error: this program cannot start: {self}");

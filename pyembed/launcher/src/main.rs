@@ -4,6 +4,7 @@
 #![no_std]
 #![no_main]
 
+mod copy;
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 mod cpu;
 mod failure;
@@ -12,15 +13,13 @@ mod system;
 mod tables;
 
 use core::ffi::CStr;
-use core::mem::MaybeUninit;
 
 use pyembed_format::elf::{Elf, PT_INTERP, PT_LOAD, Segment};
-use pyembed_format::{Bundle, Entry, Error, PAGE_SIZE, WORKSPACE_SIZE, settings};
+use pyembed_format::{Bundle, Entry, Error, PAGE_SIZE, settings};
 
 use failure::Failure;
-use image::Source;
 use system::{Errno, File};
-use tables::{MOST_PRELOADS, Tables};
+use tables::Tables;
 
 const AT_PHDR: usize = 3;
 const AT_PHNUM: usize = 5;
@@ -72,18 +71,24 @@ fn load(own_headers: &[u8], auxiliary: &mut [[usize; 2]]) -> Result<usize, Failu
     }
 
     let entry = named_entry(&bundle, bundle.settings().get(settings::EXECUTABLE).unwrap_or_default())?;
-    let contents = Contents::of(entry)?;
-    let python = Elf::parse(contents.bytes).map_err(|_| DAMAGED_INTERPRETER)?;
-    let source =
-        if contents.is_copy { Source::Memory(python.bytes) } else { Source::File(file, file_offset + entry.offset()) };
-    let bias = image::map(python.header, python.segments, source).map_err(Failure::Map)?;
-    file.close();
+    let (python_bytes, python_file, python_offset) = match entry.raw() {
+        Some(bytes) => (bytes, file, file_offset + entry.offset()),
+        None => {
+            file.close();
+            let copy = copy::of(entry)?;
+            (system::view(copy, entry.size() as usize).map_err(Failure::Map)?, copy, 0)
+        }
+    };
+    let python = Elf::parse(python_bytes).map_err(|_| DAMAGED_INTERPRETER)?;
+    let bias = image::map(python.header, python.segments, python_file, python_offset).map_err(Failure::mapping)?;
+    python_file.close();
     let (loader_bias, loader_entry) = map_dynamic_loader(&python)?;
 
-    let mut preloads = [File(0); MOST_PRELOADS];
-    let preloads = copy_preloads(&bundle, &mut preloads)?;
-    let tables = Tables::within(system::allocate(size_of::<Tables>()).map_err(Failure::Map)?);
-    let segments = tables.and_then(|tables| tables.fill(&python, bias, preloads, bytes)).ok_or(DAMAGED_INTERPRETER)?;
+    let preload_count = bundle.settings().all(settings::PRELOAD).count();
+    let memory = system::allocate(Tables::size(&python, preload_count)).map_err(Failure::Map)?;
+    let mut tables = Tables::within(memory, &python, bias, preload_count).ok_or(DAMAGED_INTERPRETER)?;
+    add_preloads(&bundle, &mut tables)?;
+    let segments = tables.finish(bytes).ok_or(DAMAGED_INTERPRETER)?;
     for [key, value] in auxiliary {
         match *key {
             AT_PHDR => *value = segments.as_ptr() as usize,
@@ -92,6 +97,10 @@ fn load(own_headers: &[u8], auxiliary: &mut [[usize; 2]]) -> Result<usize, Failu
             AT_ENTRY => *value = bias.wrapping_add(python.header.entry.get()) as usize,
             _ => {}
         }
+    }
+    if entry.raw().is_none() {
+        // SAFETY: these bytes are the view of the copy, and nothing that borrows them is used again.
+        unsafe { system::release(python_bytes) };
     }
     Ok(loader_entry as usize)
 }
@@ -122,74 +131,27 @@ fn map_dynamic_loader(python: &Elf) -> Result<(u64, u64), Failure> {
     let mut start = [0; 2048];
     file.read_start(&mut start).map_err(|_| Failure::NoGlibc)?;
     let (header, segments) = Elf::headers(&start).map_err(|_| Failure::NoGlibc)?;
-    let bias = image::map(header, segments, Source::File(file, 0)).map_err(Failure::Map)?;
+    let bias = image::map(header, segments, file, 0).map_err(Failure::Map)?;
     file.close();
     Ok((bias, bias.wrapping_add(header.entry.get())))
 }
 
 /// Copies the runtime, and the libraries that the interpreter needs beyond glibc, to in-memory files.
-fn copy_preloads<'a>(bundle: &Bundle, files: &'a mut [File]) -> Result<&'a [File], Failure> {
-    const PROT_READ_EXECUTE: u32 = 5;
-    let size_limit @ [soft, hard] = system::limit(system::RLIMIT_FSIZE);
-    if soft < hard {
-        system::set_limit(system::RLIMIT_FSIZE, [hard, hard]);
+fn add_preloads(bundle: &Bundle, tables: &mut Tables) -> Result<(), Failure> {
+    let mut last = None;
+    for path in bundle.settings().all(settings::PRELOAD) {
+        let file = copy::of(named_entry(bundle, path)?)?;
+        tables.add_preload(file).ok_or(DAMAGED_INTERPRETER)?;
+        last = Some(file);
     }
-    let mut count = 0;
-    for (path, file) in bundle.settings().all(settings::PRELOAD).zip(files.iter_mut()) {
-        let entry = named_entry(bundle, path)?;
-        if entry.size() > hard {
-            return Err(Failure::FileSizeLimit);
-        }
-        *file = File::in_memory(c"pyembed").map_err(Failure::NoMemoryFiles)?;
-        file.write_all(Contents::of(entry)?.bytes).map_err(Failure::Map)?;
-        count += 1;
-    }
-    if soft < hard {
-        system::set_limit(system::RLIMIT_FSIZE, size_limit);
-    }
-    let files = files.get(..count).unwrap_or_default();
-    let (&runtime, &last) = files.first().zip(files.last()).ok_or(DAMAGED_INTERPRETER)?;
     // Two things that `ld.so` would report in words that help nobody.
+    let last = last.ok_or(DAMAGED_INTERPRETER)?;
     if system::limit(system::RLIMIT_NOFILE)[0] <= last.0 as u64 + 1 {
         return Err(Failure::NoMemoryFiles(Errno::TOO_MANY_FILES));
     }
     // SAFETY: the kernel chooses a free range.
-    unsafe { system::map(0, 1, PROT_READ_EXECUTE, 0, Some((runtime, 0))) }.map_err(Failure::NoMemoryFiles)?;
-    Ok(files)
-}
-
-/// A file of the bundle: in place, or decompressed to memory that is given back afterwards.
-struct Contents<'a> {
-    bytes: &'a [u8],
-    is_copy: bool,
-}
-
-impl<'a> Contents<'a> {
-    fn of(entry: Entry<'a>) -> Result<Self, Failure> {
-        match entry.raw() {
-            Some(bytes) => Ok(Self { bytes, is_copy: false }),
-            None => Self::decompress(entry),
-        }
-    }
-
-    // Apart, because entering a function with so large a frame touches every page of it.
-    #[inline(never)]
-    fn decompress(entry: Entry) -> Result<Self, Failure> {
-        let bytes = system::allocate(entry.size() as usize).map_err(Failure::Map)?;
-        // SAFETY: the same memory, to which only initialised bytes are written.
-        let output = unsafe { core::slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), bytes.len()) };
-        entry.read_into(output, &mut [MaybeUninit::uninit(); WORKSPACE_SIZE])?;
-        Ok(Self { bytes, is_copy: true })
-    }
-}
-
-impl Drop for Contents<'_> {
-    fn drop(&mut self) {
-        if self.is_copy {
-            // SAFETY: a copy comes from `allocate`, and nothing borrowed from it is used after its owner is gone.
-            unsafe { system::release(self.bytes) };
-        }
-    }
+    unsafe { system::map(0, 1, system::PROT_READ_EXECUTE, 0, Some((last, 0))) }.map_err(Failure::mapping)?;
+    Ok(())
 }
 
 #[panic_handler]

@@ -5,7 +5,10 @@ use core::fmt;
 
 use crate::cpu;
 
+const PROT_READ: u32 = 1;
 pub const PROT_READ_WRITE: u32 = 3;
+pub const PROT_READ_EXECUTE: u32 = 5;
+const MAP_SHARED: usize = 0x1;
 pub const MAP_PRIVATE: usize = 0x2;
 pub const MAP_FIXED: usize = 0x10;
 pub const MAP_ANONYMOUS: usize = 0x20;
@@ -18,7 +21,10 @@ pub const RLIMIT_NOFILE: usize = 7;
 pub struct Errno(pub usize);
 
 impl Errno {
+    pub const NOT_PERMITTED: Self = Self(1);
     pub const NOT_FOUND: Self = Self(2);
+    pub const NO_MEMORY: Self = Self(12);
+    pub const DENIED: Self = Self(13);
     pub const INVALID: Self = Self(22);
     pub const TOO_MANY_FILES: Self = Self(24);
 }
@@ -44,8 +50,32 @@ impl File {
 
     pub fn in_memory(name: &CStr) -> Result<Self, Errno> {
         const CLOSE_ON_EXEC: usize = 1;
+        const NEVER_A_PROGRAM: usize = 8;
         // SAFETY: the name ends with a zero.
-        unsafe { call(cpu::MEMFD_CREATE, [name.as_ptr() as usize, CLOSE_ON_EXEC]).map(Self) }
+        let create = |flags| unsafe { call(cpu::MEMFD_CREATE, [name.as_ptr() as usize, flags]).map(Self) };
+        match create(CLOSE_ON_EXEC) {
+            // Linux 6.3 to 6.5 demand this flag under `vm.memfd_noexec=2`. Code can still be mapped from such a file.
+            Err(Errno::DENIED) => create(CLOSE_ON_EXEC | NEVER_A_PROGRAM).map_err(|_| Errno::DENIED),
+            created => created,
+        }
+    }
+
+    /// Leaves closed standard streams closed. In a privileged process, `ld.so` reopens those that it finds so.
+    pub fn above_standard_streams(self) -> Result<Self, Errno> {
+        const DUPLICATE_CLOSE_ON_EXEC: usize = 1030;
+        const FIRST_FREE: usize = 3;
+        if self.0 >= FIRST_FREE {
+            return Ok(self);
+        }
+        // SAFETY: no memory is involved.
+        let moved = unsafe { call(cpu::FCNTL, [self.0, DUPLICATE_CLOSE_ON_EXEC, FIRST_FREE])? };
+        self.close();
+        Ok(Self(moved))
+    }
+
+    pub fn set_length(self, length: u64) -> Result<(), Errno> {
+        // SAFETY: no memory is involved.
+        unsafe { call(cpu::FTRUNCATE, [self.0, length as usize]).map(drop) }
     }
 
     pub fn length(self) -> Result<u64, Errno> {
@@ -105,8 +135,23 @@ pub fn allocate(length: usize) -> Result<&'static mut [u8], Errno> {
     }
 }
 
+/// The start of a file of our own, to write to. It stays until it is given to [`release`].
+pub fn share(file: File, length: usize) -> Result<&'static mut [u8], Errno> {
+    let arguments = [0, length, PROT_READ_WRITE as usize, MAP_SHARED | MAP_POPULATE, file.0, 0];
+    // SAFETY: the kernel chooses a free range, which nothing else refers to.
+    unsafe { Ok(core::slice::from_raw_parts_mut(call(cpu::MMAP, arguments)? as *mut u8, length)) }
+}
+
+/// The same, to read.
+pub fn view(file: File, length: usize) -> Result<&'static [u8], Errno> {
+    // SAFETY: the kernel chooses a free range, which nothing else refers to.
+    unsafe {
+        Ok(core::slice::from_raw_parts(map(0, length as u64, PROT_READ, 0, Some((file, 0)))? as *const u8, length))
+    }
+}
+
 /// # Safety
-/// The memory must come from [`allocate`], and not be used again.
+/// The memory must come from one of the three functions above, and not be used again.
 pub unsafe fn release(memory: &[u8]) {
     // SAFETY: the caller vouches for the range.
     let _ = unsafe { call(cpu::MUNMAP, [memory.as_ptr() as usize, memory.len()]) };

@@ -2,6 +2,8 @@
 //!
 //! This is a crate of its own because it would do the same to a Rust program that embeds Python.
 
+mod memory;
+
 use std::ffi::{CStr, c_char, c_int, c_void};
 
 use pyembed_format::elf::{PT_BUNDLE, PT_PHDR, Segment};
@@ -30,6 +32,7 @@ unsafe extern "C" fn __libc_start_main(
 }
 
 unsafe extern "C" fn main(count: c_int, arguments: *const *const c_char, _: *const *const c_char) -> c_int {
+    std::panic::set_hook(Box::new(memory::report_panic));
     // SAFETY: these are the process's arguments, and nothing has run yet.
     unsafe {
         let arguments: Vec<_> = (0..count as usize).map(|index| CStr::from_ptr(*arguments.add(index))).collect();

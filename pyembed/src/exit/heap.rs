@@ -1,61 +1,166 @@
-//! Goes through the objects that the garbage collector tracks.
+//! What `fast_exit.py` needs to know about the heap, and Python cannot tell it, or only slowly.
 
 use std::ffi::{c_int, c_void};
 
+use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyType};
+use pyo3::types::{PyList, PyType, PyWeakrefReference};
 use pyo3::{Borrowed, ffi};
 
-use crate::importer;
+use super::components::{self, Node, NodeMap};
 
 type Object<'py> = Bound<'py, PyAny>;
 
-/// Whether `test` holds for every object. Making a list of them first, as 3.11 needs, takes twice as long.
-pub fn all<'py, Test: FnMut(&Object<'py>) -> bool>(py: Python<'py>, mut test: Test) -> PyResult<bool> {
-    type Visit = unsafe extern "C" fn(*mut ffi::PyObject, *mut c_void) -> c_int;
-    unsafe extern "C" fn visit<'py, Test: FnMut(&Object<'py>) -> bool>(
-        object: *mut ffi::PyObject,
-        state: *mut c_void,
-    ) -> c_int {
-        // SAFETY: CPython passes a live object, and the state below.
-        unsafe {
-            let (py, test, holds) = &mut *state.cast::<(Python<'py>, Test, bool)>();
-            *holds = *holds && test(&Borrowed::from_ptr(*py, object));
-            c_int::from(*holds)
+unsafe extern "C" {
+    fn PyObject_CallFinalizer(object: *mut ffi::PyObject);
+    fn PyObject_IS_GC(object: *mut ffi::PyObject) -> c_int;
+}
+
+#[derive(Clone, Copy)]
+enum Role {
+    HasFinaliser,
+    WeakReference,
+    Other,
+}
+
+impl Role {
+    fn of(object: &Object) -> Self {
+        // SAFETY: this reads a slot of a live type.
+        let finaliser = unsafe { ffi::PyType_GetSlot(object.get_type_ptr(), ffi::Py_tp_finalize) };
+        if !finaliser.is_null() {
+            Self::HasFinaliser
+        } else if object.is_instance_of::<pyo3::types::PyWeakref>() {
+            Self::WeakReference
+        } else {
+            Self::Other
         }
     }
-    // SAFETY: the name ends with a zero.
-    let walk = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"PyUnstable_GC_VisitObjects".as_ptr()) };
-    if walk.is_null() {
-        let objects = importer::gc_module(py)?.call_method0("get_objects")?.cast_into::<PyList>()?;
-        return Ok(objects.iter().all(|object| test(&object)));
+}
+
+/// Those objects that have a finaliser to run, and the callbacks of the weak references among them.
+#[pyfunction]
+pub fn survey<'py>(objects: &Bound<'py, PyList>) -> PyResult<(Bound<'py, PyList>, Bound<'py, PyList>)> {
+    let py = objects.py();
+    let (pending, callbacks) = (PyList::empty(py), PyList::empty(py));
+    let mut roles = NodeMap::default();
+    for object in objects {
+        match *roles.entry(object.get_type_ptr() as Node).or_insert_with(|| Role::of(&object)) {
+            // SAFETY: the object is live.
+            Role::HasFinaliser if unsafe { ffi::PyObject_GC_IsFinalized(object.as_ptr()) } == 0 => {
+                pending.append(object)?;
+            }
+            Role::WeakReference => {
+                if let Some(callback) = callback_of(&object) {
+                    callbacks.append(callback)?;
+                }
+            }
+            Role::HasFinaliser | Role::Other => {}
+        }
     }
-    let mut state = (py, test, true);
-    // SAFETY: this is the function's signature since 3.12 brought it, and `visit` expects this state.
+    Ok((pending, callbacks))
+}
+
+/// A weak proxy has no `__callback__`. But the `tp_traverse` of plain weak references visits only the callback.
+fn callback_of<'py>(reference: &Object<'py>) -> Option<Object<'py>> {
+    let py = reference.py();
+    let mut callback = std::ptr::null_mut();
+    // SAFETY: every kind of weak reference starts with the layout of a plain one, and the callback is live.
     unsafe {
-        let walk = std::mem::transmute::<*mut c_void, unsafe extern "C" fn(Visit, *mut c_void)>(walk);
-        walk(visit::<Test>, (&raw mut state).cast());
-    }
-    Ok(state.2)
-}
-
-/// Remembers an answer for each type. A heap has many objects, and mostly of the same few types.
-pub struct TypeCache<T>(Box<[Option<(*mut ffi::PyTypeObject, T)>]>);
-
-impl<T: Copy> Default for TypeCache<T> {
-    fn default() -> Self {
-        Self(vec![None; 1021].into())
+        traverse_as(py.get_type::<PyWeakrefReference>().as_type_ptr(), reference.as_ptr(), &mut |found| {
+            callback = found
+        });
+        Bound::from_borrowed_ptr_or_opt(py, callback)
     }
 }
 
-impl<T: Copy> TypeCache<T> {
-    #[inline(always)]
-    pub fn get(&mut self, object: &Object, judge: impl FnOnce(&Bound<PyType>) -> T) -> T {
-        let class = object.get_type_ptr();
-        let slot = &mut self.0[class as usize % 1021];
-        match *slot {
-            Some((cached, answer)) if cached == class => answer,
-            _ => slot.insert((class, judge(&object.get_type()))).1,
+/// Numbers `objects` as [`components::number`] does. References through `walls`, and perhaps classes, do not count.
+#[pyfunction]
+pub fn groups(objects: &Bound<PyList>, walls: &Bound<PyList>, stop_at_classes: bool) -> PyResult<Vec<usize>> {
+    let py = objects.py();
+    let roots: Vec<Node> = objects.iter().map(|object| object.as_ptr() as Node).collect();
+    let walls: NodeMap<()> = walls.iter().map(|wall| (wall.as_ptr() as Node, ())).collect();
+    let successors = |node: Node, visit: &mut dyn FnMut(Node)| {
+        // SAFETY: no Python code runs during the walk, so every object that was found is still live.
+        let object = unsafe { Borrowed::from_ptr(py, node as *mut ffi::PyObject) };
+        if walls.contains_key(&node) || (stop_at_classes && object.is_instance_of::<PyType>()) {
+            return;
+        }
+        for_each_referent(&object, &mut |referent| {
+            // SAFETY: the referent is live. What is not tracked holds nothing that is.
+            if unsafe { ffi::PyObject_GC_IsTracked(referent) } != 0 {
+                visit(referent as Node);
+            }
+        });
+    };
+    components::number(&roots, successors).map_err(|_| PyMemoryError::new_err(()))
+}
+
+/// Those of `objects` to which something refers that is not among them, such as the stack of a thread.
+#[pyfunction]
+pub fn held_from_outside<'py>(objects: &Bound<'py, PyList>) -> PyResult<Bound<'py, PyList>> {
+    /// The list's reference, and the one through which it is counted.
+    const OURS: isize = 2;
+    let mut outside = NodeMap::default();
+    outside.try_reserve(objects.len()).map_err(|_| PyMemoryError::new_err(()))?;
+    for object in objects {
+        // SAFETY: the object is live.
+        outside.insert(object.as_ptr() as Node, unsafe { ffi::Py_REFCNT(object.as_ptr()) } - OURS);
+    }
+    for holder in objects {
+        for_each_referent(&holder, &mut |referent| {
+            if let Some(count) = outside.get_mut(&(referent as Node)) {
+                *count -= 1;
+            }
+        });
+    }
+    let held = PyList::empty(objects.py());
+    for object in objects {
+        if outside[&(object.as_ptr() as Node)] > 0 {
+            held.append(object)?;
+        }
+    }
+    Ok(held)
+}
+
+/// Runs the object's finaliser, unless it has run. CPython prints what that raises.
+#[pyfunction]
+pub fn finalise(target: &Object) {
+    // SAFETY: the object is live.
+    unsafe { PyObject_CallFinalizer(target.as_ptr()) };
+}
+
+/// Keeps the object alive for good.
+#[pyfunction]
+pub fn pin(target: Object) {
+    std::mem::forget(target);
+}
+
+fn for_each_referent(object: &Object, visit: &mut dyn FnMut(*mut ffi::PyObject)) {
+    // SAFETY: the object is live and of that type. The collector's objects are the ones that may be traversed.
+    unsafe {
+        if PyObject_IS_GC(object.as_ptr()) != 0 {
+            traverse_as(object.get_type_ptr(), object.as_ptr(), visit);
+        }
+    }
+}
+
+/// # Safety
+/// The `tp_traverse` of `class` must suit `object`.
+unsafe fn traverse_as(
+    class: *mut ffi::PyTypeObject,
+    object: *mut ffi::PyObject,
+    mut visit: &mut dyn FnMut(*mut ffi::PyObject),
+) {
+    unsafe extern "C" fn call(referent: *mut ffi::PyObject, visit: *mut c_void) -> c_int {
+        // SAFETY: this is the `visit` that is passed below.
+        unsafe { (*visit.cast::<&mut dyn FnMut(*mut ffi::PyObject)>())(referent) };
+        0
+    }
+    // SAFETY: the slot holds null or a function of this signature, and the caller vouches for the object.
+    unsafe {
+        let slot = ffi::PyType_GetSlot(class, ffi::Py_tp_traverse);
+        if let Some(traverse) = std::mem::transmute::<*mut c_void, Option<ffi::traverseproc>>(slot) {
+            traverse(object, call, (&raw mut visit).cast());
         }
     }
 }

@@ -22,7 +22,7 @@ static LOADED: Mutex<Vec<u64>> = Mutex::new(Vec::new());
 static PROGRAM_FREEZES: AtomicBool = AtomicBool::new(false);
 
 /// The `gc` module, made without importing it.
-pub fn gc_module(py: Python<'_>) -> PyResult<&Bound<'_, PyAny>> {
+fn gc_module(py: Python<'_>) -> PyResult<&Bound<'_, PyAny>> {
     static GC: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     let create = || {
         let (bootstrap, imp) = (importer(py)?.bootstrap.bind(py), support::sys(py, c"modules")?.get_item("_imp")?);
@@ -33,7 +33,7 @@ pub fn gc_module(py: Python<'_>) -> PyResult<&Bound<'_, PyAny>> {
     Ok(GC.get_or_try_init(py, create)?.bind(py))
 }
 
-pub fn has_frozen_objects(gc: &Bound<PyAny>) -> PyResult<bool> {
+fn has_frozen_objects(gc: &Bound<PyAny>) -> PyResult<bool> {
     Ok(gc.call_method0(intern!(gc.py(), "get_freeze_count"))?.extract::<usize>()? > MOST_IMMORTALS)
 }
 

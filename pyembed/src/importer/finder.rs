@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList};
 
 use super::stock::{self, Stock};
-use super::{bytecode_name, importer, look_up};
+use super::{importer, look_up};
 use crate::support;
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -220,9 +220,6 @@ fn new_spec<'py>(
     spec.setattr(intern!(py, "_set_fileattr"), true)?;
     if is_package {
         spec.setattr(intern!(py, "submodule_search_locations"), [support::decode(py, directory)?])?;
-    }
-    if let Some(bytecode) = bytecode_name(file).filter(|_| stock.uses_bytecode && loader.is(&stock.loader_class)) {
-        spec.setattr(intern!(py, "_cached"), support::decode(py, &[directory, b"/__pycache__/", &bytecode].concat())?)?;
     }
     Ok(spec)
 }

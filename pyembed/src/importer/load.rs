@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::{ffi, intern};
 
 use super::stock::{self, Stock};
-use super::{collection, find_file, importer, patterns};
+use super::{bytecode_name, collection, find_file, importer, patterns};
 use crate::bytecode::Compiled;
 use crate::support;
 
@@ -39,21 +39,34 @@ pub fn load_unlocked<'py>(spec: &Object<'py>) -> PyResult<Object<'py>> {
     }
 }
 
-/// The spec's bytecode, if nothing about it or its loader has been customised.
+/// The bytecode that the stock loader would use, if nothing about the spec or its loader has been customised.
+/// This sets the spec's `cached`, as loading it would.
 fn plain_bytecode(stock: &Stock, spec: &Object) -> PyResult<Option<Entry<'static>>> {
     let py = spec.py();
     let loader = spec.getattr(intern!(py, "loader"))?;
-    let is_plain = spec.get_type().is(&stock.spec_class)
-        && loader.get_type().is(&stock.loader_class)
-        // Its name and path, and no method put there by an import hook.
-        && loader.getattr(intern!(py, "__dict__"))?.len()? == 2
-        && loader.getattr(intern!(py, "path"))?.is(spec.getattr(intern!(py, "origin"))?)
-        && stock.loading.are_unchanged(py);
-    if !is_plain {
+    if !stock.uses_bytecode || !spec.get_type().is(&stock.spec_class) || !loader.get_type().is(&stock.loader_class) {
         return Ok(None);
     }
-    let cached = spec.getattr(intern!(py, "_cached"))?;
-    Ok(cached.cast().ok().and_then(|path| find_file(support::encode(path).ok()?.as_bytes())))
+    let origin = spec.getattr(intern!(py, "origin"))?;
+    // Its name and path, and no method put there by an import hook.
+    let is_plain = loader.getattr(intern!(py, "__dict__"))?.len()? == 2
+        && loader.getattr(intern!(py, "path"))?.is(&origin)
+        && loader.getattr(intern!(py, "name"))?.eq(spec.getattr(intern!(py, "name"))?)?
+        && spec.getattr(intern!(py, "_set_fileattr"))?.is_truthy()?
+        && stock.loading.are_unchanged(py);
+    let (true, Ok(origin)) = (is_plain, origin.cast()) else { return Ok(None) };
+    let Some(path) = bytecode_path(support::encode(origin)?.as_bytes()) else { return Ok(None) };
+    let Some(bytecode) = find_file(&path) else { return Ok(None) };
+    if spec.getattr(intern!(py, "_cached"))?.is_none() {
+        spec.setattr(intern!(py, "_cached"), support::decode(py, &path)?)?;
+    }
+    Ok(Some(bytecode))
+}
+
+/// What `importlib.util.cache_from_source` gives for a module's source.
+fn bytecode_path(source: &[u8]) -> Option<Vec<u8>> {
+    let (directory, name) = source.split_at(source.iter().rposition(|&byte| byte == b'/')? + 1);
+    name.ends_with(b".py").then_some([directory, b"__pycache__/", &bytecode_name(name)?].concat())
 }
 
 fn load<'py>(stock: &Stock, spec: &Object<'py>, bytecode: Entry) -> PyResult<Object<'py>> {

@@ -37,7 +37,23 @@ fn get_data<'py>(loader: &Object<'py>, path: &Object<'py>) -> PyResult<Object<'p
         let external = support::sys(py, c"modules")?.get_item("_frozen_importlib_external")?;
         return external.getattr("FileLoader")?.call_method1("get_data", (loader, path));
     };
+    if is_another_files_bytecode(loader, entry) {
+        return Err(support::os_error(pyembed_vfs::Errno(libc::ENOENT), entry));
+    }
     support::filled_bytes(py, entry, entry.size(), |buffer| pyembed_vfs::read_into(entry, buffer))
+}
+
+/// `importlib` looks for the bytecode of `settings.local` under the name of that of `settings.py`. From disk it would
+/// notice by the date and size, but the bundle's bytecode is never checked against its source.
+fn is_another_files_bytecode(loader: &Object, file: Entry) -> bool {
+    if !file.name().ends_with(b".pyc") {
+        return false;
+    }
+    let Some(source) = loader.getattr("path").ok().and_then(|path| bundled(&path)) else { return false };
+    let stem = source.name().iter().rposition(|&byte| byte == b'.').map(|dot| &source.name()[..=dot]);
+    source.id() != file.id()
+        && !source.name().ends_with(b".py")
+        && stem.is_some_and(|stem| file.name().starts_with(stem))
 }
 
 /// The contents of a file, as a read-only `memoryview`: of the executable itself, unless they are compressed.

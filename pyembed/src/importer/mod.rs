@@ -22,7 +22,6 @@ use pyo3::types::{PyDict, PyType};
 use pyo3::wrap_pyfunction;
 
 use crate::support::{self, Optimisation};
-pub use collection::{gc_module, has_frozen_objects};
 pub use load::defer_site;
 
 /// The module in which the finder's class can be found by name, as `pickle` needs.
@@ -30,9 +29,10 @@ const MODULE: &str = "_pyembed";
 
 /// What exists from the moment the importer is installed.
 struct Importer {
+    bundle: &'static Bundle<'static>,
     root: Entry<'static>,
-    /// What replaces `.py` in the name of a bytecode file.
-    bytecode_suffix: Vec<u8>,
+    /// Such as `cpython-313`.
+    cache_tag: &'static [u8],
     finder: Py<PyAny>,
     bootstrap: Py<PyAny>,
     stock_find_spec: Py<PyAny>,
@@ -62,10 +62,10 @@ pub fn install(py: Python, bundle: &'static Bundle<'static>) -> PyResult<()> {
     module.setattr("BundleFinder", &finder)?;
     modules.set_item(MODULE, module)?;
 
-    let tag = bundle.settings().get(settings::CACHE_TAG).unwrap_or_default();
     let importer = Importer {
+        bundle,
         root: intact(bundle.root()),
-        bytecode_suffix: [b".", tag, b".pyc"].concat(),
+        cache_tag: bundle.settings().get(settings::CACHE_TAG).unwrap_or_default(),
         finder: finder.clone().unbind(),
         stock_find_spec: bootstrap.getattr("_find_spec")?.unbind(),
         stock_load: bootstrap.getattr("_load_unlocked")?.unbind(),
@@ -93,10 +93,18 @@ pub fn find_file(path: &[u8]) -> Option<Entry<'static>> {
     look_up(path)?.entry().ok().filter(|entry| entry.is_file())
 }
 
-/// The name of the bytecode file for a source file of this name: all from its last dot on is replaced.
+/// The entry with this id.
+pub fn entry(id: u32) -> Option<Entry<'static>> {
+    with_importer(|importer| importer.bundle.entry(id).ok())
+}
+
+/// The name of the bytecode file for a source file of this name. A script's must not be that of a module beside it.
 fn bytecode_name(source: &[u8]) -> Option<Vec<u8>> {
-    let stem = &source[..source.iter().rposition(|&byte| byte == b'.').unwrap_or(source.len())];
-    with_importer(|importer| Some([stem, &importer.bytecode_suffix].concat()))
+    let (stem, suffix) = match source.strip_suffix(b".py") {
+        Some(stem) => (stem, &b".pyc"[..]),
+        None => (source, &b".script"[..]),
+    };
+    with_importer(|importer| Some([stem, b".", importer.cache_tag, suffix].concat()))
 }
 
 /// The bytecode that was compiled from a source file when the bundle was built.
@@ -111,9 +119,4 @@ pub fn new_loader<'py>(name: &str, path: &Bound<'py, PyAny>) -> PyResult<Bound<'
         Some(stock) => stock.loader_class.bind(path.py()).call1((name, path)),
         None => Ok(path.py().None().into_bound(path.py())),
     }
-}
-
-/// A class that was made as a `class` statement makes them.
-pub fn python_class(py: Python<'_>) -> PyResult<&Bound<'_, PyAny>> {
-    Ok(importer(py)?.finder.bind(py))
 }

@@ -5,9 +5,10 @@ use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use pyembed_format::{Entry, WORKSPACE_SIZE, Workspace};
+use pyembed_format::{ChunkSize, Entry, WORKSPACE_SIZE, Workspace};
 
-use crate::system::{Errno, Fd, Pages, RaisedLimit, Result};
+use crate::limits::RaisedLimit;
+use crate::system::{Errno, Fd, Pages, Result};
 
 /// Scratch memory for whoever asks first. Anyone else, such as a signal handler, maps its own.
 struct SharedWorkspace {
@@ -26,14 +27,14 @@ pub fn read_into(entry: Entry, output: &mut [MaybeUninit<u8>]) -> Result<()> {
     with_workspace(|workspace| entry.read_into(output, workspace))
 }
 
-/// The same for one chunk of a file that is stored in chunks.
-pub fn read_chunk(entry: Entry, number: usize, output: &mut [MaybeUninit<u8>]) -> Result<()> {
-    with_workspace(|workspace| entry.read_chunk(number, output, workspace))
+/// Fills `output` with whole chunks, from the one that starts at `offset`, of a file that is stored in chunks.
+pub fn read_chunks(entry: Entry, offset: u64, output: &mut [MaybeUninit<u8>]) -> Result<()> {
+    with_workspace(|workspace| entry.read_chunks(offset, output, workspace))
 }
 
 fn with_workspace(decode: impl FnOnce(&mut Workspace) -> pyembed_format::Result<()>) -> Result<()> {
     let decoded = if SHARED.busy.swap(true, Ordering::Acquire) {
-        let mut pages = Pages::map(size_of::<Workspace>(), None)?;
+        let mut pages = Pages::map(size_of::<Workspace>())?;
         // SAFETY: the pages have the workspace's size, and more than its alignment.
         decode(unsafe { &mut *pages.bytes().as_mut_ptr().cast() })
     } else {
@@ -59,15 +60,30 @@ pub fn read(entry: Entry<'_>) -> Result<Cow<'_, [u8]>> {
     Ok(Cow::Owned(bytes))
 }
 
-/// Writes the contents to an empty file that is open for reading and writing.
+/// Writes the contents to an empty file, a part at a time.
+///
+/// Decompressing into a mapping of the file would save a copy. But a `fork` in another thread would duplicate that
+/// mapping, and the kernel refuses to seal a file while anyone has it mapped for writing.
 pub(crate) fn copy_to(entry: Entry, file: &Fd) -> Result<()> {
-    let _limit = RaisedLimit::to_allow(libc::RLIMIT_FSIZE, entry.size());
-    match entry.raw() {
-        Some(raw) => file.write_at(raw, 0),
-        None if entry.size() == 0 => Ok(()),
-        None => {
-            file.set_length(entry.size())?;
-            read_into(entry, Pages::map(entry.size() as usize, Some(file))?.bytes())
-        }
+    let _limit = RaisedLimit::file_size(entry.size());
+    if let Some(raw) = entry.raw() {
+        return file.write_at(raw, 0);
     }
+    let is_chunked = entry.chunk_size().is_some();
+    let step = if is_chunked { ChunkSize::LARGEST.bytes() } else { entry.size() };
+    let mut buffer = Pages::map(step.max(1) as usize)?;
+    let mut offset = 0;
+    while offset < entry.size() {
+        let length = step.min(entry.size() - offset);
+        let part = buffer.bytes().get_mut(..length as usize).ok_or(Errno(libc::EIO))?;
+        if is_chunked {
+            read_chunks(entry, offset, part)?;
+        } else {
+            read_into(entry, part)?;
+        }
+        // SAFETY: the part has just been filled.
+        file.write_at(unsafe { std::slice::from_raw_parts(part.as_ptr().cast(), part.len()) }, offset)?;
+        offset += length;
+    }
+    Ok(())
 }

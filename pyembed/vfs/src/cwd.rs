@@ -24,15 +24,20 @@ thread_local! {
 }
 
 pub fn start(inherited: Option<Entry>) {
-    extern "C" fn take_ownership() {
-        OWNER.store(system::pid(), Relaxed);
-    }
     take_ownership();
-    // SAFETY: the handler only makes a system call and stores its result.
-    unsafe { libc::pthread_atfork(None, None, Some(take_ownership)) };
     if let Some(directory) = inherited.filter(|entry| entry.is_directory()) {
         set(Some(directory));
     }
+}
+
+/// Notes that this process has memory of its own: at the start, and in a child of `fork`.
+pub fn take_ownership() {
+    OWNER.store(system::pid(), Relaxed);
+}
+
+/// Whether this process shares its parent's memory.
+pub fn is_vfork_child() -> bool {
+    system::pid() != OWNER.load(Relaxed)
 }
 
 pub fn get() -> Option<Entry<'static>> {

@@ -10,17 +10,24 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use pyembed_format::{Entry, Flags, Kind};
 
 use crate::contents;
+use crate::lock::Lock;
 use crate::mount::{self, Mount};
 use crate::resolve::Lookup;
 use crate::system::{self, Errno, Fd, Result};
 
-/// Files of these sizes are copied only twice however often they are opened. Larger ones would pin too much memory.
-const KEPT_SIZES: std::ops::Range<u64> = 256 << 10..256 << 20;
+/// A file of this size or more is kept in memory from its second copy on, so that there is no third.
+const SMALLEST_KEPT: u64 = 256 << 10;
+/// From this size on, looking through all descriptors for a copy is cheaper than making another.
+const SMALLEST_SHARED: u64 = 4 << 20;
+/// Only one file of this size or more is kept. The program needs that much memory whenever it opens the file anyway.
+const HUGE: u64 = 256 << 20;
 /// Out of the way of the program's own numbers, but within the kernel's first table, which is slow to grow.
 const FIRST_KEPT_NUMBER: c_int = 56;
 
-/// In each slot, the id of the last such file opened, and above it the descriptor of its copy, or zero.
-static KEPT: [AtomicU64; 4] = [const { AtomicU64::new(0) }; 4];
+static KEPT: [Slot; 4] = [const { Slot::new() }; 4];
+static KEPT_HUGE: Slot = Slot::new();
+/// Makes threads that open the same large file at once wait for the first one's copy.
+static COPYING: Lock = Lock::new();
 static ANY_DIRECTORY_OPENED: AtomicBool = AtomicBool::new(false);
 
 /// Does what `open` does on a read-only file system.
@@ -49,27 +56,42 @@ pub fn open(entry: Entry) -> Result<c_int> {
 
 pub(crate) fn open_entry(mount: &Mount, entry: Entry, flags: c_int) -> Result<Fd> {
     let flags = flags & (libc::O_CLOEXEC | libc::O_NONBLOCK | libc::O_PATH);
-    let has_contents = entry.is_file() && flags & libc::O_PATH == 0;
-    let slot =
-        KEPT.get(entry.id() as usize % KEPT.len()).filter(|_| has_contents && KEPT_SIZES.contains(&entry.size()));
-    if let Some(reopened) = slot.and_then(|slot| reopen_kept(slot, entry, flags)) {
+    if !entry.is_file() || flags & libc::O_PATH != 0 {
+        ANY_DIRECTORY_OPENED.store(true, Relaxed);
+        let empty = Fd::in_memory(entry.has(Flags::EXECUTABLE))?;
+        seal(mount, entry, &empty)?;
+        return make_read_only(empty, flags);
+    }
+    let Some(slot) = Slot::of(entry) else {
+        return make_read_only(new_copy(mount, entry)?, flags);
+    };
+    if let Some(reopened) = slot.reopen(entry, flags) {
         return Ok(reopened);
     }
-
-    let copy = Fd::in_memory(entry.has(Flags::EXECUTABLE))?;
-    if has_contents {
-        contents::copy_to(entry, &copy)?;
-    } else {
-        ANY_DIRECTORY_OPENED.store(true, Relaxed);
+    let is_shared = entry.size() >= SMALLEST_SHARED;
+    let _held = is_shared.then(|| COPYING.take());
+    if is_shared && let Some(reopened) = system::find_descriptor(|fd| reopen(fd, entry, flags)) {
+        return Ok(reopened);
     }
-    system::control(copy.0, libc::F_ADD_SEALS, libc::F_SEAL_SHRINK | libc::F_SEAL_GROW | libc::F_SEAL_WRITE)?;
+    let copy = new_copy(mount, entry)?;
+    slot.note(entry, &copy);
+    make_read_only(copy, flags)
+}
+
+fn new_copy(mount: &Mount, entry: Entry) -> Result<Fd> {
+    let copy = Fd::in_memory(entry.has(Flags::EXECUTABLE))?;
+    contents::copy_to(entry, &copy)?;
+    seal(mount, entry, &copy)?;
+    Ok(copy)
+}
+
+/// Forbids changes to an in-memory file, and marks it as the entry's.
+fn seal(mount: &Mount, entry: Entry, file: &Fd) -> Result<()> {
+    system::control(file.0, libc::F_ADD_SEALS, libc::F_SEAL_SHRINK | libc::F_SEAL_GROW | libc::F_SEAL_WRITE)?;
     let times = [libc::timespec { tv_sec: mount.date, tv_nsec: i64::from(entry.id()) + 1 }; 2];
     // SAFETY: the kernel reads two times.
-    unsafe { system::call(libc::SYS_utimensat, [copy.0 as usize, 0, times.as_ptr() as usize])? };
-    if let Some(slot) = slot {
-        keep(slot, entry, &copy);
-    }
-    make_read_only(copy, flags)
+    unsafe { system::call(libc::SYS_utimensat, [file.0 as usize, 0, times.as_ptr() as usize])? };
+    Ok(())
 }
 
 /// A new in-memory file is open for writing too. Reopens it under the same number, the lowest that was free.
@@ -86,47 +108,103 @@ pub(crate) fn make_read_only(file: Fd, flags: c_int) -> Result<Fd> {
     Ok(file)
 }
 
-fn unpack(slot: u64) -> (u32, c_int) {
-    (slot as u32, (slot >> 32) as c_int)
+/// Whether `fd` is a copy of the entry with this id, and not the empty file that stands for it under `O_PATH`.
+fn holds_contents(fd: c_int, id: u32) -> bool {
+    let Ok(status) = system::fstat(fd) else { return false };
+    recognise(Stamp::of(&status)).is_some_and(|(_, entry)| entry.id() == id && entry.size() == status.st_size as u64)
 }
 
-/// The program may have closed any descriptor and reused its number, so none is trusted unchecked.
-fn holds(fd: c_int, id: u32) -> bool {
-    fd != 0 && identify(fd).is_some_and(|entry| entry.id() == id)
-}
-
-fn reopen_kept(slot: &AtomicU64, entry: Entry, flags: c_int) -> Option<Fd> {
-    let (id, kept) = unpack(slot.load(Relaxed));
-    if id != entry.id() || !holds(kept, id) {
+/// A descriptor with its own position in the same copy. The program may close `fd` and reuse its number at any time.
+fn reopen(fd: c_int, entry: Entry, flags: c_int) -> Option<Fd> {
+    if !holds_contents(fd, entry.id()) {
         return None;
     }
-    Fd::open(system::descriptor_path(kept).as_c_str(), flags).ok().filter(|reopened| holds(reopened.0, id))
+    // If this fails, the caller makes a new copy.
+    let reopened = Fd::open(system::descriptor_path(fd).as_c_str(), flags).ok()?;
+    holds_contents(reopened.0, entry.id()).then_some(reopened)
 }
 
-/// Keeps the copy if the file has been opened before, so that one that is read once holds no memory afterwards.
-fn keep(slot: &AtomicU64, entry: Entry, copy: &Fd) {
-    let seen_before = unpack(slot.load(Relaxed)).0 == entry.id();
-    let kept = seen_before.then(|| system::control(copy.0, libc::F_DUPFD_CLOEXEC, FIRST_KEPT_NUMBER).ok()).flatten();
-    let (old_id, old) = unpack(slot.swap(u64::from(entry.id()) | (kept.unwrap_or(0) as u64) << 32, Relaxed));
-    // Only our own copies are open for writing.
-    if Some(old) != kept
-        && holds(old, old_id)
-        && system::control(old, libc::F_GETFL, 0).is_ok_and(|flags| flags & libc::O_ACCMODE == libc::O_RDWR)
-    {
-        drop(Fd(old));
+/// The id of the file that was copied last, and in the upper half the descriptor that keeps its copy, or zero.
+struct Slot(AtomicU64);
+
+impl Slot {
+    const fn new() -> Self {
+        Self(AtomicU64::new(0))
+    }
+
+    fn of(entry: Entry) -> Option<&'static Self> {
+        match entry.size() {
+            ..SMALLEST_KEPT => None,
+            SMALLEST_KEPT..HUGE => KEPT.get(entry.id() as usize % KEPT.len()),
+            HUGE.. => Some(&KEPT_HUGE),
+        }
+    }
+
+    fn unpack(value: u64) -> (u32, Option<c_int>) {
+        let kept = (value >> 32) as c_int;
+        (value as u32, (kept != 0).then_some(kept))
+    }
+
+    fn reopen(&self, entry: Entry, flags: c_int) -> Option<Fd> {
+        let (_, kept) = Self::unpack(self.0.load(Relaxed));
+        reopen(kept?, entry, flags)
+    }
+
+    /// Keeps the copy if the file has been copied before, so that one that is read once holds no memory afterwards.
+    fn note(&self, entry: Entry, copy: &Fd) {
+        let (last_id, _) = Self::unpack(self.0.load(Relaxed));
+        let mut kept = 0;
+        if last_id == entry.id() {
+            // With no number to spare, the copy is simply not kept.
+            kept = system::control(copy.0, libc::F_DUPFD_CLOEXEC, FIRST_KEPT_NUMBER).unwrap_or(0);
+        }
+        let (old_id, old) = Self::unpack(self.0.swap(u64::from(entry.id()) | (kept as u64) << 32, Relaxed));
+        if let Some(old) = old
+            && old != kept
+            && holds_contents(old, old_id)
+            && is_ours(old)
+        {
+            drop(Fd(old));
+        }
     }
 }
 
-/// The entry that a file with this link count and modification time is a copy of.
-pub(crate) fn recognise(links: u64, seconds: i64, nanoseconds: i64) -> Option<(&'static Mount, Entry<'static>)> {
-    let mount = mount::current().filter(|mount| links == 0 && seconds == mount.date)?;
-    Some((mount, mount.bundle.entry(u32::try_from(nanoseconds - 1).ok()?).ok()?))
+/// The copies that the program is given are not open for writing.
+fn is_ours(copy: c_int) -> bool {
+    system::control(copy, libc::F_GETFL, 0).is_ok_and(|flags| flags & libc::O_ACCMODE == libc::O_RDWR)
+}
+
+/// The parts of a file's status by which a copy is known.
+pub(crate) struct Stamp {
+    pub device: u64,
+    pub seconds: i64,
+    pub nanoseconds: i64,
+}
+
+impl Stamp {
+    pub fn of(status: &libc::stat) -> Self {
+        Self { device: status.st_dev, seconds: status.st_mtime, nanoseconds: status.st_mtime_nsec }
+    }
+}
+
+/// The entry that a file is a copy of.
+pub(crate) fn recognise(stamp: Stamp) -> Option<(&'static Mount, Entry<'static>)> {
+    let mount = mount::current()?;
+    if stamp.seconds != mount.date {
+        return None;
+    }
+    let id = u32::try_from(stamp.nanoseconds - 1).ok()?;
+    // A child such as `cp -p` passes the time on to a real file.
+    if Some(stamp.device) != system::in_memory_device() {
+        return None;
+    }
+    Some((mount, mount.bundle.entry(id).ok()?))
 }
 
 /// The entry of the mounted bundle that `fd` is open on.
 pub fn identify(fd: c_int) -> Option<Entry<'static>> {
     let status = system::fstat(fd).ok()?;
-    recognise(status.st_nlink, status.st_mtime, status.st_mtime_nsec).map(|(_, entry)| entry)
+    recognise(Stamp::of(&status)).map(|(_, entry)| entry)
 }
 
 /// Like [`identify`], but free until the program opens one of the bundle's directories.

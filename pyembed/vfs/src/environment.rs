@@ -8,10 +8,12 @@ pub const LOADER: &str = "PYEMBED_LOADER";
 pub const CACHE_HOME: &str = "XDG_CACHE_HOME";
 /// Holds `.cache`, the default for [`CACHE_HOME`].
 pub const HOME: &str = "HOME";
-/// Turns off the start-up optimisations that it lists, to measure them: `importer`, `gc`, `re`, `site`, `exit`.
+/// Holds the extracted files where there is no cache.
+pub const TEMPORARY: &str = "TMPDIR";
+/// Turns off the start-up optimisations that it lists, to measure them: `importer`, `gc`, `re`, `site`.
 pub const DISABLE: &str = "PYEMBED_DISABLE";
 
 /// The variable's value, if it is set, not empty, and may be trusted.
 pub fn get(name: &str) -> Option<OsString> {
-    std::env::var_os(name).filter(|value| !value.is_empty() && !crate::process::is_privileged())
+    std::env::var_os(name).filter(|value| !value.is_empty() && !crate::privilege::is_privileged())
 }

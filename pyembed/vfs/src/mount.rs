@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use pyembed_format::{Bundle, Entry, ROOT, settings};
 
 use crate::system::{self, StackPath};
-use crate::{cwd, environment, extract, interpose, loader, process};
+use crate::{cwd, environment, exec, extract, interpose, limits, loader, process};
 
 /// How to serve a bundle.
 #[derive(Default)]
@@ -15,6 +15,8 @@ pub struct Options {
     pub interpreter: Option<CString>,
     /// Whether the launcher loaded the bundle's `preload` libraries, the first of which is this code.
     pub launched: bool,
+    /// Whether to leave what `extract` names in the bundle, because no other program will be started.
+    pub skip_extraction: bool,
 }
 
 /// A directory of the host that is served from the bundle.
@@ -56,6 +58,7 @@ pub fn mount(bundle: &'static Bundle<'static>, options: Options) -> Result<(), S
             let (host, path) = value.split_at(value.iter().rposition(|&byte| byte == b':')?);
             Some(Overlay { host: CString::new(host).ok()?, entry: intact(bundle.get(&path[1..]))?, only_if_missing })
         });
+    let extracts = settings.has(settings::EXTRACT) && !options.skip_extraction;
     let mount = Mount {
         bundle,
         root,
@@ -63,16 +66,24 @@ pub fn mount(bundle: &'static Bundle<'static>, options: Options) -> Result<(), S
         overlays: overlays.collect(),
         ca_file: settings.get(settings::CA_FILE).unwrap_or_default(),
         options,
-        extracted: settings.has(settings::EXTRACT).then(|| extract::ensure(bundle)).transpose()?,
+        extracted: extracts.then(|| extract::ensure(bundle)).transpose()?,
         copy_libraries: environment::get(environment::LOADER).is_some_and(|value| value == "copy"),
     };
     MOUNT.set(mount).map_err(|_| "a bundle is already in use in this process")?;
     let mount = current().ok_or("the bundle was not mounted")?;
     cwd::start(process::inherited_directory().and_then(|id| bundle.entry(id).ok()));
+    exec::prepare();
+    // SAFETY: the handler only makes system calls and stores their results.
+    unsafe { libc::pthread_atfork(None, None, Some(after_fork)) };
     if mount.options.launched {
         loader::adopt_preloads(mount);
     }
     Ok(())
+}
+
+extern "C" fn after_fork() {
+    cwd::take_ownership();
+    limits::restore_after_fork();
 }
 
 /// An even second between 2001 and 2018 that is fixed by the bundle's contents. Caches that judge a file by its

@@ -11,17 +11,16 @@ use std::path::{Path, PathBuf};
 
 use crate::resolve::strip_directory;
 use crate::spelling;
-use crate::system::StackString;
+use crate::system::{self, Fd, StackPath};
 
 /// In front of the program's path, this asks for a plain `python`. It leads to the same file.
 pub(crate) const MARKER: &[u8] = b"/proc/thread-self/root";
 pub(crate) const OWN_FILE: &CStr = c"/proc/self/exe";
 const MOST_LINKS: usize = 40;
 
-/// Whether the process has more privilege than the user who started it, as with setuid or file capabilities.
-pub fn is_privileged() -> bool {
-    // SAFETY: this only reads the auxiliary vector.
-    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
+/// The status of the program's file. Under qemu-user, `stat` of [`OWN_FILE`] describes the emulator but `open` does not.
+pub(crate) fn own_status() -> system::Result<libc::stat> {
+    system::fstat(Fd::open(OWN_FILE, libc::O_PATH | libc::O_CLOEXEC)?.0)
 }
 
 /// The path that was given to `exec`.
@@ -83,14 +82,20 @@ pub(crate) fn shebang(start: &[u8]) -> Option<(&[u8], &[u8])> {
     Some((interpreter, argument.trim_ascii()))
 }
 
-/// Starts the very file that this process runs, even if it has been replaced, in a directory of the bundle.
-pub(crate) fn own_interpreter_path(directory: Option<u32>) -> StackString<128> {
+/// A path that starts the very file that this process runs, even if it has been replaced, as a plain `python`.
+/// It carries the id of the child's working directory, if that is in the bundle.
+pub(crate) fn own_interpreter_path(usual: &CStr, directory: Option<u32>) -> StackPath {
+    // Under qemu-user, the kernel would take `OWN_FILE` for the emulator.
+    let is_in_place = system::is_same_file(system::stat(usual), own_status());
+    let file = match usual.to_bytes().strip_prefix(MARKER) {
+        Some(file) if is_in_place => file,
+        _ => OWN_FILE.to_bytes(),
+    };
     let directory = spelling::encode(directory.map_or(0, |id| id + 1));
-    StackString::of(&[MARKER, directory.as_c_str().to_bytes(), OWN_FILE.to_bytes()])
+    StackPath::of(&[MARKER, directory.as_c_str().to_bytes(), file])
 }
 
 /// The id of the directory that the parent passed to [`own_interpreter_path`].
 pub(crate) fn inherited_directory() -> Option<u32> {
-    let encoded = started_as().as_os_str().as_bytes().strip_prefix(MARKER)?.strip_suffix(OWN_FILE.to_bytes())?;
-    spelling::decode(encoded)?.checked_sub(1)
+    spelling::decode(started_as().as_os_str().as_bytes().strip_prefix(MARKER)?)?.checked_sub(1)
 }

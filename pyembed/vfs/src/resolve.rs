@@ -1,6 +1,6 @@
 //! Path resolution inside a bundle, by the kernel's rules. No state and no system calls.
 
-use pyembed_format::{Entry, ROOT, Result};
+use pyembed_format::{Entry, Kind, ROOT, Result};
 
 const LONGEST_NAME: usize = 255;
 
@@ -72,6 +72,57 @@ pub fn walk<'a>(start: Entry<'a>, path: &[u8], links: Links) -> Result<Walk<'a>>
         };
     }
     Ok(Walk::Inside(Lookup::Found(if links == Links::Follow { entry.follow()? } else { entry })))
+}
+
+/// The limits that `openat2` can put on a walk.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Confinement {
+    /// It fails if it would leave its start.
+    pub beneath: bool,
+    /// It takes its start for the root.
+    pub in_root: bool,
+    /// It fails at a link.
+    pub no_links: bool,
+}
+
+/// Follows `path` from `start`, within limits. It never leaves the bundle.
+pub fn walk_confined<'a>(start: Entry<'a>, path: &[u8], links: Links, limits: Confinement) -> Result<Lookup<'a>> {
+    if path.is_empty() {
+        return Ok(Lookup::Failed(libc::ENOENT));
+    }
+    if limits.beneath && path.starts_with(b"/") {
+        return Ok(Lookup::Failed(libc::EXDEV));
+    }
+    let mut entry = start;
+    let mut names = path.split(|&byte| byte == b'/').peekable();
+    while let Some(name) = names.next() {
+        let is_last = names.peek().is_none();
+        let stays = name.is_empty() || (name == b".." && limits.in_root && entry.id() == start.id());
+        entry = match walk(entry, if stays { b"." } else { name }, Links::Keep)? {
+            Walk::Inside(Lookup::Found(next)) => next,
+            Walk::Inside(Lookup::Absent) if !is_last => return Ok(Lookup::Failed(libc::ENOENT)),
+            Walk::Inside(other) => return Ok(other),
+            Walk::Outside(_) => return Ok(Lookup::Failed(libc::EXDEV)),
+        };
+        if entry.kind() == Kind::Link && (!is_last || links == Links::Follow) {
+            if limits.no_links {
+                return Ok(Lookup::Failed(libc::ELOOP));
+            }
+            entry = entry.follow()?;
+        }
+        if (limits.beneath || limits.in_root) && !is_within(entry, start)? {
+            return Ok(Lookup::Failed(libc::EXDEV));
+        }
+    }
+    Ok(Lookup::Found(entry))
+}
+
+fn is_within(mut entry: Entry, directory: Entry) -> Result<bool> {
+    while entry.id() != directory.id() {
+        let Some(parent) = entry.parent()? else { return Ok(false) };
+        entry = parent;
+    }
+    Ok(true)
 }
 
 /// If `path` is `directory` or lies below it, the rest of it.

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_int};
 use pyembed_format::{Entry, ROOT};
 
 use crate::mount::{self, Mount, intact};
-use crate::resolve::{Links, Lookup, Walk, strip_directory, walk};
+use crate::resolve::{Confinement, Links, Lookup, Walk, strip_directory, walk};
 use crate::system::{self, StackPath};
 use crate::{cwd, descriptor};
 
@@ -47,13 +47,31 @@ fn tail(path: &CStr, start: usize) -> &CStr {
     rest.ok().filter(|rest| !rest.is_empty()).unwrap_or(c"/")
 }
 
+fn bundled_directory(directory: c_int) -> Option<Entry<'static>> {
+    if directory == libc::AT_FDCWD { cwd::get() } else { descriptor::identify_directory(directory) }
+}
+
+/// Where in the bundle a walk of `openat2` starts, and what is left of its path.
+pub fn confined_start<'a>(
+    mount: &Mount,
+    directory: c_int,
+    path: &'a [u8],
+    limits: Confinement,
+) -> Option<(Entry<'static>, &'a [u8])> {
+    if limits.beneath || limits.in_root {
+        return Some((bundled_directory(directory)?, path));
+    }
+    let (start, skipped) = entrance(mount, directory, path)?;
+    let rest = path.get(skipped..)?;
+    Some((start, if skipped > 0 && rest.is_empty() { b"." } else { rest }))
+}
+
 /// The entry at which `path` enters the bundle, and the length of the part of it that leads there.
 fn entrance(mount: &Mount, directory: c_int, path: &[u8]) -> Option<(Entry<'static>, usize)> {
-    if !path.starts_with(b"/") {
-        let start = if directory == libc::AT_FDCWD { cwd::get() } else { descriptor::identify_directory(directory) };
-        if let Some(start) = start {
-            return Some((start, 0));
-        }
+    if !path.starts_with(b"/")
+        && let Some(start) = bundled_directory(directory)
+    {
+        return Some((start, 0));
     }
     for overlay in &mount.overlays {
         let host = overlay.host.to_bytes();

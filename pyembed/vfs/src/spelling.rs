@@ -10,21 +10,28 @@ pub fn encode(number: u32) -> StackString<66> {
     text
 }
 
-pub fn decode(text: &[u8]) -> Option<u32> {
-    text.chunks(2).try_fold(0u32, |number, pair| match pair {
-        b"//" => number.checked_mul(2),
-        b"/." => number.checked_mul(2).map(|number| number + 1),
-        _ => None,
-    })
+/// The number at the start of an absolute path.
+pub fn decode(mut path: &[u8]) -> Option<u32> {
+    let mut number = 0u32;
+    // A name such as `/.hidden` is no digit.
+    while let [b'/', digit @ (b'/' | b'.'), rest @ ..] = path
+        && rest.starts_with(b"/")
+    {
+        number = number.checked_mul(2)? + u32::from(*digit == b'.');
+        path = rest;
+    }
+    Some(number)
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
-    fn numbers_survive() {
+    fn numbers_survive_in_front_of_any_path() {
         for number in [0, 1, 2, 600, u32::MAX] {
-            assert_eq!(super::decode(super::encode(number).as_c_str().to_bytes()), Some(number));
+            for file in ["/opt/app", "/.hidden/app"] {
+                let path = [super::encode(number).as_c_str().to_bytes(), file.as_bytes()].concat();
+                assert_eq!(super::decode(&path), Some(number));
+            }
         }
-        assert_eq!(super::decode(b"/opt"), None);
     }
 }

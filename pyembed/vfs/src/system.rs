@@ -2,6 +2,8 @@
 
 use std::ffi::{CStr, c_int, c_long};
 use std::mem::MaybeUninit;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::cpu;
 
@@ -44,16 +46,27 @@ impl Fd {
         opened.map(|fd| Self(fd as c_int))
     }
 
-    /// An empty in-memory file that can be sealed and, if `executable`, run.
+    /// An empty in-memory file that can be sealed and, if `executable` and the host allows it, run.
     pub fn in_memory(executable: bool) -> Result<Self> {
-        let flags = libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
-        // SAFETY: the name ends with a zero.
-        let create =
-            |flags: u32| unsafe { call(libc::SYS_memfd_create, [c"pyembed".as_ptr() as usize, flags as usize]) };
-        // Kernels before 6.3 do not know the flag, and some later ones are set to refuse it.
-        let created =
-            if executable { create(flags | libc::MFD_EXEC).or_else(|_| create(flags)) } else { create(flags) };
-        created.map(|fd| Self(fd as c_int))
+        let create = |flags: u32| {
+            let flags = flags | libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
+            // SAFETY: the name ends with a zero.
+            let fd = unsafe { call(libc::SYS_memfd_create, [c"pyembed".as_ptr() as usize, flags as usize])? };
+            Ok(Self(fd as c_int))
+        };
+        // Kernels before 6.3 do not know these two flags. `vm.memfd_noexec=2` refuses the first, and up to 6.5 it
+        // demands the second.
+        if executable && let Ok(file) = create(libc::MFD_EXEC) {
+            return Ok(file);
+        }
+        let file = match create(0) {
+            Err(Errno(libc::EACCES)) => create(libc::MFD_NOEXEC_SEAL).map_err(|_| Errno(libc::EACCES)),
+            created => created,
+        }?;
+        if IN_MEMORY_DEVICE.load(Relaxed) == 0 {
+            IN_MEMORY_DEVICE.store(fstat(file.0)?.st_dev, Relaxed);
+        }
+        Ok(file)
     }
 
     pub fn into_raw(self) -> c_int {
@@ -101,6 +114,49 @@ impl Drop for Fd {
     }
 }
 
+static IN_MEMORY_DEVICE: AtomicU64 = AtomicU64::new(0);
+
+/// The device that all in-memory files are on. Their link count would not tell them apart: under gVisor it is 1.
+pub fn in_memory_device() -> Option<u64> {
+    if IN_MEMORY_DEVICE.load(Relaxed) == 0 {
+        // A process that can make no such file is not looking at a copy of its own.
+        Fd::in_memory(false).ok()?;
+    }
+    Some(IN_MEMORY_DEVICE.load(Relaxed))
+}
+
+/// What `test` first gives for one of the process's open descriptors. `None` also if they cannot be listed.
+#[inline(never)]
+pub fn find_descriptor<T>(mut test: impl FnMut(c_int) -> Option<T>) -> Option<T> {
+    const LENGTH_OFFSET: usize = std::mem::offset_of!(libc::dirent64, d_reclen);
+    const NAME_OFFSET: usize = std::mem::offset_of!(libc::dirent64, d_name);
+    // The lowest free number is left for whatever `test` opens.
+    let opened = Fd::open(c"/proc/self/fd", libc::O_DIRECTORY | libc::O_CLOEXEC).ok()?;
+    let listing = Fd(control(opened.0, libc::F_DUPFD_CLOEXEC, opened.0 + 1).ok()?);
+    drop(opened);
+    let mut buffer = [0u8; 1024];
+    loop {
+        let arguments = [listing.0 as usize, buffer.as_mut_ptr() as usize, buffer.len()];
+        // SAFETY: the kernel writes within the buffer.
+        let filled = unsafe { call(libc::SYS_getdents64, arguments) }.ok()?;
+        if filled == 0 {
+            return None;
+        }
+        let mut records = buffer.get(..filled)?;
+        while !records.is_empty() {
+            let name = CStr::from_bytes_until_nul(records.get(NAME_OFFSET..)?).ok()?;
+            // `.` and `..` are no numbers.
+            if let Ok(fd) = name.to_str().ok()?.parse()
+                && let Some(found) = test(fd)
+            {
+                return Some(found);
+            }
+            let length = u16::from_ne_bytes(*records.get(LENGTH_OFFSET..)?.first_chunk()?);
+            records = records.get(length.into()..)?;
+        }
+    }
+}
+
 /// `fcntl` with a command whose argument is a number.
 pub fn control(fd: c_int, command: c_int, argument: c_int) -> Result<c_int> {
     // SAFETY: no memory is involved.
@@ -131,44 +187,73 @@ pub fn pid() -> u32 {
     unsafe { call(libc::SYS_getpid, []).unwrap_or(0) as u32 }
 }
 
-/// Lifts a soft limit to the hard one for as long as it lives.
-pub struct RaisedLimit(u32, [u64; 2]);
-
-impl RaisedLimit {
-    /// Does nothing if the limit already allows `needed`.
-    pub fn to_allow(resource: u32, needed: u64) -> Option<Self> {
-        let mut limits = [u64::MAX; 2];
-        // SAFETY: the kernel writes two words.
-        let _ = unsafe { call(libc::SYS_prlimit64, [0, resource as usize, 0, &raw mut limits as usize]) };
-        (limits[0] < needed).then(|| {
-            set_limit(resource, [limits[1]; 2]);
-            Self(resource, limits)
-        })
-    }
+pub fn thread_id() -> u32 {
+    // SAFETY: no memory is involved, and the call cannot fail.
+    unsafe { call(libc::SYS_gettid, []).unwrap_or(0) as u32 }
 }
 
-impl Drop for RaisedLimit {
-    fn drop(&mut self) {
-        set_limit(self.0, self.1);
-    }
+pub fn is_thread_of_this_process(thread: u32) -> bool {
+    // SAFETY: no memory is involved, and signal 0 is not delivered.
+    unsafe { call(libc::SYS_tgkill, [pid() as usize, thread as usize, 0]).is_ok() }
 }
 
-fn set_limit(resource: u32, limits: [u64; 2]) {
-    // SAFETY: the kernel reads two words.
-    let _ = unsafe { call(libc::SYS_prlimit64, [0, resource as usize, &raw const limits as usize, 0]) };
+pub fn sleep(time: &libc::timespec) {
+    // SAFETY: the kernel reads one time. A signal only makes the pause shorter.
+    let _ = unsafe { call(libc::SYS_nanosleep, [std::ptr::from_ref(time) as usize, 0]) };
 }
 
-/// Writable pages that are unmapped when dropped: scratch memory, or the contents of a file.
+/// Whether the kernel would let this process run the file.
+pub fn can_execute(path: &CStr) -> bool {
+    // SAFETY: the path ends with a zero.
+    unsafe { call(libc::SYS_faccessat, [libc::AT_FDCWD as usize, path.as_ptr() as usize, libc::X_OK as usize]).is_ok() }
+}
+
+/// A resource's limits. One that cannot be read counts as unlimited.
+pub fn limit(resource: u32) -> libc::rlimit {
+    let mut limit = libc::rlimit { rlim_cur: u64::MAX, rlim_max: u64::MAX };
+    // SAFETY: the kernel writes one such structure.
+    let _ = unsafe { call(libc::SYS_prlimit64, [0, resource as usize, 0, &raw mut limit as usize]) };
+    limit
+}
+
+/// If a limit cannot be changed, whatever runs into it reports that.
+pub fn set_limit(resource: u32, limit: libc::rlimit) {
+    // SAFETY: the kernel reads one such structure.
+    let _ = unsafe { call(libc::SYS_prlimit64, [0, resource as usize, &raw const limit as usize, 0]) };
+}
+
+/// Whether the process's limits leave it this many bytes.
+pub fn has_memory(length: usize) -> bool {
+    Pages::map(length).is_ok()
+}
+
+/// Scratch memory that is unmapped when dropped.
 pub struct Pages(*mut MaybeUninit<u8>, usize);
 
 impl Pages {
-    pub fn map(length: usize, file: Option<&Fd>) -> Result<Self> {
-        let private = (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1);
-        let (flags, fd) = file.map_or(private, |file| (libc::MAP_SHARED | libc::MAP_POPULATE, file.0));
-        let protection = libc::PROT_READ | libc::PROT_WRITE;
+    pub fn map(length: usize) -> Result<Self> {
+        let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
         // SAFETY: the kernel chooses a free range.
-        let address = unsafe { call(libc::SYS_mmap, [0, length, protection as usize, flags as usize, fd as usize])? };
+        let address = unsafe { call(libc::SYS_mmap, [0, length, protection as usize, flags as usize, usize::MAX])? };
         Ok(Self(address as *mut _, length))
+    }
+
+    /// The address and length of the pages, which stay mapped.
+    pub fn into_raw(self) -> (usize, usize) {
+        let pages = std::mem::ManuallyDrop::new(self);
+        (pages.0 as usize, pages.1)
+    }
+
+    /// # Safety
+    /// The range must come from [`Self::into_raw`], and have no other owner.
+    pub unsafe fn from_raw((address, length): (usize, usize)) -> Self {
+        Self(address as *mut _, length)
+    }
+
+    pub fn zeroed(&mut self) -> &mut [u8] {
+        self.bytes().fill(MaybeUninit::new(0));
+        // SAFETY: the range is mapped for as long as `self` lives, and every byte has just been written.
+        unsafe { std::slice::from_raw_parts_mut(self.0.cast(), self.1) }
     }
 
     pub fn bytes(&mut self) -> &mut [MaybeUninit<u8>] {
@@ -231,11 +316,15 @@ pub fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
     (!found.is_null()).then(|| found as usize - haystack.as_ptr() as usize)
 }
 
+/// Writes to standard error. If that fails, there is nobody to tell.
+pub fn complain(line: &str) {
+    // SAFETY: the kernel reads within the string.
+    let _ = unsafe { call(libc::SYS_write, [2, line.as_ptr() as usize, line.len()]) };
+}
+
 /// Prints one line and ends the process at once, as a program that cannot be run.
 pub fn die(line: &str) -> ! {
-    // SAFETY: the kernel reads within the string.
-    unsafe {
-        let _ = call(libc::SYS_write, [2, line.as_ptr() as usize, line.len()]);
-        libc::_exit(126)
-    }
+    complain(line);
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(126) }
 }

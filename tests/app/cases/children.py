@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 from cases import DATA, HERE, WORDS, outcome
@@ -74,6 +75,35 @@ def same_when_the_child_closes_its_descriptors():
         arguments = (ctypes.c_char_p * 3)(program.encode(), WORDS.encode())
         print(libc.posix_spawn(None, program.encode(), actions, None, arguments, None) or os.wait()[1], flush=True)
     print(libc.posix_spawn_file_actions_destroy(actions), len(os.listdir("/proc/self/fd")))
+
+
+def same_from_the_smallest_stack():
+    def work():
+        print(output("cat", WORDS), output(f"{HERE}/tools/first-line", WORDS), output(sys.executable, "-c", "print(1)"))
+        print(Path(WORDS).read_text(), len(Path("/proc/self/maps").read_text()) > 0, os.path.realpath(WORDS))
+        print(ctypes.CDLL(f"{HERE}/native/counter-1.so").count())
+
+    threading.stack_size(32768)
+    threading.Thread(target=work).start()
+
+
+def same_memory_after_many_children():
+    def mapped_kb():
+        return int(Path("/proc/self/status").read_text().partition("VmSize:")[2].split()[0])
+
+    def in_a_thread():
+        thread = threading.Thread(target=output, args=["true", WORDS, *["argument"] * 20000])
+        thread.start()
+        thread.join()
+
+    threading.stack_size(1 << 18)
+    ctypes.CDLL(None).mallopt(-8, 1)  # One arena, since each takes 64 MB of addresses.
+    in_a_thread()
+    before = mapped_kb()
+    for _ in range(20):
+        in_a_thread()
+        output("true", WORDS, *["argument"] * 20000)
+    print(mapped_kb() - before < 4000)
 
 
 def same_bad_variable():

@@ -42,3 +42,83 @@ def leave():
 
 def list_leftovers():
     print(*(f"{leftover} {place}" for leftover in LEFTOVERS for place in PLACES), sep="\n")
+
+
+def same_long_chain():
+    import gc
+
+    chain = ()
+    for number in range(100_000):
+        chain = (chain, number)
+        gc.collect(0)
+    sys.holder = [chain]
+
+
+def same_death_in_a_native_hook():
+    import ctypes
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    ctypes.pythonapi.Py_AtExit(ctypes.CDLL(None).abort)
+
+
+def same_when_ctrl_c_ends_the_wait_for_threads():
+    import os
+    import signal
+    import threading
+    import time
+    from concurrent.futures import ThreadPoolExecutor
+
+    def work():
+        while not threading._SHUTTING_DOWN:
+            time.sleep(0.01)
+        time.sleep(0.2)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        time.sleep(20)
+        os.write(1, b"still waited for\n")
+
+    sys.unraisablehook = lambda unraisable: os.write(1, unraisable.exc_type.__name__.encode())
+    sys.pool = ThreadPoolExecutor()
+    sys.pool.submit(work)
+
+
+def same_large_file_opened_by_a_finaliser():
+    import os
+
+    from cases import DATA
+
+    class Late:
+        def __del__(self, open=open, write=os.write):
+            with open(f"{DATA}/large.text", "rb") as file:
+                write(1, file.read(4))
+
+    sys.modules["__main__"].late = Late()
+
+
+def save_through_variables():
+    """The oldest object is used last, through the variable of a module."""
+    library = sys.modules["library"] = type(sys)("library")
+    code = (
+        "import gzip\n"
+        "class Log:\n def __del__(self): self.file.close()\n"
+        "class User:\n def __del__(self): log.file.write('kept')\n"
+        "log = Log(); log.file = gzip.open('out', 'wt')"
+    )
+    exec(code, vars(library))
+    sys.modules["__main__"].user = library.User()
+
+
+def leave_threads_in_streams():
+    """Stock CPython aborts on either thread's lock."""
+    import gzip
+    import os
+    import threading
+    import time
+
+    os.dup2(os.pipe()[0], 0)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    threading.Thread(target=sys.stdin.buffer.read, daemon=True).start()
+    threading.Thread(target=lambda: [print("x" * 9000) for _ in iter(int, 1)], daemon=True).start()
+    sys.out = gzip.open("out", "wt")  # noqa: SIM115
+    sys.out.write("kept")
+    time.sleep(0.1)

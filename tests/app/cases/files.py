@@ -6,6 +6,7 @@ import hashlib
 import io
 import mmap
 import os
+import random
 import resource
 import shutil
 import signal
@@ -14,7 +15,9 @@ import stat
 import subprocess
 import threading
 import time
+import warnings
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from cases import DATA, HERE, WORDS, outcome
@@ -92,6 +95,68 @@ def same_through_c():
     print(sqlite3.connect(f"file:{DATA}/empty.db?mode=ro", uri=True).execute("pragma page_count").fetchall())
 
 
+def same_through_newer_and_fortified_calls():
+    libc, buffer = ctypes.CDLL(None, use_errno=True), ctypes.create_string_buffer(99)
+    print(getattr(libc, "__readlink_chk")(f"{DATA}/link".encode(), buffer, 99, 99), buffer.value)
+    faccessat, readlinkat = 269, 267
+    directory = os.open(DATA, os.O_RDONLY)
+    print(libc.syscall(faccessat, directory, b"words.txt", 4), libc.syscall(readlinkat, directory, b"link", buffer, 99))
+
+
+def open_within_limits():
+    """Not a `same_*` case, because gVisor lacks the call."""
+    libc, directory = ctypes.CDLL(None, use_errno=True), os.open(DATA, os.O_RDONLY)
+    openat2, no_links, beneath, in_root = 437, 4, 8, 16
+    for limits in (0, no_links, beneath, in_root):
+        for path in (WORDS, "words.txt", "/words.txt", "../data/words.txt", "link/deep.txt", "link/../words.txt", "x/y"):
+            how = (ctypes.c_uint64 * 3)(os.O_RDONLY, 0, limits)
+            fd = libc.syscall(openat2, directory, path.encode(), how, ctypes.c_size_t(24))
+            print(os.read(fd, 4) if fd >= 0 else ctypes.get_errno())
+
+
+def same_buffers_for_the_working_directory():
+    libc = ctypes.CDLL(None, use_errno=True)
+    libc.getcwd.restype = ctypes.c_void_p
+    os.chdir(DATA)
+    print(libc.malloc_usable_size(ctypes.c_void_p(libc.getcwd(None, 4096))) >= 4096)
+    print(libc.getcwd(None, 2), ctypes.get_errno(), libc.getcwd(ctypes.create_string_buffer(9), 0), ctypes.get_errno())
+
+
+def same_when_another_program_keeps_the_date():
+    subprocess.run(["cp", "-p", WORDS, "copy"], check=True)
+    print(os.path.samefile("copy", WORDS))
+
+
+def same_while_another_thread_forks():
+    warnings.simplefilter("ignore")
+    results, source = set(), Path(subprocess.__file__)
+
+    def read():
+        while "done" not in results:
+            results.add(outcome(lambda: len(source.read_bytes()) > 0))
+
+    thread = threading.Thread(target=read)
+    thread.start()
+    for _ in range(100):
+        if os.fork() == 0:
+            os._exit(0)
+        os.wait()
+    results.add("done")
+    thread.join()
+    print(results - {"done"})
+
+
+def same_seeks_in_a_large_file():
+    choose = random.Random(1)
+    for buffering in (-1, 0, 100, 1 << 21):
+        with open(f"{DATA}/large.text", "rb", buffering=buffering) as file:
+            digest = hashlib.sha1()
+            for _ in range(200):
+                file.seek(choose.randrange(3_500_000))
+                digest.update(file.read(choose.choice([0, 1, 5000, 40_000, 1_500_000])) + file.readline())
+            print(digest.hexdigest(), outcome(file.seek, -1), file.tell())
+
+
 def same_large_files():
     for name in ("large.text", "large.noise"):
         with open(f"{DATA}/{name}", "rb") as file:
@@ -124,7 +189,9 @@ def same_under_a_low_file_size_limit():
     resource.setrlimit(resource.RLIMIT_FSIZE, (100, resource.getrlimit(resource.RLIMIT_FSIZE)[1]))
     import _bz2
 
-    print(len(Path(__file__).read_bytes()), _bz2.__name__, resource.getrlimit(resource.RLIMIT_FSIZE)[0])
+    with ThreadPoolExecutor(4) as pool:
+        sizes = set(pool.map(lambda _: len(Path(subprocess.__file__).read_bytes()) > 100, range(400)))
+    print(sizes, _bz2.__name__, resource.getrlimit(resource.RLIMIT_FSIZE)[0])
 
 
 def only_refuses_changes():
@@ -165,3 +232,25 @@ def only_keeps_a_copy_that_is_opened_often():
     assert copy_inode() == copy_inode()
     os.closerange(3, 1000)
     assert copy_inode()[1] == b"0\n"
+
+
+def only_shares_one_copy_among_descriptors():
+    def open_one(_):
+        return os.open(f"{DATA}/large.zeros", os.O_RDONLY)
+
+    def inode(fd):
+        return subprocess.check_output(["stat", "-Lc%i", f"/proc/{os.getpid()}/fd/{fd}"])
+
+    with ThreadPoolExecutor(4) as pool:
+        descriptors = list(pool.map(open_one, range(8)))
+    os.close(descriptors.pop(0))
+    descriptors.append(open_one(None))
+    assert len(set(map(inode, descriptors))) == 1
+    assert [os.read(fd, 1) and os.lseek(fd, 0, os.SEEK_CUR) for fd in descriptors] == [1] * 8
+
+
+def only_decompresses_little_for_a_short_read():
+    with open(f"{DATA}/large.text", "rb") as file:
+        file.seek(2_000_000)
+        file.readline()
+        assert len(file.raw._part) <= 16 << 10

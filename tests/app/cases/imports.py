@@ -173,3 +173,28 @@ def only_serves_views_of_the_executable():
     assert mapped_file(bytecode) == mapped_file(noise) == os.readlink("/proc/self/exe")
     assert json.__loader__.get_buffer(json.__file__) == Path(json.__file__).read_bytes()
     assert type(json.__loader__.get_data(json.__file__)) is bytes
+
+
+def same_when_a_hook_changes_the_spec():
+    def redirect(spec):
+        spec.origin = f"{HERE}/plugins/spread/inner.py"
+        spec.loader = importlib.machinery.SourceFileLoader(spec.name, spec.origin)
+
+    def redirect_loader(spec):
+        spec.loader.path = f"{HERE}/plugins/spread/inner.py"
+
+    def redirect_to_other_suffix(spec):
+        spec.origin = spec.loader.path = f"{HERE}/plugins/one.local"
+
+    class Hook:
+        def find_spec(self, name, path, target=None):
+            spec = next(filter(None, (finder.find_spec(name, path, target) for finder in sys.meta_path[1:])))
+            change(spec)
+            return spec
+
+    importlib.import_module("plugins")
+    sys.meta_path.insert(0, Hook())
+    for change in (redirect, redirect_loader, redirect_to_other_suffix, lambda spec: setattr(spec, "cached", "x")):  # noqa: B007
+        module = importlib.import_module("plugins.one")
+        print(module.NAME, module.__file__, module.__spec__.cached)
+        del sys.modules["plugins.one"]

@@ -126,3 +126,20 @@ def show_search_path():
     import os
 
     print(sys.path, os.environ["PYTHONPATH"], os.environ["PYTHONHOME"], sys.stdout.write_through)
+
+
+def show_variables():
+    """Those of the named variables that Python sees, those that C sees, and what `uname` on `PATH` prints."""
+    import ctypes
+    import os
+    import subprocess
+
+    print(*(name for name in sys.argv[2:] if name in os.environ))
+    print(*(name for name in sys.argv[2:] if ctypes.CDLL(None).getenv(name.encode())), flush=True)
+    subprocess.run(["uname"], check=True)
+
+
+def exit_with_a_new_descriptor():
+    import os
+
+    sys.exit(10 + os.open(os.devnull, os.O_RDONLY))

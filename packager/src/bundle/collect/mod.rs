@@ -33,7 +33,7 @@ fn own_modules(tree: &mut Tree, inputs: &Inputs) {
     let packages = Some(format!("{ROOT}/{}", facts.packages)).filter(|_| tree.is_directory(facts.packages.as_bytes()));
     let site = include_str!("../../../../pyembed/python/deferred_site.py");
     let modules = [
-        ("close_files", include_str!("../../../../pyembed/python/close_files.py")),
+        ("fast_exit", include_str!("../../../../pyembed/python/fast_exit.py")),
         ("deferred_site", &format!("{site}apply({:?}, {})\n", packages.as_slice(), facts.site_builtins)),
         ("large_files", include_str!("../../../../pyembed/python/large_files.py")),
         ("lazy_imports", include_str!("../../../../pyembed/python/lazy_imports.py")),

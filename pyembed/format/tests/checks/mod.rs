@@ -4,7 +4,7 @@ mod seal;
 
 use std::mem::MaybeUninit;
 
-use pyembed_format::{Bundle, CHUNK_SIZE, Entry, Kind, WORKSPACE_SIZE, Workspace, settings};
+use pyembed_format::{Bundle, ChunkSize, Entry, Kind, WORKSPACE_SIZE, Workspace, settings};
 pub use seal::reseal;
 
 /// Uses every part of the reader, which must neither panic nor loop.
@@ -26,10 +26,10 @@ pub fn read_everything(bytes: &[u8]) {
 }
 
 fn decode(entry: Entry, workspace: &mut Workspace) {
-    let mut output = Box::new_uninit_slice(entry.size().min(2 * CHUNK_SIZE) as usize);
+    let mut output = Box::new_uninit_slice(entry.size().min(2 << 20) as usize);
     assert!(entry.read_into(&mut output, workspace).is_err() || entry.is_file());
-    let last_length = (entry.size() % CHUNK_SIZE) as usize;
-    for number in [(entry.size() / CHUNK_SIZE) as usize, usize::MAX] {
-        let _ = entry.read_chunk(number, &mut output[..last_length], workspace);
+    let last_length = entry.size() % entry.chunk_size().unwrap_or(ChunkSize::LARGEST).bytes();
+    for offset in [entry.size() - last_length, u64::MAX] {
+        let _ = entry.read_chunks(offset, &mut output[..last_length as usize], workspace);
     }
 }

@@ -1,24 +1,26 @@
 //! Starts programs on behalf of `exec` and `posix_spawn`. Other programs cannot see into the bundle, so what
-//! they are given is translated. This runs between `vfork` and `exec`: all memory comes from the stack.
+//! they are given is translated. This runs between `vfork` and `exec`: it may not allocate.
 
 mod arena;
+mod refusal;
+mod scratch;
 mod translate;
 
 use std::ffi::{CStr, c_char};
-use std::mem::MaybeUninit;
 
 use pyembed_format::{Entry, Flags, ROOT};
 
 use crate::mount::{self, Mount, intact};
 use crate::resolve::{self, Links, Lookup};
 use crate::route::{Route, route};
-use crate::system::{self, Errno, Fd, Pages, Result, StackPath};
+use crate::system::{self, Errno, Fd, Result, StackPath};
 use crate::{cwd, descriptor, metadata, process};
 use arena::Arena;
 pub use arena::Strings;
+use refusal::Refusal;
+pub use refusal::report_pending;
+pub use scratch::prepare;
 pub use translate::shell_command;
-
-const STACK_ARENA_SIZE: usize = 32 << 10;
 
 /// A program with its arguments and environment.
 #[derive(Clone, Copy)]
@@ -93,21 +95,15 @@ fn with_arena<T>(mount: &Mount, command: Command, work: impl FnOnce(&mut Arena) 
     };
     let strings = command.arguments.iter().chain(command.environment.iter());
     let size = strings.map(needs).sum::<usize>() + 3 * libc::PATH_MAX as usize;
-    if size <= STACK_ARENA_SIZE {
-        work(&mut Arena::new(&mut [MaybeUninit::uninit(); STACK_ARENA_SIZE]))
-    } else {
-        work(&mut Arena::new(Pages::map(size, None)?.bytes()))
-    }
+    scratch::with_memory(size, |memory| work(&mut Arena::new(memory)))
 }
 
 /// A child interpreter sees the bundle itself, so nothing is translated.
+#[inline(never)]
 fn run_python<T>(mount: &Mount, command: Command, start: &mut dyn FnMut(Command) -> T) -> Result<T> {
     let usual = mount.options.interpreter.as_deref().ok_or(Errno(libc::EACCES))?;
-    let directory = cwd::get().map(Entry::id);
-    if directory.is_none() && system::is_same_file(system::stat(usual), system::stat(process::OWN_FILE)) {
-        return Ok(start(Command { program: usual, ..command }));
-    }
-    Ok(start(Command { program: process::own_interpreter_path(directory).as_c_str(), ..command }))
+    let program = process::own_interpreter_path(usual, cwd::get().map(Entry::id));
+    Ok(start(Command { program: program.as_c_str(), ..command }))
 }
 
 fn run_bundled<T>(
@@ -135,8 +131,17 @@ fn run_bundled<T>(
         let arguments = arena.strings(arguments, |_, argument| Ok(argument))?;
         return run_python(mount, Command { arguments, ..command }, start);
     }
-    if let Some(path) = mount.extracted_path(entry) {
-        return run_external(mount, Command { program: path.as_c_str(), ..command }, arena, start);
+    if let Some(directory) = mount.extracted.as_ref().filter(|_| entry.has(Flags::EXTRACTED)) {
+        let program = mount::with_path(entry, |path| {
+            arena.string(&[directory.to_bytes(), path.get(ROOT.len()..).unwrap_or_default()])
+        })?;
+        if !system::can_execute(program) && system::stat(program).is_ok() {
+            return Err(Refusal::Extracted.report());
+        }
+        return run_external(mount, Command { program, ..command }, arena, start);
+    }
+    if system::fstat(copy.0)?.st_mode & 0o111 == 0 {
+        return Err(Refusal::InMemory.report());
     }
     // A script's interpreter opens it by name, after `exec`.
     let copy = out_of_the_way(&copy, shebang.is_some())?;

@@ -105,6 +105,8 @@ interpose! {
     getcwd (out: *mut c_char, size: usize) -> *mut c_char = |next| current_directory(out, size).unwrap_or_else(|| next(out, size));
     __getcwd_chk (out: *mut c_char, size: usize, room: usize) -> *mut c_char = |next|
         current_directory(out, size.min(room)).unwrap_or_else(|| next(out, size, room));
+    getwd (out: *mut c_char) -> *mut c_char = |next| current_directory(out, libc::PATH_MAX as usize).unwrap_or_else(|| next(out));
+    __getwd_chk (out: *mut c_char, room: usize) -> *mut c_char = |next| current_directory(out, room).unwrap_or_else(|| next(out, room));
     get_current_dir_name () -> *mut c_char = |next| current_directory(std::ptr::null_mut(), 0).unwrap_or_else(next);
 }
 
@@ -131,6 +133,19 @@ fn moved(result: c_int) -> c_int {
 }
 
 fn current_directory(out: *mut c_char, size: usize) -> Option<*mut c_char> {
-    let size = if out.is_null() && size == 0 { usize::MAX } else { size };
-    Some(mount::with_path(cwd::get()?, |path| give_path(path, out, size)).unwrap_or_else(fail))
+    Some(mount::with_path(cwd::get()?, |path| give_directory(path, out, size)).unwrap_or_else(fail))
+}
+
+/// With no buffer, `getcwd` allocates one of `size` bytes, or of as many as are needed if that is zero.
+fn give_directory(path: &[u8], out: *mut c_char, size: usize) -> Result<*mut c_char> {
+    match (out.is_null(), size) {
+        (true, 0) => give_path(path, out, usize::MAX),
+        (false, 0) => Err(Errno(libc::EINVAL)),
+        (true, _) if path.len() < size => {
+            // SAFETY: `malloc` has no preconditions.
+            let buffer = unsafe { libc::malloc(size) };
+            if buffer.is_null() { Err(Errno(libc::ENOMEM)) } else { give_path(path, buffer.cast(), size) }
+        }
+        _ => give_path(path, out, size),
+    }
 }

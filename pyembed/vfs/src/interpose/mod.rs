@@ -41,9 +41,11 @@ pub mod dynamic;
 mod modify;
 mod open;
 mod process;
+mod raw;
 mod search;
 mod spawn_actions;
 mod status;
+mod variables;
 
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::atomic::AtomicUsize;
@@ -54,6 +56,7 @@ use crate::mount::Mount;
 use crate::resolve::{Links, Lookup};
 use crate::route::{Route, route};
 use crate::system::{Errno, Result};
+pub use variables::hide_variables;
 
 const CWD: c_int = libc::AT_FDCWD;
 

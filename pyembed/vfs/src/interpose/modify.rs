@@ -15,28 +15,31 @@ interpose! {
     mkdir | mkfifo (path: CPath, mode: mode_t) -> c_int = |next| create(CWD, path, &|path| next(path, mode));
     mkdirat | mkfifoat (at: c_int, path: CPath, mode: mode_t) -> c_int = |next| create(at, path, &|path| next(at, path, mode));
     mknod (path: CPath, mode: mode_t, device: dev_t) -> c_int = |next| create(CWD, path, &|path| next(path, mode, device));
+    mknodat (at: c_int, path: CPath, mode: mode_t, device: dev_t) -> c_int
+        = |next| create(at, path, &|path| next(at, path, mode, device));
     symlink (text: CPath, path: CPath) -> c_int = |next| create(CWD, path, &|path| next(text, path));
     symlinkat (text: CPath, at: c_int, path: CPath) -> c_int = |next| create(at, path, &|path| next(text, at, path));
 
     unlink | rmdir | remove (path: CPath) -> c_int = |next| change(CWD, path, &next);
     unlinkat (at: c_int, path: CPath, flags: c_int) -> c_int = |next| change(at, path, &|path| next(at, path, flags));
-    chmod (path: CPath, mode: mode_t) -> c_int = |next| change(CWD, path, &|path| next(path, mode));
+    chmod | lchmod (path: CPath, mode: mode_t) -> c_int = |next| change(CWD, path, &|path| next(path, mode));
     fchmodat (at: c_int, path: CPath, mode: mode_t, flags: c_int) -> c_int
         = |next| change(at, path, &|path| next(at, path, mode, flags));
     chown | lchown (path: CPath, user: uid_t, group: gid_t) -> c_int = |next| change(CWD, path, &|path| next(path, user, group));
     fchownat (at: c_int, path: CPath, user: uid_t, group: gid_t, flags: c_int) -> c_int
         = |next| change(at, path, &|path| next(at, path, user, group, flags));
     truncate | truncate64 (path: CPath, length: off_t) -> c_int = |next| change(CWD, path, &|path| next(path, length));
-    utime | utimes (path: CPath, times: Times) -> c_int = |next| change(CWD, path, &|path| next(path, times));
+    utime | utimes | lutimes (path: CPath, times: Times) -> c_int = |next| change(CWD, path, &|path| next(path, times));
     utimensat (at: c_int, path: CPath, times: Times, flags: c_int) -> c_int
         = |next| change(at, path, &|path| next(at, path, times, flags));
-    setxattr (path: CPath, name: CPath, value: *const c_void, size: usize, flags: c_int) -> c_int
+    removexattr | lremovexattr (path: CPath, name: CPath) -> c_int = |next| change(CWD, path, &|path| next(path, name));
+    setxattr | lsetxattr (path: CPath, name: CPath, value: *const c_void, size: usize, flags: c_int) -> c_int
         = |next| change(CWD, path, &|path| next(path, name, value, size, flags));
 
     rename | link (from: CPath, to: CPath) -> c_int = |next| transfer((CWD, from), (CWD, to), &next);
     renameat (from_at: c_int, from: CPath, to_at: c_int, to: CPath) -> c_int
         = |next| transfer((from_at, from), (to_at, to), &|from, to| next(from_at, from, to_at, to));
-    linkat (from_at: c_int, from: CPath, to_at: c_int, to: CPath, flags: c_uint) -> c_int
+    linkat | renameat2 (from_at: c_int, from: CPath, to_at: c_int, to: CPath, flags: c_uint) -> c_int
         = |next| transfer((from_at, from), (to_at, to), &|from, to| next(from_at, from, to_at, to, flags));
 }
 

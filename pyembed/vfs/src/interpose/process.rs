@@ -1,9 +1,9 @@
-//! The functions that start programs, and raw system calls.
+//! The functions that start programs.
 
-use std::ffi::{CStr, c_char, c_int, c_long, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 
 use super::spawn_actions::{Actions, keeping_copies};
-use super::{CPath, CWD, fail, open, status};
+use super::{CPath, fail};
 use crate::cpu::Call;
 use crate::exec::{self, Command, Strings};
 use crate::system::{self, Errno};
@@ -73,37 +73,11 @@ fn with_listed_arguments(call: &mut Call, exec: extern "C" fn(CPath, Strings) ->
     Some(call.answer(result as usize))
 }
 
-trampoline!(syscall => choose_syscall);
+// A thread can be cancelled in `waitpid`, so no frame of ours may be left on the stack.
+trampoline!(waitpid => choose_waitpid);
 
-/// Libraries use `syscall` for calls that are newer than the glibc they were built for.
-extern "C" fn choose_syscall(call: &mut Call) -> usize {
-    let [number, first, second, third, fourth, fifth] = call.arguments;
-    let raw_open = |directory: c_int, path: CPath, flags: usize, mode: usize| {
-        open::open_at(directory, path, flags as c_int, &|path| {
-            // SAFETY: the kernel checks the path.
-            unsafe { system::call(libc::SYS_openat, [directory as usize, path.0 as usize, flags, mode]) }
-                .map_or_else(fail, |fd| fd as c_int)
-        })
-    };
-    let (directory, path) = (first as c_int, CPath(second as _));
-    // SAFETY: for these numbers, the caller passes null or room for the structure.
-    let result = unsafe {
-        match number as c_long {
-            libc::SYS_openat => raw_open(directory, path, third, fourth),
-            #[cfg(target_arch = "x86_64")]
-            libc::SYS_open => raw_open(CWD, CPath(first as _), second, third),
-            libc::SYS_newfstatat => {
-                status::stat_at(directory, path, (third as *mut std::mem::MaybeUninit<_>).as_mut(), fourth as c_int)
-            }
-            libc::SYS_statx => status::statx_at(
-                directory,
-                path,
-                third as c_int,
-                fourth as u32,
-                (fifth as *mut std::mem::MaybeUninit<_>).as_mut(),
-            ),
-            _ => return hidden!(syscall),
-        }
-    };
-    call.answer(result as isize as usize)
+/// `subprocess` waits for a child as soon as its `exec` has failed.
+extern "C" fn choose_waitpid(_: &mut Call) -> usize {
+    exec::report_pending();
+    hidden!(waitpid)
 }

@@ -6,7 +6,6 @@ use std::sync::{Mutex, PoisonError};
 
 use super::{CPath, CWD};
 use crate::exec::Strings;
-use crate::resolve::Links;
 use crate::route::{Route, route};
 use crate::system::{self, Fd, Result};
 use crate::{descriptor, exec};
@@ -36,8 +35,7 @@ interpose! {
 
 /// `None` if the path is not the bundle's.
 fn add_open(actions: *mut c_void, path: CPath, flags: c_int, add: &dyn Fn(CPath) -> c_int) -> Option<Result<c_int>> {
-    let links = if flags & libc::O_NOFOLLOW == 0 { Links::Follow } else { Links::Keep };
-    let Route::Bundle(mount, lookup) = route(CWD, path.get()?, links) else { return None };
+    let Route::Bundle(mount, lookup) = route(CWD, path.get()?, super::open::links_for_open(flags)) else { return None };
     let copy = descriptor::open_lookup(mount, lookup, flags).and_then(|copy| exec::out_of_the_way(&copy, false));
     Some(copy.map(|copy| {
         let name = system::descriptor_path(copy.0).as_c_str().to_owned();

@@ -5,10 +5,11 @@ use std::ffi::{c_char, c_int, c_long, c_uint, c_void};
 use pyembed_format::Kind;
 
 use super::{CPath, CWD, Destination, Out, destination, fail, links_of, on_path, put};
+use crate::descriptor::Stamp;
 use crate::process::MARKER;
 use crate::resolve::Links::{Follow, Keep};
 use crate::resolve::Lookup;
-use crate::system::{self, Errno, Result, StackPath};
+use crate::system::{self, Errno, Result};
 use crate::{descriptor, metadata, mount};
 
 const NO_FOLLOW: c_int = libc::AT_SYMLINK_NOFOLLOW;
@@ -40,15 +41,19 @@ status_functions! {
 
 interpose! {
     access | eaccess | euidaccess (path: CPath, mode: c_int) -> c_int = |next|
-        on_path(CWD, path, Follow, |path| next(path, mode), |_, found| metadata::access(found.entry()?, mode));
+        on_path(CWD, path, Follow, |path| next(path, mode), |_, found| check_access(found, mode));
     faccessat (directory: c_int, path: CPath, mode: c_int, flags: c_int) -> c_int = |next|
-        on_path(directory, path, links_of(flags), |path| next(directory, path, mode, flags), |_, found| {
-            metadata::access(found.entry()?, mode)
-        });
+        on_path(directory, path, links_of(flags), |path| next(directory, path, mode, flags), |_, found| check_access(found, mode));
     readlink (path: CPath, out: *mut u8, size: usize) -> isize = |next|
         on_path(CWD, path, Keep, |path| next(path, out, size), |_, found| read_link(found, out, size));
     readlinkat (directory: c_int, path: CPath, out: *mut u8, size: usize) -> isize = |next|
         on_path(directory, path, Keep, |path| next(directory, path, out, size), |_, found| read_link(found, out, size));
+    __readlink_chk (path: CPath, out: *mut u8, size: usize, room: usize) -> isize = |next|
+        on_path(CWD, path, Keep, |path| next(path, out, size, room), |_, found| read_link(found, out, size.min(room)));
+    __readlinkat_chk (directory: c_int, path: CPath, out: *mut u8, size: usize, room: usize) -> isize = |next|
+        on_path(directory, path, Keep, |path| next(directory, path, out, size, room), |_, found| {
+            read_link(found, out, size.min(room))
+        });
     realpath (path: CPath, out: *mut c_char) -> *mut c_char = |next| real_path(path, out, &next);
     __realpath_chk (path: CPath, out: *mut c_char, size: usize) -> *mut c_char = |next|
         real_path(path, out, &|path, out| next(path, out, size));
@@ -65,6 +70,10 @@ interpose! {
         on_path(CWD, path, Follow, |path| next(path, name, out, size), |_, found| found.entry().and(Err(Errno(libc::ENODATA))));
 }
 
+pub(super) fn check_access(found: Lookup, mode: c_int) -> Result<c_int> {
+    metadata::access(found.entry()?, mode)
+}
+
 fn write<T>(found: Lookup, out: *mut T, value: T) -> Result<c_int> {
     found.entry()?;
     // SAFETY: the C caller passes null or room for the structure.
@@ -73,11 +82,11 @@ fn write<T>(found: Lookup, out: *mut T, value: T) -> Result<c_int> {
 
 /// Replaces the status of a copy with that of its entry.
 fn corrected(status: libc::stat) -> libc::stat {
-    let copied = descriptor::recognise(status.st_nlink, status.st_mtime, status.st_mtime_nsec);
+    let copied = descriptor::recognise(Stamp::of(&status));
     copied.map_or(status, |(mount, entry)| metadata::stat(mount, entry))
 }
 
-fn stat_descriptor(fd: c_int, out: Out<libc::stat>) -> c_int {
+pub(super) fn stat_descriptor(fd: c_int, out: Out<libc::stat>) -> c_int {
     let mut status = std::mem::MaybeUninit::<libc::stat>::uninit();
     // SAFETY: on success the kernel has filled the structure.
     let status = unsafe {
@@ -115,8 +124,11 @@ pub(super) fn statx_at(directory: c_int, path: CPath, flags: c_int, mask: c_uint
             let arguments = [directory as usize, path.0 as usize, flags, mask as usize, status.as_mut_ptr() as usize];
             // SAFETY: the kernel checks the path, and on success has filled the structure.
             unsafe { system::call(libc::SYS_statx, arguments).map(|_| status.assume_init()) }.map(|status| {
-                let (links, time) = (status.stx_nlink.into(), status.stx_mtime);
-                let copied = descriptor::recognise(links, time.tv_sec, time.tv_nsec.into());
+                let copied = descriptor::recognise(Stamp {
+                    device: libc::makedev(status.stx_dev_major, status.stx_dev_minor),
+                    seconds: status.stx_mtime.tv_sec,
+                    nanoseconds: status.stx_mtime.tv_nsec.into(),
+                });
                 copied.map_or(status, |(mount, entry)| metadata::statx(mount, entry))
             })
         }
@@ -124,7 +136,7 @@ pub(super) fn statx_at(directory: c_int, path: CPath, flags: c_int, mask: c_uint
     status.and_then(|status| put(out, status)).unwrap_or_else(fail)
 }
 
-fn read_link(found: Lookup, out: *mut u8, size: usize) -> Result<isize> {
+pub(super) fn read_link(found: Lookup, out: *mut u8, size: usize) -> Result<isize> {
     let link = Some(found.entry()?).filter(|entry| entry.kind() == Kind::Link).ok_or(Errno(libc::EINVAL))?;
     let count = link.link_text().len().min(size);
     // SAFETY: the C caller passes room for `size` bytes.
@@ -150,9 +162,14 @@ pub(super) fn give_path(path: &[u8], out: *mut c_char, size: usize) -> Result<*m
     if path.len() >= size {
         return Err(Errno(libc::ERANGE));
     }
-    let path = StackPath::of(&[path]);
     // SAFETY: the C caller passes null or room for `size` bytes, which the string fits in.
-    Ok(unsafe {
-        if out.is_null() { libc::strdup(path.as_c_str().as_ptr()) } else { libc::strcpy(out, path.as_c_str().as_ptr()) }
-    })
+    unsafe {
+        let out = if out.is_null() { libc::malloc(path.len() + 1).cast() } else { out };
+        if out.is_null() {
+            return Err(Errno(libc::ENOMEM));
+        }
+        out.copy_from_nonoverlapping(path.as_ptr().cast(), path.len());
+        out.add(path.len()).write(0);
+        Ok(out)
+    }
 }

@@ -10,6 +10,7 @@ use zerocopy::{FromZeros, Immutable, IntoBytes};
 use super::link_map::Object;
 use super::{MemoryFile, callback, stub};
 use crate::interpose::dynamic::open_on_host;
+use crate::limits::RaisedLimit;
 use crate::{cpu, system};
 
 const GLOBAL_FUNCTION: u8 = 0x12;
@@ -59,6 +60,7 @@ pub fn create(needed: Option<&CStr>) -> system::Result<MemoryFile> {
         place[..text.count_bytes()].copy_from_slice(text.to_bytes());
     }
     let helper = MemoryFile::new()?;
+    let _limit = RaisedLimit::file_size(size_of::<Image>() as u64);
     helper.file.write_at(image.as_bytes(), 0)?;
     Ok(helper)
 }

@@ -80,9 +80,30 @@ impl Object {
     /// The string that an entry of the dynamic section names.
     pub fn text(&self, tag: u64) -> Option<&[u8]> {
         let (offset, strings) = (self.value(tag)?, self.value(DT_STRTAB)?);
-        // `ld.so` adds the bias in place, unless the section is read-only.
-        let strings = if strings < self.bias() { strings + self.bias() } else { strings };
+        let strings = loaded_address(strings, self.bias());
         // SAFETY: such entries hold the offset of a C string in the loaded string table.
         Some(unsafe { CStr::from_ptr(strings.wrapping_add(offset) as *const c_char) }.to_bytes())
+    }
+}
+
+/// Where an address in a dynamic section leads. `ld.so` adds the bias in place, unless the section is read-only.
+fn loaded_address(value: u64, bias: u64) -> u64 {
+    // gVisor's vDSO, which is read-only, is linked for an address in the kernel's half.
+    let is_as_linked = value < bias || value >= 1 << 63;
+    if is_as_linked { value.wrapping_add(bias) } else { value }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::loaded_address;
+
+    #[test]
+    fn addresses_are_moved_exactly_once() {
+        const BASE: u64 = 0x7f00_0000_0000;
+        const PRELINKED: u64 = 0xffff_ffff_ff70_0000;
+        assert_eq!(loaded_address(BASE + 0x300, BASE), BASE + 0x300);
+        assert_eq!(loaded_address(0x300, BASE), BASE + 0x300);
+        assert_eq!(loaded_address(0x40_0300, 0), 0x40_0300);
+        assert_eq!(loaded_address(PRELINKED + 0x300, BASE.wrapping_sub(PRELINKED)), BASE + 0x300);
     }
 }

@@ -8,9 +8,10 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use pyembed_format::Entry;
 
 use crate::descriptor;
+use crate::limits::RaisedLimit;
 use crate::mount::{self, Mount, intact};
-use crate::process::OWN_FILE;
-use crate::system::{self, Fd, Result, StackString};
+use crate::process;
+use crate::system::{self, Fd, Pages, Result, StackString};
 
 /// The start, end and entry of the libraries loaded last. A ring that can be read without a lock.
 static RANGES: [[AtomicU64; 3]; 4096] = [const { [const { AtomicU64::new(0) }; 3] }; 4096];
@@ -41,15 +42,17 @@ pub fn open(path: &CStr, flags: c_int) -> Option<Fd> {
 #[inline(never)]
 fn rewrite(mount: &'static Mount, path: &CStr) -> Result<Fd> {
     let (copy, original) = (Fd::in_memory(false)?, Fd::open(path, libc::O_CLOEXEC)?);
-    let own_inode = system::stat(OWN_FILE)?.st_ino;
+    let _limit = RaisedLimit::file_size(u64::MAX);
+    let own_inode = process::own_status()?.st_ino;
     let (mut read, mut written) = (0, 0);
     let mut write = |bytes: &[u8]| {
         written += bytes.len() as u64;
         copy.write_at(bytes, written - bytes.len() as u64)
     };
-    let mut buffer = [0; 2 * libc::PATH_MAX as usize];
+    let mut pages = Pages::map(2 * libc::PATH_MAX as usize)?;
+    let buffer = pages.zeroed();
     loop {
-        let chunk = original.read_at(&mut buffer, read)?;
+        let chunk = original.read_at(buffer, read)?;
         if !chunk.contains(&b'\n') {
             break;
         }

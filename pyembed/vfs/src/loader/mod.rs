@@ -20,11 +20,12 @@ use pyembed_format::elf::{self, Elf};
 use pyembed_format::{Entry, ROOT, settings};
 
 use crate::interpose::dynamic::open_on_host;
+use crate::limits::RaisedLimit;
 use crate::mount::{Mount, intact, path_of};
 use crate::resolve::{Links, Lookup};
 use crate::route::{Route, route};
 use crate::spelling;
-use crate::system::{self, Errno, Fd, RaisedLimit};
+use crate::system::{self, Errno, Fd};
 use closure::{Library, Provider, Resolver};
 use link_map::Object;
 pub use memory_map::open as open_memory_map;
@@ -88,6 +89,36 @@ impl MemoryFile {
     }
 }
 
+/// The descriptors that one load needs.
+struct Scaffolding {
+    /// `None` if libraries must be copied.
+    source: Option<BundleFile>,
+    helper: MemoryFile,
+    /// One for each library's stub.
+    files: Vec<MemoryFile>,
+    open_files: Option<RaisedLimit>,
+}
+
+impl Scaffolding {
+    /// Raises the limit on descriptors only if it must, because children that other threads start inherit it.
+    fn new(mount: &Mount, count: usize) -> system::Result<Self> {
+        match Self::within(None, mount, count) {
+            Err(Errno(libc::EMFILE)) => Self::within(RaisedLimit::open_files(), mount, count),
+            made => made,
+        }
+    }
+
+    fn within(open_files: Option<RaisedLimit>, mount: &Mount, count: usize) -> system::Result<Self> {
+        let may_map = !mount.copy_libraries && helper::is_relocated_first();
+        let source = if may_map { BundleFile::open(mount) } else { None };
+        let helper = helper::create(None)?;
+        let files = (0..count).map(|_| MemoryFile::new()).collect::<system::Result<_>>()?;
+        // `ld.so` needs one more, to open each file by its name.
+        drop(Fd(system::control(helper.file.0, libc::F_DUPFD_CLOEXEC, 0)?));
+        Ok(Self { source, helper, files, open_files })
+    }
+}
+
 /// Loads the first library and the others, which it needs.
 fn load(mount: &Mount, libraries: &[Library], flags: c_int) -> Opened {
     let explain = |errno: Errno| {
@@ -100,11 +131,8 @@ fn load(mount: &Mount, libraries: &[Library], flags: c_int) -> Opened {
             format!(": cannot make an in-memory file to load it from: {}{remedy}", std::io::Error::from(errno));
         [&libraries[0].path[..], reason.as_bytes()].concat()
     };
-    // Both limits are back as they were before any constructor runs.
-    let limits = [libc::RLIMIT_NOFILE, libc::RLIMIT_FSIZE].map(|resource| RaisedLimit::to_allow(resource, u64::MAX));
-    let source = (!mount.copy_libraries && helper::is_relocated_first()).then(|| BundleFile::open(mount)).flatten();
-    let helper = helper::create(None).map_err(explain)?;
-    let files = libraries.iter().map(|_| MemoryFile::new()).collect::<Result<Vec<_>, _>>().map_err(explain)?;
+    let Scaffolding { source, helper, files, open_files } =
+        Scaffolding::new(mount, libraries.len()).map_err(explain)?;
     let names: Vec<CString> = files.iter().map(|file| file.name.clone()).collect();
 
     let mut parsed = Vec::new();
@@ -117,7 +145,8 @@ fn load(mount: &Mount, libraries: &[Library], flags: c_int) -> Opened {
         parsed.push((elf, in_place, stub.body()));
     }
 
-    let mut scaffolding = Some((files, helper, limits));
+    // These are gone, and the limit is back as it was, before any constructor runs.
+    let mut scaffolding = Some((files, helper, open_files));
     let mut finish = || {
         let Some((files, ..)) = &scaffolding.take() else { return 0 };
         for object in link_map::objects() {

@@ -4,11 +4,13 @@
 //! relocates: headers, dynamic section, version records and strings. The library's bytes follow at their usual
 //! offsets plus a shift, either in full or as a hole. New strings are reached from the old table by large offsets.
 
+use pyembed_format::PAGE_SIZE;
 use pyembed_format::elf::{
     self, Definition, DefinitionName, Dynamic, Elf, FileHeader, Need, NeededVersion, PF_R, PF_W, Segment, page_ceiling,
 };
 use zerocopy::{FromZeros, IntoBytes};
 
+use crate::limits::RaisedLimit;
 use crate::system::{Fd, Result};
 
 /// Tags of our own, which `ld.so` ignores: the name a library was found by, and its search path in the bundle.
@@ -33,6 +35,7 @@ pub struct Links<'a> {
 pub struct Stub<'a> {
     elf: Elf<'a>,
     head: Vec<u8>,
+    shift: u64,
     /// The offsets and lengths of the parts of the library to copy.
     copied: Vec<(u64, u64)>,
 }
@@ -116,16 +119,25 @@ impl Head {
             (DT_ALIAS, links.alias),
             (DT_BUNDLE_PATH, Some(links.bundle_path)),
             (path_tag, Some(links.host_path)),
-            (elf::DT_FILTER, elf.text(elf::DT_FILTER)),
-            (elf::DT_AUXILIARY, elf.text(elf::DT_AUXILIARY)),
         ];
         let texts = needed.map(|name| (elf::DT_NEEDED, Some(name))).chain(others);
         let texts = texts.filter_map(|(tag, text)| Some((tag, text.filter(|text| !text.is_empty())?)));
         let mut entries: Vec<_> = texts.map(|(tag, text)| Dynamic::new(tag, self.string(text))).collect();
+        for tag in [elf::DT_FILTER, elf::DT_AUXILIARY] {
+            entries.extend(elf.values(tag).map(|name| Dynamic::new(tag, self.string(elf.string(name)))));
+        }
         entries.extend(self.needs(elf, links).map(|address| Dynamic::new(elf::DT_VERNEED, address)));
         entries.extend(self.definitions(elf).map(|address| Dynamic::new(elf::DT_VERDEF, address)));
 
-        let rewritten = [elf::DT_NEEDED, elf::DT_RPATH, elf::DT_RUNPATH, elf::DT_VERNEED, elf::DT_VERDEF];
+        let rewritten = [
+            elf::DT_NEEDED,
+            elf::DT_RPATH,
+            elf::DT_RUNPATH,
+            elf::DT_VERNEED,
+            elf::DT_VERDEF,
+            elf::DT_FILTER,
+            elf::DT_AUXILIARY,
+        ];
         let is_kept = |tag: u64| !rewritten.contains(&tag) && others.iter().all(|other| other.0 != tag);
         entries.extend(elf.dynamic.iter().filter(|entry| is_kept(entry.tag.get())));
         entries.push(Dynamic::new(elf::DT_NULL, 0));
@@ -150,16 +162,17 @@ impl<'a> Stub<'a> {
         let mut head = Head { bytes: vec![0; table.end as usize], address, old_strings };
         let dynamic = head.dynamic(elf, links);
         let dynamic_address = head.append(dynamic.as_bytes());
-        let shift = page_ceiling(head.bytes.len() as u64);
+        // `ld.so` insists that a segment's offset and address agree, up to its alignment.
+        let alignment = elf.loads().map(kept_alignment).fold(PAGE_SIZE, u64::max);
+        let shift = (head.bytes.len() as u64).next_multiple_of(alignment);
 
         let new = |kind, offset: u64, size: u64| Segment::new(kind, PF_R | PF_W, offset, address + offset, size);
         let mut segments = vec![new(elf::PT_PHDR, table.start, table.end - table.start)];
         for mut segment in kept().copied() {
-            segment.offset = segment.offset.get().wrapping_add(shift).into();
             if segment.kind == elf::PT_LOAD {
-                // The shift keeps only this much, and `ld.so` insists that offset and address agree.
-                segment.alignment = pyembed_format::PAGE_SIZE.into();
+                segment.alignment = kept_alignment(&segment).into();
             }
+            segment.offset = segment.offset.get().wrapping_add(shift).into();
             if in_place && segment.kind == elf::PT_LOAD && segment.memory_size > segment.file_size {
                 // Spares `ld.so` zeroing the end of a page that is about to be replaced.
                 segment.file_size = (page_ceiling(segment.data_end()) - segment.address.get()).into();
@@ -173,25 +186,34 @@ impl<'a> Stub<'a> {
         head.bytes[..table.end as usize].copy_from_slice(&[header.as_bytes(), segments.as_bytes()].concat());
 
         let copied = if in_place { read_before_relocation(elf) } else { vec![(0, elf.loaded_length())] };
-        Self { elf: *elf, head: head.bytes, copied }
+        Self { elf: *elf, head: head.bytes, shift, copied }
     }
 
     /// Where in the file the library's own bytes go.
     pub(super) fn body(&self) -> std::ops::Range<u64> {
-        let shift = page_ceiling(self.head.len() as u64);
-        shift..shift + page_ceiling(self.elf.loaded_length())
+        self.shift..self.shift + page_ceiling(self.elf.loaded_length())
     }
 
     pub(super) fn write(&self, file: &Fd) -> Result<()> {
-        let shift = self.body().start;
+        let _limit = RaisedLimit::file_size(self.body().end);
         file.set_length(self.body().end)?;
         file.write_at(&self.head, 0)?;
         for &(offset, length) in &self.copied {
             let bytes = self.elf.bytes.get(offset as usize..).unwrap_or_default();
-            file.write_at(bytes.get(..length as usize).unwrap_or(bytes), shift.saturating_add(offset))?;
+            file.write_at(bytes.get(..length as usize).unwrap_or(bytes), self.shift.saturating_add(offset))?;
         }
         Ok(())
     }
+}
+
+/// The segment's alignment, unless no linker would have asked for that.
+fn kept_alignment(load: &Segment) -> u64 {
+    const LARGEST: u64 = 1 << 30;
+    let alignment = load.alignment.get();
+    let is_sound = alignment.is_power_of_two()
+        && (PAGE_SIZE..=LARGEST).contains(&alignment)
+        && load.offset.get() % alignment == load.address.get() % alignment;
+    if is_sound { alignment } else { PAGE_SIZE }
 }
 
 /// The notes and the header of the hash table. The table itself stays zero, so that no symbol is found too early.

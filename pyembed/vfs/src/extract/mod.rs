@@ -1,46 +1,46 @@
 //! Places the entries that `extract` names in the user's cache, for programs that cannot see into the bundle.
 
+mod place;
+
 use std::ffi::{CString, OsStr};
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
-use std::os::unix::io::AsRawFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::io::{AsRawFd, IntoRawFd};
 use std::path::{Path, PathBuf};
 
 use pyembed_format::{Bundle, Entry, Flags, Kind};
 
 use crate::mount::intact;
-use crate::{contents, environment, metadata, process};
+use crate::system::Fd;
+use crate::{contents, metadata, privilege};
 
 /// Returns the directory that mirrors the bundle's root, after filling it if need be.
 pub fn ensure(bundle: &'static Bundle<'static>) -> Result<CString, String> {
-    if process::is_privileged() {
+    if privilege::is_privileged() {
         return Err("it extracts files, which a setuid or `setcap` program must not; build it without `extract`".into());
     }
-    let named = |variable| environment::get(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-    let cache = named(environment::CACHE_HOME).or_else(|| Some(named(environment::HOME)?.join(".cache")));
-    let cache = cache.ok_or("it needs a directory to extract files to; set `XDG_CACHE_HOME`")?.join("pyembed");
+    let cache = place::choose()?;
     let directory = cache.join(format!("{:032x}", u128::from_be_bytes(*bundle.id())));
     fill(bundle, &cache, &directory).map_err(|error| {
-        format!("it cannot extract files to `{}`: {error}; set `XDG_CACHE_HOME` to another place", cache.display())
+        let remedy = match error.raw_os_error() {
+            Some(libc::ENOMEM) => "allow it more memory",
+            Some(libc::EFBIG) => "raise `ulimit -f`",
+            Some(libc::EIO) => "check that disk, or get a new copy of the file",
+            _ => "set `XDG_CACHE_HOME` to another place",
+        };
+        format!("it cannot extract files to `{}`: {error}; {remedy}", cache.display())
     })?;
     CString::new(directory.into_os_string().into_vec()).map_err(|error| error.to_string())
 }
 
 fn fill(bundle: &'static Bundle<'static>, cache: &Path, directory: &Path) -> io::Result<()> {
-    private_directory(cache)?;
-    let lock = File::open(cache)?;
-    let status = lock.metadata()?;
-    // SAFETY: `geteuid` has no preconditions.
-    if status.uid() != unsafe { libc::geteuid() } || status.mode() & 0o022 != 0 {
-        return Err(io::Error::other("other users can write there"));
-    }
     let entries = || bundle.entries().map(intact).filter(|entry| entry.has(Flags::EXTRACTED));
-    let is_complete = || entries().all(|entry| is_in_place(entry, &place_of(entry, directory)));
-    if is_complete() {
+    if entries().all(|entry| is_in_place(entry, &place_of(entry, directory))) {
         return Ok(());
     }
+    let lock = File::open(cache)?;
     // SAFETY: no memory is involved. Without a lock, as on some network file systems, the renames still protect us.
     unsafe { libc::flock(lock.as_raw_fd(), libc::LOCK_EX) };
     let partial = cache.join(format!("partial-{}", std::process::id()));
@@ -48,15 +48,17 @@ fn fill(bundle: &'static Bundle<'static>, cache: &Path, directory: &Path) -> io:
         let place = place_of(entry, directory);
         if !is_in_place(entry, &place) {
             let written = write(entry, &place, &partial);
-            let _ = fs::remove_file(&partial);
-            written?;
+            written.and(remove_if_present(&partial))?;
         }
     }
     Ok(())
 }
 
-fn private_directory(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
+fn remove_if_present(file: &Path) -> io::Result<()> {
+    match fs::remove_file(file) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        removed => removed,
+    }
 }
 
 fn place_of(entry: Entry, directory: &Path) -> PathBuf {
@@ -67,17 +69,18 @@ fn is_in_place(entry: Entry, place: &Path) -> bool {
     fs::symlink_metadata(place).is_ok_and(|status| entry.is_directory() || status.len() == entry.size())
 }
 
-/// Each file appears whole or not at all.
+/// Each file appears whole or not at all, even after a power cut.
 fn write(entry: Entry, place: &Path, partial: &Path) -> io::Result<()> {
-    private_directory(place.parent().unwrap_or(place))?;
-    let _ = fs::remove_file(partial);
+    place::create_private(place.parent().unwrap_or(place))?;
+    remove_if_present(partial)?;
     match entry.kind() {
-        Kind::Directory => return private_directory(place),
+        Kind::Directory => return place::create_private(place),
         Kind::Link => std::os::unix::fs::symlink(OsStr::from_bytes(entry.link_text()), partial)?,
         Kind::File(_) => {
-            let mut file =
+            let file =
                 File::options().write(true).create_new(true).mode(metadata::mode(entry) & 0o700).open(partial)?;
-            file.write_all(&contents::read(entry)?)?;
+            contents::copy_to(entry, &Fd(file.try_clone()?.into_raw_fd()))?;
+            file.sync_all()?;
         }
     }
     fs::rename(partial, place)

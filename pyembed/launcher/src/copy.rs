@@ -1,0 +1,44 @@
+//! Copies files of the bundle to in-memory files, from which code can be mapped.
+//!
+//! Anonymous memory would not do: systemd's `MemoryDenyWriteExecute` forbids making it executable.
+
+use pyembed_format::{Entry, Workspace};
+
+use crate::failure::Failure;
+use crate::system::{self, File};
+
+/// An in-memory file with the entry's contents.
+pub fn of(entry: Entry) -> Result<File, Failure> {
+    // The limit on the size of files holds for these too.
+    let [soft, hard] = system::limit(system::RLIMIT_FSIZE);
+    if entry.size() > hard {
+        return Err(Failure::FileSizeLimit);
+    }
+    if entry.size() > soft {
+        system::set_limit(system::RLIMIT_FSIZE, [hard, hard]);
+    }
+    let file = File::in_memory(c"pyembed").and_then(File::above_standard_streams).map_err(Failure::NoMemoryFiles)?;
+    match entry.raw() {
+        Some(bytes) => file.write_all(bytes).map_err(Failure::Map)?,
+        None => decompress(entry, file)?,
+    }
+    if entry.size() > soft {
+        system::set_limit(system::RLIMIT_FSIZE, [soft, hard]);
+    }
+    Ok(file)
+}
+
+fn decompress(entry: Entry, file: File) -> Result<(), Failure> {
+    file.set_length(entry.size()).map_err(Failure::Map)?;
+    let output = system::share(file, entry.size() as usize).map_err(Failure::Map)?;
+    let workspace = system::allocate(size_of::<Workspace>()).map_err(Failure::Map)?;
+    // SAFETY: the workspace has its type's size and a page's alignment, and only initialised bytes are written to
+    // either. Neither is used after it is released.
+    unsafe {
+        let uninitialised = core::slice::from_raw_parts_mut(output.as_mut_ptr().cast(), output.len());
+        entry.read_into(uninitialised, &mut *workspace.as_mut_ptr().cast())?;
+        system::release(output);
+        system::release(workspace);
+    }
+    Ok(())
+}
