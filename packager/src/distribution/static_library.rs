@@ -1,6 +1,6 @@
 //! A distribution's static libpython, and the libraries that must be linked with it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
@@ -17,6 +17,8 @@ const MISSING_HINT: &str = "set `PACKAGER_PYTHON` to a conda-forge environment w
 #[derive(Debug)]
 pub struct StaticLibrary {
     pub archive: PathBuf,
+    /// The object files that `PYTHON.json` lists. Most are in `archive` too, but not all: HACL's hashes are not.
+    pub objects: Vec<PathBuf>,
     pub dependencies: Vec<Dependency>,
 }
 
@@ -47,6 +49,8 @@ struct BuildInfo {
 struct Component {
     static_lib: Option<PathBuf>,
     #[serde(default)]
+    objs: Vec<PathBuf>,
+    #[serde(default)]
     links: Vec<Link>,
 }
 
@@ -70,12 +74,15 @@ impl StaticLibrary {
         let Description { build_info: BuildInfo { core, extensions } } = serde_json::from_slice(&fs_err::read(path)?)?;
         let resolve = |relative: &PathBuf| path.with_file_name(relative);
         let built_in = distribution.facts.builtin_modules.iter().filter_map(|name| extensions.get(name)?.first());
-        let dependencies = built_in.chain([&core]).flat_map(|component| &component.links).map(|link| {
+        let components: Vec<_> = built_in.chain([&core]).collect();
+        // Several modules may list the same object.
+        let objects: BTreeSet<_> = components.iter().flat_map(|component| &component.objs).map(resolve).collect();
+        let dependencies = components.iter().flat_map(|component| &component.links).map(|link| {
             let own = link.path_static.as_ref().map(resolve);
             own.map_or_else(|| Dependency::named(&link.name, &[]), Dependency::Static)
         });
         let archive = core.static_lib.as_ref().map(resolve).filter(|archive| archive.is_file());
-        Ok(archive.map(|archive| Self::new(archive, dependencies)))
+        Ok(archive.map(|archive| Self { objects: Vec::from_iter(objects), ..Self::new(archive, dependencies) }))
     }
 
     fn configured_in(distribution: &Distribution) -> Option<Self> {
@@ -99,7 +106,7 @@ impl StaticLibrary {
                 dependencies.push(dependency);
             }
         }
-        Self { archive, dependencies }
+        Self { archive, objects: Vec::new(), dependencies }
     }
 }
 
@@ -145,12 +152,13 @@ mod tests {
         let description = r#"{"build_info": {
             "core": {"static_lib": "install/lib/libpython3.13.a", "links": [{"name": "dl", "system": true}]},
             "extensions": {
-                "posix": [{"links": [{"name": "z", "path_static": "build/lib/libz.a"}]}],
-                "_shared": [{"links": [{"name": "db", "path_static": "build/lib/libdb.a"}]}]}}}"#;
+                "posix": [{"objs": ["build/posix.o"], "links": [{"name": "z", "path_static": "build/lib/libz.a"}]}],
+                "_shared": [{"objs": ["build/shared.o"], "links": [{"name": "db", "path_static": "build/lib/libdb.a"}]}]}}}"#;
         let tree = Tree::new(&[("PYTHON.json", description), ("install/lib/libpython3.13.a", "")]);
         let python = Distribution { python_json: Some(tree.path("PYTHON.json")), ..moved_to(&tree) };
         let expected = [Dependency::Static(tree.path("build/lib/libz.a")), Dependency::Glibc("dl".into())];
         assert_eq!(StaticLibrary::of(&python).unwrap().dependencies, expected);
+        assert_eq!(StaticLibrary::of(&python).unwrap().objects, [tree.path("build/posix.o")]);
         tree.write("PYTHON.json", "{}");
         assert_fails(StaticLibrary::of(&python), "cannot read how to link Python");
     }

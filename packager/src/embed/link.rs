@@ -1,11 +1,12 @@
 //! The linker's arguments for a program that is its own Python interpreter.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use crate::distribution::{Dependency, StaticLibrary};
-use crate::report::Report;
+use crate::process;
+use crate::report::{Report, hinted};
 
 const OPTIONS: [&str; 3] = [
     // Native modules look in the program for Python's symbols, the libc functions that serve the bundle, and
@@ -30,16 +31,37 @@ pub fn emit(archive: &Path, library: &StaticLibrary, out: &Path, report: &Report
             report.warn(format_args!("there is no `lib{name}.a`, so the program will need `lib{name}.so` on its host"));
         }
     }
-    arguments(archive, &library.dependencies).iter().for_each(|argument| println!("cargo::rustc-link-arg={argument}"));
+    let objects = index_objects(&library.objects, out)?;
+    for argument in arguments(archive, objects.as_deref(), &library.dependencies) {
+        println!("cargo::rustc-link-arg={argument}");
+    }
     Ok(())
 }
 
-fn arguments(archive: &Path, dependencies: &[Dependency]) -> Vec<String> {
+/// Lists the objects in a thin archive, from which the linker takes only those that libpython lacks.
+fn index_objects(objects: &[PathBuf], out: &Path) -> Result<Option<PathBuf>> {
+    if objects.is_empty() {
+        return Ok(None);
+    }
+    let archive = out.join("libpython-objects.a");
+    if archive.exists() {
+        fs_err::remove_file(&archive)?;
+    }
+    let finished = process::run(process::command(Path::new("ar")).arg("qcsT").arg(&archive).args(objects))?;
+    if !finished.succeeded {
+        let cause = format!("`ar` could not list the objects of `PYTHON.json`:{}", process::quote(&finished.stderr));
+        return Err(hinted(cause, "use a complete `full` archive of python-build-standalone"));
+    }
+    Ok(Some(archive))
+}
+
+fn arguments(archive: &Path, objects: Option<&Path>, dependencies: &[Dependency]) -> Vec<String> {
     let mut arguments = OPTIONS.map(String::from).to_vec();
     // Native modules use parts of libpython that the program does not.
     let archive = archive.display().to_string();
     arguments
         .extend(["-Wl,--whole-archive", &archive, "-Wl,--no-whole-archive", "-Wl,--start-group"].map(String::from));
+    arguments.extend(objects.map(|path| path.display().to_string()));
     for dependency in dependencies {
         match dependency {
             Dependency::Glibc(name) | Dependency::Shared(name) => arguments.push(format!("-l{name}")),
