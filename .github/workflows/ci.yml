@@ -20,3 +20,29 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - run: git config --global --add safe.directory "$PWD"
       - run: .ci/run
+
+  # The only place where the real python-build-standalone is tried: the tests use a replica.
+  default-distribution:
+    runs-on: ubuntu-latest
+    container: rust:1-bookworm
+    strategy:
+      fail-fast: false
+      matrix:
+        python: [3.11.18, 3.12.16, 3.13.18, 3.14.10, 3.15.2]
+    env:
+      PACKAGER_PYTHON: ${{ matrix.python }}
+      PACKAGER_CACHE_DIR: /tmp/cache
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v4
+      - name: Run the README's first command
+        run: |
+          grep --max-count=1 '^cargo run' README.md | tee /dev/stderr | bash -e | tee printed
+          grep --line-regexp 'Hello, world!' printed
+      - name: Check that no other source stood in for the download
+        run: |
+          target/release/packager build --verbose examples/python/app.toml -o python 2>&1 | tee log
+          grep "^Using CPython $PACKAGER_PYTHON at ./tmp/cache/packager-store-1/python/" log
+          ./python -c 'import ctypes, sqlite3, ssl, tkinter; print(ssl.OPENSSL_VERSION, tkinter.Tcl().eval("info patchlevel"))'

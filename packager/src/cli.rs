@@ -187,13 +187,14 @@ impl Source {
         app: &App,
         output: Option<&Path>,
         report: Report,
-        work: impl FnOnce(&Inputs) -> Result<()>,
+        work: impl Fn(&Inputs) -> Result<()>,
     ) -> Result<()> {
         let context = Context { cache: Cache::open()?, report, offline: self.offline, refresh: self.refresh };
-        let distribution = distribution::obtain(&app.python, self.python.as_deref(), &context)?;
-        output.map_or(Ok(()), |output| distribution.check_output(output))?;
-        let installation = install::install(app, &distribution, &context)?;
-        work(&Inputs { app, distribution: &distribution, installation: installation.as_ref(), context: &context })
+        distribution::with_usable(&app.python, self.python.as_deref(), &context, |distribution| {
+            output.map_or(Ok(()), |output| distribution.check_output(output))?;
+            let installation = install::install(app, distribution, &context)?;
+            work(&Inputs { app, distribution, installation: installation.as_ref(), context: &context })
+        })
     }
 }
 

@@ -1,5 +1,8 @@
 //! What `packager build` accepts and refuses, and what it leaves behind.
 
+mod limits;
+mod machines;
+
 use std::os::unix::fs::symlink;
 use std::process::Command;
 
@@ -53,6 +56,39 @@ fn a_broken_app_fails_the_build_and_leaves_the_old_output() {
     refused("module = 'package'", "no `__main__.py`");
     project.write("package/broken.py", "x = 1\ndef f(:\n");
     refused("script = 'main.py'", "package/broken.py:2: ");
+}
+
+#[test]
+fn the_start_check_runs_none_of_the_app() {
+    let project = Project::script("sources = ['.']\n[bundle]\ninterpreter = false", "raise SystemExit(3)");
+    project.write("sitecustomize.py", "import os; os._exit(4)");
+    let finished = project.try_build();
+    assert!(finished.status.success() && !finished.stderr.contains("note:"), "{finished:?}");
+}
+
+#[test]
+fn native_files_that_cannot_be_loaded_are_named() {
+    let project = Project::script("sources = ['.']", "");
+    project.write("../empty.c", "int nothing;");
+    run(Command::new("cc").args(["-shared", "empty.c", "-o", "source/good.so"]).current_dir(project.outside(""))).ok();
+    let good = fs_err::read(project.path("good.so")).unwrap();
+    let with_byte = |offset: usize, value: u8| [&good[..offset], &[value], &good[offset + 1..]].concat();
+    let files = [
+        ("arm.so", with_byte(18, 183), "ELF file is for another CPU"),
+        ("libnarrow.so.1", with_byte(4, 1), "ELF file is for another CPU"),
+        ("cut.abi3.so", good[..2000].to_vec(), "ELF load command is out of bounds"),
+        ("mac.so", b"\xcf\xfa\xed\xfe".to_vec(), "it is built for Windows or macOS"),
+        ("old.cpython-38-x86_64-linux-gnu.so", good.clone(), "its name says that it is for another Python"),
+    ];
+    for (name, bytes, _) in &files {
+        project.write(name, bytes);
+    }
+    project.write("good.cp313-win_amd64.pyd", "MZ");
+    let said = project.try_build().stderr;
+    for (name, _, reason) in &files {
+        assert!(said.contains(&format!("warning: `app/{name}` cannot be loaded: {reason}")), "{said}");
+    }
+    assert!(!said.contains("good") && !said.contains("more files"), "{said}");
 }
 
 #[test]
@@ -150,6 +186,10 @@ fn the_output_is_reproducible_and_survives_races_kills_and_a_damaged_cache() {
         let mut bytes = fs_err::read(object.path()).unwrap();
         bytes.iter_mut().take(1).for_each(|byte| *byte ^= 1);
         fs_err::write(object.path(), bytes).unwrap();
+    }
+    for record in fs_err::read_dir(cache.join("packager-store-1/probes")).unwrap() {
+        let path = record.unwrap().path();
+        fs_err::write(&path, fs_err::read_to_string(&path).unwrap().replace("cpython-3", "cpython-2")).unwrap();
     }
     check(&second);
 }

@@ -1,10 +1,12 @@
 //! Other interpreters, and the ways in which they arrive.
 
-use std::io::{BufRead, BufReader, Write};
+pub mod fixtures;
+mod layouts;
+mod standalone;
+
 use std::process::Command;
 
-use sha2::Digest;
-
+use self::fixtures::{serve_once, sha256};
 use crate::harness::{Project, bare, interpreter_of, listed_in, run};
 use crate::parity::{MODULES, check_fast_exit, check_leftovers};
 use crate::sample::Sample;
@@ -30,16 +32,8 @@ fn a_downloaded_archive_is_bundled() {
     tar.args(["--zstd", "--exclude=__pycache__", "--exclude=*.a", "--transform=s,^[.],python,S", "-cf"]).arg(&archive);
     run(tar.arg("-C").arg(&listed_in("PACKAGER_TEST_CONDA")[0]).arg(".")).ok();
     let bytes = fs_err::read(archive).unwrap();
-    let hash: String = sha2::Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect();
-
-    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}/python.tar.zst", server.local_addr().unwrap());
-    std::thread::spawn(move || {
-        let (mut client, _) = server.accept().unwrap();
-        BufReader::new(&client).lines().map(Result::unwrap).find(String::is_empty);
-        write!(client, "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n", bytes.len()).unwrap();
-        client.write_all(&bytes).unwrap();
-    });
+    let hash = sha256(&bytes);
+    let url = format!("{}/python.tar.zst", serve_once(bytes));
     project
         .write("app.toml", format!("[app]\nscript = 'main.py'\n[python]\ndistribution = '{url}'\nsha256 = '{hash}'"));
     run(project.build_command("app.toml").env_remove("PACKAGER_PYTHON")).ok();

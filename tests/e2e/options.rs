@@ -52,6 +52,32 @@ fn parts_of_the_bundle_can_be_excluded() {
 }
 
 #[test]
+fn patterns_for_stale_bytecode_spare_what_the_build_makes() {
+    let code = "import json, os; print(os.path.exists(json.__cached__))";
+    let project = Project::script("[bundle]\nexclude = ['*.py[co]', '__pycache__', '.*', '*.script']", code);
+    assert_eq!(project.build_and_run().ok(), "True\n");
+}
+
+#[test]
+fn excluding_what_the_interpreter_or_the_runtime_needs_fails_the_build() {
+    Project::script("[bundle]\nexclude = ['encodings']", "").try_build().fails_with("interpreter does not start");
+    Project::script("[bundle]\nexclude = ['_sitebuiltins.py']", "")
+        .try_build()
+        .fails_with("runtime imports is excluded");
+}
+
+#[test]
+fn pruning_keeps_what_the_runtime_imports() {
+    let code = "import sys\nprint(len(open(sys.path[0] + '/large', 'rb').read()))\n\
+        for name in __import__('os').listdir('/__bundle__/.packager'):\n    \
+            for line in open('/__bundle__/.packager/' + name) if name.endswith('.py') else ():\n        \
+                if line.startswith(('import ', 'from ')): __import__(line.split()[1])";
+    let project = Project::script("sources = ['.']\n[bundle]\nstdlib = 'used'", code);
+    project.write("large", vec![0; 3_000_000]);
+    assert_eq!(project.build_and_run().ok(), "3000000\n");
+}
+
+#[test]
 fn a_glibc_limit_names_the_file_that_breaks_it() {
     let project = Project::script("sources = ['.']", "");
     project.write("../old.c", "int future(void) { return 0; }");
@@ -67,4 +93,8 @@ fn a_glibc_limit_names_the_file_that_breaks_it() {
     );
     project.write("app.toml", "[app]\nscript = 'main.py'\nsources = ['.']\n[bundle]\nglibc = '2.39'");
     project.try_build().fails_with("`app/new.so` needs 2.99");
+
+    project.write("../versions", "GLIBC_ABI_GNU2_TLS { future; };");
+    run(bare("sh").args(["-c", script]).current_dir(project.outside(""))).ok();
+    project.try_build().fails_with("`app/new.so` needs 2.43");
 }

@@ -3,15 +3,17 @@
 use std::collections::HashMap;
 use std::io::{BufReader, Read, Write};
 use std::process::{Child, ChildStdout, Stdio};
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context as _, Result, anyhow};
+use pyembed_format::write::is_valid_path;
 use pyembed_format::{Flags, ROOT, settings};
 use rayon::prelude::*;
 
 use super::Inputs;
 use super::objects::{Object, Objects};
 use super::tree::{self, Body, File, Origin, Tree};
+use crate::distribution::Unusable;
 use crate::report::hinted;
 use crate::snapshot::Key;
 use crate::{env, process};
@@ -24,11 +26,12 @@ pub struct Compiled {
     pub names: String,
 }
 
-/// Where the bytecode of a source file belongs.
+/// Where the bytecode of a source file belongs. That of a script `tool` must not be taken for that of `tool.py`.
 pub fn bytecode_path(source: &[u8], cache_tag: &str) -> Vec<u8> {
     let name = tree::name(source);
-    let stem = &name[..name.iter().rposition(|&byte| byte == b'.').unwrap_or(name.len())];
-    [&tree::join(tree::parent(source), b"__pycache__/")[..], stem, b".", cache_tag.as_bytes(), b".pyc"].concat()
+    let (stem, suffix) = name.strip_suffix(b".py").map_or((name, ".script"), |stem| (stem, ".pyc"));
+    let directory = tree::join(tree::parent(source), b"__pycache__/");
+    [&directory[..], stem, b".", cache_tag.as_bytes(), suffix.as_bytes()].concat()
 }
 
 /// Adds the bytecode to the tree. Returns what is known of each source file that compiled.
@@ -36,10 +39,8 @@ pub fn all(tree: &mut Tree, inputs: &Inputs, objects: &Objects) -> Result<HashMa
     let phase = inputs.context.report.phase("Compiling");
     let facts = &inputs.distribution.facts;
     let script = tree.setting(settings::SCRIPT).next().map(<[u8]>::to_vec);
-    let mut sources: Vec<_> =
+    let sources: Vec<_> =
         tree.files().filter(|(path, _)| path.ends_with(b".py") || Some(*path) == script.as_deref()).collect();
-    // The script's bytecode wins if a module would have the same name for its own.
-    sources.sort_by_key(|(path, _)| Some(*path) == script.as_deref());
     phase.set_total(sources.len() as u64);
 
     let compiler = Key::default().add(WORKER).add(&facts.bytecode_magic).add(&facts.build).finish();
@@ -48,12 +49,11 @@ pub fn all(tree: &mut Tree, inputs: &Inputs, objects: &Objects) -> Result<HashMa
         let mut key = Key::default();
         key.add(&compiler).add(path).add(file.contents().hash);
         let object = objects.get_or_make(&key, |output| {
-            let idle = idle_workers.lock().ok().and_then(|mut idle| idle.pop());
+            let idle = idle_workers.lock().unwrap_or_else(PoisonError::into_inner).pop();
             let mut worker = idle.map_or_else(|| Worker::start(inputs), Ok)?;
             let reply = worker.compile(&tree::join(ROOT.as_bytes(), path), &file.contents().read()?);
-            let mut parts =
-                reply.map_err(|error| anyhow!("Python failed while compiling `{}`: {error}", shown(path, file)))?;
-            idle_workers.lock().into_iter().zip([worker]).for_each(|(mut idle, worker)| idle.push(worker));
+            let mut parts = reply.map_err(|error| worker_failure(path, file, &error))?;
+            idle_workers.lock().unwrap_or_else(PoisonError::into_inner).push(worker);
             if parts.len() > 1 {
                 output.write_all(&parts.remove(1))?;
             }
@@ -76,11 +76,24 @@ pub fn all(tree: &mut Tree, inputs: &Inputs, objects: &Objects) -> Result<HashMa
         }
     }
     for (path, file) in bytecode {
+        // Stock Python also does without bytecode whose name is too long, or whose directory's name is taken.
+        if !is_valid_path(&path) || tree.file(tree::parent(&path)).is_some() {
+            continue;
+        }
         // Listings stay as they are in a tree that Python has never written to.
         tree.insert(tree::parent(&path), Body::Directory, Flags::UNLISTED);
         tree.add_file(path, file);
     }
     Ok(compiled)
+}
+
+fn worker_failure(path: &[u8], file: &File, error: &anyhow::Error) -> anyhow::Error {
+    let cause = format!("Python failed while compiling `{}`: {error}", shown(path, file));
+    if file.origin == Origin::Distribution {
+        Unusable::error(cause, "check that this Python works, or choose another")
+    } else {
+        anyhow!(cause)
+    }
 }
 
 fn shown(path: &[u8], file: &File) -> String {

@@ -9,8 +9,8 @@ use indicatif::DecimalBytes;
 use pyembed_format::elf::{Elf, FileHeader, PT_LOAD, Section, Segment};
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::write::replace_file;
-use super::{Inputs, assemble};
+use super::write::Draft;
+use super::{Inputs, assemble, trial};
 
 const LAUNCHER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/launcher"));
 const RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime"));
@@ -20,12 +20,14 @@ pub fn write_executable(inputs: &Inputs, output: &Path) -> Result<()> {
     let (contents, survey) = assemble(inputs, Some(RUNTIME))?;
     let phase = report.phase("Writing");
     let (before, after) = around(contents.length()).context("the launcher that this `packager` carries is damaged")?;
-    replace_file(output, 0o777, |file| {
+    let draft = Draft::write(output, 0o777, |file| {
         file.write_all(&before)?;
         contents.write_to(file)?;
         Ok(file.write_all(&after)?)
     })?;
     drop(phase);
+    trial::check(&draft.path, inputs)?;
+    draft.put_in_place()?;
 
     let ((major, minor), file) = &survey.glibc;
     report.status(format_args!(

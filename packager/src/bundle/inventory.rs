@@ -8,9 +8,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::Inputs;
 use super::objects::Objects;
 use super::tree::{self, File, Origin, Tree};
+use super::{Inputs, linked_in};
 use crate::config::Stdlib;
 use crate::snapshot::Key;
 use crate::{cache, process};
@@ -52,6 +52,8 @@ pub fn add(tree: &mut Tree, inputs: &Inputs, objects: &Objects) -> Result<()> {
     for database in [&conda_meta, &standalone_licenses, Path::new(DPKG_STATUS)] {
         database.metadata().iter().for_each(|status| _ = key.add_identity(status));
     }
+    let mut linked = linked_in::projects(tree, inputs);
+    key.add(serde_json::to_vec(&linked)?);
     let mut files = Vec::new();
     for (path, file) in tree.files().filter(|(_, file)| file.origin == Origin::Distribution) {
         if let Some(source) = file.source.as_deref().filter(|_| !path.starts_with(&stdlib) && path != python) {
@@ -62,7 +64,14 @@ pub fn add(tree: &mut Tree, inputs: &Inputs, objects: &Objects) -> Result<()> {
     let object = objects.get_or_make(&key, |output| {
         let mut projects = from_conda(&conda_meta, &distribution.prefix, &files);
         projects.extend(from_debian(&files));
-        projects.extend(from_standalone(&standalone_licenses));
+        for text in from_standalone(&standalone_licenses) {
+            // OpenSSL's is named with its major version.
+            match linked.iter_mut().find(|project| text.name.split('-').next() == Some(&project.name)) {
+                Some(project) => project.texts.extend(text.texts),
+                None => projects.push(text),
+            }
+        }
+        projects.extend(linked);
         projects.sort_by(|one, other| one.name.cmp(&other.name));
         while is_small && zstd::bulk::compress(&serde_json::to_vec(&projects)?, 9)?.len() > SMALL_BUDGET {
             let length = |project: &Project| project.texts.iter().map(String::len).sum::<usize>();

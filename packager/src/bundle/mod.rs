@@ -10,7 +10,10 @@ mod compress;
 mod embedded;
 #[cfg(feature = "cli")]
 mod executable;
+mod foreign;
+pub mod glibc;
 mod inventory;
+mod linked_in;
 mod modules;
 mod native;
 mod objects;
@@ -18,7 +21,10 @@ mod order;
 mod prune;
 mod relocate;
 mod start;
+mod sysconfig;
 mod tree;
+#[cfg(feature = "cli")]
+mod trial;
 mod write;
 
 use anyhow::Result;
@@ -82,6 +88,7 @@ fn assemble(inputs: &Inputs, runtime: Option<&'static [u8]>) -> Result<(Contents
     let phase = inputs.context.report.phase("Following imports and libraries");
     let modules = Modules::new(&tree, inputs, &roots, &compiled);
     start::check(&modules, inputs)?;
+    start::check_runtime_imports(&modules, inputs)?;
     let first_modules = order::first_modules(&modules, inputs);
     let reached = (inputs.app.stdlib == Stdlib::Used).then(|| prune::reach(&modules, inputs)).transpose()?;
     if let Some(reached) = &reached {
@@ -96,6 +103,7 @@ fn assemble(inputs: &Inputs, runtime: Option<&'static [u8]>) -> Result<(Contents
     collect::apply_exclusions(&mut tree, inputs);
     collect::interpreter(&mut tree, inputs, runtime);
     let survey = native::add_libraries(&mut tree, inputs, &relocation)?;
+    foreign::report(&tree, inputs)?;
     inventory::add(&mut tree, inputs, &objects)?;
     collect::mark_extracted(&mut tree, inputs, &roots);
     describe(&mut tree, inputs);

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use pyembed_format::settings;
 
 use super::Inputs;
-use super::collect::Roots;
+use super::collect::{OWN_DIRECTORY, Roots};
 use super::compile::Compiled;
 use super::tree::{self, Tree};
 
@@ -95,6 +95,11 @@ impl<'a> Modules<'a> {
             }
         };
         names.filter_map(absolute).collect()
+    }
+
+    /// What the runtime's own Python modules import.
+    pub fn runtime_imports(&self) -> Vec<String> {
+        self.tree.below(OWN_DIRECTORY).flat_map(|path| self.imports(path, "", ORDINARY)).collect()
     }
 
     /// Adds `modules`, their packages and all that they import at the given times.

@@ -7,14 +7,13 @@ use anyhow::Result;
 use pyembed_format::elf::{self, Elf};
 use pyembed_format::settings;
 
-use super::Inputs;
 use super::relocate::{Relocation, is_shared_prefix};
 use super::tree::{self, File, Origin, Tree};
+use super::{Inputs, glibc};
+use crate::distribution::Unusable;
 use crate::report::hinted;
 use crate::{env, process};
 
-/// The launcher and the runtime need no more than this.
-const OLDEST_GLIBC: (u32, u32) = (2, 17);
 /// What the manylinux policies let a wheel expect of its host, beyond glibc.
 const MANYLINUX: &str = "libgcc_s.so.1 libstdc++.so.6 libatomic.so.1 libz.so.1 libexpat.so.1 libX11.so.6 libXext.so.6 \
     libXrender.so.1 libICE.so.6 libSM.so.6 libGL.so.1 libgobject-2.0.so.0 libgthread-2.0.so.0 libglib-2.0.so.0";
@@ -39,25 +38,14 @@ struct Needs {
 }
 
 impl Needs {
-    fn of(bytes: &[u8]) -> Option<Self> {
-        let elf = Elf::parse(bytes).ok()?;
-        let versions =
-            elf.needs().flat_map(|(_, versions)| versions).map(|version| elf.string(version.name.get().into()));
-        Some(Self {
+    fn of(bytes: &[u8]) -> Result<Self, &'static str> {
+        let elf = Elf::parse(bytes)?;
+        Ok(Self {
             libraries: elf.needed().filter(|name| !elf::is_part_of_glibc(name)).map(<[u8]>::to_vec).collect(),
             search_path: elf.search_path().map(<[u8]>::to_vec).collect(),
-            glibc: versions.filter_map(glibc_version).max(),
+            glibc: glibc::needed_by(&elf),
         })
     }
-}
-
-fn glibc_version(name: &[u8]) -> Option<(u32, u32)> {
-    if name == b"GLIBC_ABI_DT_RELR" {
-        return Some((2, 36));
-    }
-    let mut numbers =
-        std::str::from_utf8(name).ok()?.strip_prefix("GLIBC_")?.split('.').map(|number| number.parse().ok());
-    numbers.next()?.zip(numbers.next()?)
 }
 
 pub fn add_libraries(tree: &mut Tree, inputs: &Inputs, relocation: &Relocation) -> Result<Survey> {
@@ -71,20 +59,27 @@ pub fn add_libraries(tree: &mut Tree, inputs: &Inputs, relocation: &Relocation) 
         .map(|path| tree::name(path).to_vec())
         .filter(|name| memchr::memmem::find(name, b".so").is_some())
         .collect();
-    let mut survey = Survey { dependencies: HashMap::new(), glibc: (OLDEST_GLIBC, None) };
+    let mut survey = Survey { dependencies: HashMap::new(), glibc: (glibc::OLDEST, None) };
     let mut missing = BTreeMap::new();
     let mut added = Vec::new();
     while let Some(path) = pending.pop_front() {
         let Some(file) = tree.file(&path) else { continue };
-        let Some(needs) = file.contents().map(Needs::of)? else { continue };
+        let is_interpreter = path == inputs.python();
+        let needs = match file.contents().map(Needs::of)? {
+            Ok(needs) => needs,
+            Err(reason) if is_interpreter => {
+                return Err(Unusable::error(format!("cannot read the interpreter: {reason}"), "choose another Python"));
+            }
+            // It may be data. If it is named as a library, `foreign` reports it.
+            Err(_) => continue,
+        };
         let (origin, directory) =
             (file.origin, file.source.as_deref().and_then(Path::parent).unwrap_or(prefix).to_owned());
         if needs.glibc > Some(survey.glibc.0) {
-            survey.glibc = (needs.glibc.unwrap_or(OLDEST_GLIBC), Some(tree::as_path(&path).display().to_string()));
+            survey.glibc = (needs.glibc.unwrap_or(glibc::OLDEST), Some(tree::as_path(&path).display().to_string()));
         }
         let mut dependencies = Vec::new();
         for name in &needs.libraries {
-            let is_interpreter = path == inputs.python();
             if let Some(found) = find_in_bundle(tree, &path, name, &needs.search_path) {
                 dependencies.push(found);
                 continue;
@@ -113,7 +108,7 @@ pub fn add_libraries(tree: &mut Tree, inputs: &Inputs, relocation: &Relocation) 
                         "cannot find a library that the interpreter needs: `{}`",
                         tree::as_path(name).display()
                     );
-                    return Err(hinted(cause, "put its directory in `LD_LIBRARY_PATH`"));
+                    return Err(Unusable::error(cause, "put its directory in `LD_LIBRARY_PATH`"));
                 }
                 None => drop(missing.entry(name.clone()).or_insert((path.clone(), origin))),
             }
@@ -139,7 +134,7 @@ fn find_in_bundle(tree: &Tree, asker: &[u8], name: &[u8], search_path: &[Vec<u8>
 }
 
 fn is_library(path: &Path) -> bool {
-    Elf::headers(&crate::distribution::head(path)).is_ok()
+    Elf::file_header(&crate::distribution::head(path)).is_ok()
 }
 
 /// Looks where `ld.so` would on this machine, for a file in `directory`.

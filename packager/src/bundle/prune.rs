@@ -121,6 +121,7 @@ pub fn reach(modules: &Modules, inputs: &Inputs) -> Result<Kept> {
         .map(|(name, _)| name)
         .filter(|name| top_level(name) == "encodings" && !name.ends_with("_codec") || name.starts_with("_codecs_"));
     modules.reach(&mut reached, INTERPRETER_NEEDS.split_whitespace().map(String::from).chain(codecs.cloned()), EAGER);
+    modules.reach(&mut reached, modules.runtime_imports(), EAGER);
 
     let stdlib = inputs.stdlib();
     let is_in_whole_package = |path: &&[u8]| {

@@ -13,7 +13,7 @@ use pyembed_format::elf::{Elf, FileHeader};
 use zerocopy::FromBytes;
 
 use super::blob::{Blob, map_file};
-use super::tree;
+use super::{sysconfig, tree};
 use crate::distribution::Distribution;
 
 /// conda reserves 255 bytes for the prefix in a C string, and fills what the real one leaves with zeros.
@@ -24,6 +24,7 @@ const SMALL: usize = 16 << 10;
 
 pub struct Relocation {
     prefixes: Vec<(PathBuf, Finder<'static>)>,
+    is_standalone: bool,
 }
 
 /// Whether the prefix belongs to the operating system, so that paths under it are about the host.
@@ -37,14 +38,14 @@ impl Relocation {
         // A one-word prefix such as `/install` would also match in prose and URLs.
         let configured =
             Some(&facts.configured_prefix).filter(|prefix| **prefix != facts.prefix && prefix.iter().count() > 2);
-        Self::with_prefixes(
-            [&facts.prefix].into_iter().chain(configured).filter(|prefix| !is_shared_prefix(prefix)).cloned(),
-        )
+        let prefixes = [&facts.prefix].into_iter().chain(configured).filter(|prefix| !is_shared_prefix(prefix));
+        Self { is_standalone: facts.is_standalone, ..Self::with_prefixes(prefixes.cloned()) }
     }
 
     fn with_prefixes(prefixes: impl Iterator<Item = PathBuf>) -> Self {
         Self {
             prefixes: prefixes.map(|prefix| (prefix.clone(), Finder::new(tree::bytes(&prefix)).into_owned())).collect(),
+            is_standalone: false,
         }
     }
 
@@ -54,6 +55,11 @@ impl Relocation {
     }
 
     pub fn read(&self, path: &Path) -> Result<Blob> {
+        if self.is_standalone && sysconfig::is_configuration(path) {
+            let mut bytes = fs_err::read(path)?;
+            self.rewrite(&mut bytes);
+            return Ok(Blob::in_memory(sysconfig::rewrite(&String::from_utf8_lossy(&bytes)).into_bytes()));
+        }
         let mut bytes = Vec::with_capacity(SMALL);
         fs_err::File::open(path)?.take(SMALL as u64).read_to_end(&mut bytes)?;
         if bytes.len() == SMALL {

@@ -101,6 +101,18 @@ pub fn check(modules: &Modules, inputs: &Inputs) -> Result<()> {
     Ok(())
 }
 
+/// Refuses an `exclude` that would break the runtime only later, such as when the app first opens a large file.
+pub fn check_runtime_imports(modules: &Modules, inputs: &Inputs) -> Result<()> {
+    for module in modules.runtime_imports() {
+        let is_standard = inputs.distribution.facts.stdlib.join(format!("{module}.py")).is_file();
+        if is_standard && modules.find(&module).is_none() {
+            let cause = format!("a module that the runtime imports is excluded: `{module}`");
+            return Err(hinted(cause, "change `exclude` under `[bundle]`"));
+        }
+    }
+    Ok(())
+}
+
 fn check_compiles(modules: &Modules, module: &str, found: &Found) -> Result<()> {
     match &found.file {
         Some(file) if file.ends_with(b".py") && !modules.compiled.contains_key(file) => Err(hinted(

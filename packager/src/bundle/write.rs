@@ -10,6 +10,7 @@ use anyhow::{Context as _, Result};
 use pyembed_format::Codec;
 use pyembed_format::write::{Builder, Content, Layout};
 use rustix::fs::{AtFlags, CWD, OFlags};
+use tempfile::TempPath;
 
 use super::blob::Blob;
 use super::compress::Compressed;
@@ -17,6 +18,7 @@ use super::tree::{self, Body, Tree};
 
 /// Starts the name of an output that is still being written.
 pub const PARTIAL_PREFIX: &str = ".packager-partial-";
+const DESCRIPTORS: &str = "/proc/self/fd";
 const BUFFER_SIZE: usize = 2 << 20;
 
 /// A bundle that is ready to be written.
@@ -94,40 +96,58 @@ fn link_text(link: &[u8], target: &[u8]) -> Vec<u8> {
 
 /// Has `fill` write a new file, and only then puts it at `path`.
 pub fn replace_file(path: &Path, mode: u32, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-    let directory = path.parent().filter(|directory| !directory.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let write = || -> Result<()> {
-        fs_err::create_dir_all(directory)?;
-        let mut options = std::fs::File::options();
-        options.write(true).mode(mode);
-        let mut names = tempfile::Builder::new();
-        names.prefix(PARTIAL_PREFIX);
-        // A file without a name leaves nothing behind if the build is killed. Not every file system has them.
-        let (file, name) = match options.clone().custom_flags(OFlags::TMPFILE.bits() as i32).open(directory) {
-            Ok(file) => (file, None),
-            Err(_) => {
-                let (file, name) =
-                    names.make_in(directory, |path| options.clone().create_new(true).open(path))?.into_parts();
-                (file, Some(name))
-            }
-        };
-        let mut output = BufWriter::with_capacity(BUFFER_SIZE, file);
-        fill(&mut output)?;
-        let file = output.into_inner().map_err(io::IntoInnerError::into_error)?;
-        let give_name = |path: &Path| {
-            Ok(rustix::fs::linkat(
-                CWD,
-                format!("/proc/self/fd/{}", file.as_raw_fd()),
-                CWD,
-                path,
-                AtFlags::SYMLINK_FOLLOW,
-            )?)
-        };
-        let name = name.map_or_else(|| names.make_in(directory, give_name).map(|named| named.into_temp_path()), Ok)?;
-        // Nobody can run a file that is open for writing.
-        drop(file);
-        Ok(name.persist(path)?)
-    };
-    write().with_context(|| format!("cannot write `{}`", path.display()))
+    Draft::write(path, mode, fill)?.put_in_place()
+}
+
+/// A complete file beside the one that it is to replace. Dropping it removes it.
+pub struct Draft<'a> {
+    pub path: TempPath,
+    destination: &'a Path,
+}
+
+impl<'a> Draft<'a> {
+    pub fn write(destination: &'a Path, mode: u32, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Self> {
+        let directory = destination.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let path = write_in(directory, mode, fill).with_context(|| cannot_write(destination))?;
+        Ok(Self { path, destination })
+    }
+
+    pub fn put_in_place(self) -> Result<()> {
+        self.path.persist(self.destination).with_context(|| cannot_write(self.destination))
+    }
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write `{}`", path.display())
+}
+
+/// The file is closed on return, since nobody can run one that is open for writing.
+fn write_in(directory: &Path, mode: u32, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<TempPath> {
+    fs_err::create_dir_all(directory)?;
+    let mut options = std::fs::File::options();
+    options.write(true).mode(mode);
+    let mut names = tempfile::Builder::new();
+    names.prefix(PARTIAL_PREFIX);
+
+    // A file without a name leaves nothing behind if the build is killed. Not every file system has them,
+    // and only `/proc` can give one a name.
+    if Path::new(DESCRIPTORS).exists()
+        && let Ok(file) = options.clone().custom_flags(OFlags::TMPFILE.bits() as i32).open(directory)
+    {
+        fill_buffered(&file, fill)?;
+        let unnamed = format!("{DESCRIPTORS}/{}", file.as_raw_fd());
+        let link = |path: &Path| Ok(rustix::fs::linkat(CWD, &unnamed, CWD, path, AtFlags::SYMLINK_FOLLOW)?);
+        return Ok(names.make_in(directory, link)?.into_temp_path());
+    }
+    let named = names.make_in(directory, |path| options.clone().create_new(true).open(path))?;
+    fill_buffered(named.as_file(), fill)?;
+    Ok(named.into_temp_path())
+}
+
+fn fill_buffered(file: &std::fs::File, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let mut output = BufWriter::with_capacity(BUFFER_SIZE, file);
+    fill(&mut output)?;
+    Ok(output.flush()?)
 }
 
 #[cfg(test)]

@@ -28,7 +28,6 @@ const TOOLS: [Tool; 5] = [
 
 impl Distribution {
     /// The variables that replace each absent tool with this machine's. The user's own values stay.
-    #[allow(dead_code)]
     pub fn compiler_environment(&self) -> BTreeMap<&'static str, String> {
         let mut environment = BTreeMap::new();
         for tool in TOOLS.iter().filter(|tool| tool.variable.get().is_none()) {

@@ -5,16 +5,22 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::request::{PATCH_LIMIT, SUPPORTED_MINORS};
-use super::{Distribution, PythonRequest, StaticLibrary};
+use super::{Distribution, PythonRequest, Rejected, StaticLibrary};
 use crate::cache::Entry;
 use crate::report::hinted;
 use crate::snapshot::Key;
 use crate::{Context, process};
 
 /// `reason` says why the default is not used.
-pub fn obtain(request: &PythonRequest, minor: u32, reason: &str, context: &Context) -> Result<Distribution> {
+pub fn obtain(
+    request: &PythonRequest,
+    minor: u32,
+    reason: &str,
+    rejected: &mut Rejected,
+    context: &Context,
+) -> Result<Distribution> {
     let announce = |choice: &str| context.report.note(format_args!("{reason}; using {choice}"));
-    match from_conda(request, minor, context) {
+    match from_conda(request, minor, rejected, context) {
         Ok(Some(distribution)) => {
             announce(&format!("conda-forge's CPython 3.{minor}"));
             return Ok(distribution);
@@ -22,7 +28,7 @@ pub fn obtain(request: &PythonRequest, minor: u32, reason: &str, context: &Conte
         Ok(None) => {}
         Err(error) => context.report.warn(format_args!("{error:#}")),
     }
-    let Some(distribution) = from_machine(request, minor, context) else {
+    let Some(distribution) = from_machine(request, minor, rejected, context) else {
         let (kind, hint) = if request.static_library {
             (" with one", "install micromamba or Debian's `libpython3-dev`, or set `PACKAGER_PYTHON`")
         } else {
@@ -39,19 +45,29 @@ pub fn obtain(request: &PythonRequest, minor: u32, reason: &str, context: &Conte
     Ok(distribution)
 }
 
-pub fn cached_conda(request: &PythonRequest, minor: u32, context: &Context) -> Result<Option<Distribution>> {
+pub fn cached_conda(
+    request: &PythonRequest,
+    minor: u32,
+    rejected: &mut Rejected,
+    context: &Context,
+) -> Result<Option<Distribution>> {
     let directory = conda_entry(&conda_packages(request, minor), context)?.get(&context.report)?;
-    directory.map(|directory| Distribution::in_directory(&directory, context)).transpose()
+    Ok(directory.and_then(|directory| rejected.sift(directory, context)))
 }
 
-fn from_conda(request: &PythonRequest, minor: u32, context: &Context) -> Result<Option<Distribution>> {
+fn from_conda(
+    request: &PythonRequest,
+    minor: u32,
+    rejected: &mut Rejected,
+    context: &Context,
+) -> Result<Option<Distribution>> {
     let Some(program) = ["micromamba", "mamba", "conda"].into_iter().find_map(process::find) else {
-        return cached_conda(request, minor, context);
+        return cached_conda(request, minor, rejected, context);
     };
     let packages = conda_packages(request, minor);
     let directory = conda_entry(&packages, context)?
         .get_or_fill(&context.report, |directory| create_environment(&program, &packages, directory, context))?;
-    Distribution::in_directory(&directory, context).map(Some)
+    Ok(rejected.sift(directory, context))
 }
 
 fn conda_entry<'a>(packages: &[String], context: &'a Context) -> Result<Entry<'a>> {
@@ -90,13 +106,13 @@ fn create_environment(program: &Path, packages: &[String], directory: &Path, con
     Ok(())
 }
 
-fn from_machine(request: &PythonRequest, minor: u32, context: &Context) -> Option<Distribution> {
+fn from_machine(request: &PythonRequest, minor: u32, rejected: &Rejected, context: &Context) -> Option<Distribution> {
     let others = SUPPORTED_MINORS.rev().filter(|&other| other != minor && request.patches(other).next().is_some());
     let names =
         [format!("python3.{minor}"), "python3".to_owned()].into_iter().chain(others.map(|it| format!("python3.{it}")));
     names
         .flat_map(process::find_all)
         .filter_map(|path| Distribution::of_interpreter(&path, context).ok())
-        .filter(|distribution| request.accepts(distribution.version))
+        .filter(|distribution| request.accepts(distribution.version) && !rejected.has(distribution))
         .find(|distribution| !request.static_library || StaticLibrary::of(distribution).is_ok())
 }

@@ -10,6 +10,7 @@ mod standalone;
 mod static_library;
 #[cfg(test)]
 mod tests;
+mod unusable;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -19,12 +20,14 @@ use anyhow::Result;
 pub use self::probe::{Facts, head, is_elf};
 pub use self::request::{Location, PythonRequest, Version, is_sha256};
 pub use self::static_library::{Dependency, StaticLibrary};
+use self::unusable::Rejected;
+pub use self::unusable::Unusable;
 use crate::report::hinted;
 use crate::{Context, env, process};
 
 const LOCATION_HINT: &str = "give a version such as `3.13`, an interpreter, a prefix with `bin/python3`, or an archive";
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Distribution {
     /// The base interpreter's ELF file, behind any link, shim or virtual environment.
     pub executable: PathBuf,
@@ -36,21 +39,41 @@ pub struct Distribution {
 }
 
 /// `flag` is the value of `--python`. It beats `PACKAGER_PYTHON`, which beats `request`.
-pub fn obtain(request: &PythonRequest, flag: Option<&OsStr>, context: &Context) -> Result<Distribution> {
-    let _phase = context.report.phase("Finding Python");
+///
+/// Where none of them names a distribution and `work` finds the default [`Unusable`], it is given the next source's.
+pub fn with_usable<T>(
+    request: &PythonRequest,
+    flag: Option<&OsStr>,
+    context: &Context,
+    mut work: impl FnMut(&Distribution) -> Result<T>,
+) -> Result<T> {
     let request = match flag.map(OsStr::to_owned).or_else(|| env::PACKAGER_PYTHON.get()) {
         Some(choice) => request.overridden(&choice)?,
         None => request.clone(),
     };
-    let distribution = fulfil(&request, env::PACKAGER_PYTHON_MIRROR.text().as_deref(), context)?;
-    context.report.detail(format_args!("Using {distribution}"));
-    Ok(distribution)
+    let mut rejected = Rejected::default();
+    loop {
+        let distribution = fulfil(&request, &mut rejected, context)?;
+        context.report.detail(format_args!("Using {distribution}"));
+        match work(&distribution) {
+            Err(error) if request.location.is_none() && error.is::<Unusable>() => {
+                rejected.add(distribution.executable, &error, context);
+            }
+            result => return result,
+        }
+    }
 }
 
-fn fulfil(request: &PythonRequest, mirror: Option<&str>, context: &Context) -> Result<Distribution> {
+#[cfg(test)]
+pub fn obtain(request: &PythonRequest, flag: Option<&OsStr>, context: &Context) -> Result<Distribution> {
+    with_usable(request, flag, context, |distribution| Ok(distribution.clone()))
+}
+
+fn fulfil(request: &PythonRequest, rejected: &mut Rejected, context: &Context) -> Result<Distribution> {
+    let _phase = context.report.phase("Finding Python");
     let sha256 = request.sha256.as_deref();
     let distribution = match &request.location {
-        None => standalone::obtain(request, mirror, context)?,
+        None => standalone::obtain(request, env::PACKAGER_PYTHON_MIRROR.text().as_deref(), rejected, context)?,
         Some(Location::Url(url)) => {
             Distribution::in_directory(&archive::from_url(url, sha256.unwrap_or_default(), context)?, context)?
         }

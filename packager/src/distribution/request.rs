@@ -12,7 +12,7 @@ use crate::report::hinted;
 
 const DEFAULT_MINOR: u32 = 13;
 pub const SUPPORTED_MINORS: RangeInclusive<u32> = 11..=15;
-/// Tried in turn where `requires-python` rules out the default. 3.11 is last because it has no pinned download.
+/// Tried in turn where `requires-python` rules out the default.
 const PREFERRED_MINORS: [u32; 5] = [DEFAULT_MINOR, 14, 12, 15, 11];
 /// More patch releases than any version of CPython has had.
 pub const PATCH_LIMIT: u32 = 99;

@@ -11,6 +11,10 @@ fn choose(choice: impl AsRef<OsStr>, context: &Context) -> Result<Distribution> 
     obtain(&PythonRequest::default(), Some(choice.as_ref()), context)
 }
 
+fn from_mirror(pin: &Pin, mirror: &str, context: &Context) -> Result<Distribution> {
+    standalone::obtain_pinned(&PythonRequest::default(), pin, Some(mirror), &mut Rejected::default(), context)
+}
+
 fn requiring(range: &str) -> PythonRequest {
     PythonRequest { requires: Some(range.parse().unwrap()), ..PythonRequest::default() }
 }
@@ -66,7 +70,7 @@ fn a_download_is_retried_and_then_cached() {
     let python = choose("python3", &context).unwrap();
     let (bytes, pin) = install_only(&python);
     let (mirror, server) = serve(bytes, vec![(200, 10), (503, 0), (200, usize::MAX)]);
-    let obtain = || standalone::obtain_pinned(&PythonRequest::default(), &pin, Some(&mirror), &context).unwrap();
+    let obtain = || from_mirror(&pin, &mirror, &context).unwrap();
     assert_eq!(obtain().executable, python.executable);
     let name = "cpython-3.13.999%2B20261026-x86_64-unknown-linux-gnu-install_only_stripped.tar.gz";
     assert_eq!(server.join().unwrap(), vec![format!("GET /20261026/{name} HTTP/1.1"); 3]);
@@ -79,7 +83,7 @@ fn a_wrong_hash_is_an_error_and_no_reason_to_fall_back() {
     let context = tree.context();
     let (_, pin) = install_only(&choose("python3", &context).unwrap());
     let (mirror, _server) = serve(b"a captive portal".to_vec(), vec![(200, usize::MAX)]);
-    assert_fails(standalone::obtain_pinned(&PythonRequest::default(), &pin, Some(&mirror), &context), "wrong SHA-256");
+    assert_fails(from_mirror(&pin, &mirror, &context), "wrong SHA-256");
     assert_eq!(archive::cached(pin.sha256, &context).unwrap(), None);
 }
 
@@ -95,7 +99,7 @@ fn offline_allows_only_a_file_mirror() {
     );
     tree.write(&pin.url(Some("mirror")).replace("%2B", "+"), bytes);
     let mirror = crate::config::file_url(&tree.path("mirror"));
-    let found = standalone::obtain_pinned(&PythonRequest::default(), &pin, Some(&mirror), &context).unwrap();
+    let found = from_mirror(&pin, &mirror, &context).unwrap();
     assert_eq!(found.executable, python.executable);
     assert!(archive::cached(pin.sha256, &context).unwrap().is_some());
 }
@@ -179,10 +183,11 @@ fn requires_python_steers_the_version() {
 }
 
 #[test]
-fn the_manual_lists_the_pins() {
+fn the_manual_and_the_workflow_list_the_pins() {
     let manual = include_str!("../../../docs/distributions.md");
     assert!(manual.contains(standalone::RELEASE));
     for Pin { minor, patch, .. } in PINS {
-        assert!(manual.contains(&format!("3.{minor}.{patch}")));
+        let version = format!("3.{minor}.{patch}");
+        assert!(manual.contains(&version) && include_str!("../../../.github/workflows/ci.yml").contains(&version));
     }
 }

@@ -38,17 +38,14 @@ fn build(input: &Path) -> Result<()> {
     let watched = watch::paths(&app, &out)?;
     let offline = env::CARGO_NET_OFFLINE.text().is_some_and(|value| value == "true");
     let context = Context { cache: Cache::open()?, report: Report::for_build_script(), offline, refresh: false };
-    let distribution = distribution::obtain(&app.python, None, &context)?;
-    let library = StaticLibrary::of(&distribution)?;
-    let installation = install::install(&app, &distribution, &context)?;
-    let inputs = bundle::Inputs {
-        app: &app,
-        distribution: &distribution,
-        installation: installation.as_ref(),
-        context: &context,
-    };
-    bundle::write_embedded(&inputs, &out)?;
-    let archive = bundle::relocated_archive(&inputs, &library.archive, &out)?;
+    let (library, archive) = distribution::with_usable(&app.python, None, &context, |distribution| {
+        let library = StaticLibrary::of(distribution)?;
+        let installation = install::install(&app, distribution, &context)?;
+        let inputs = bundle::Inputs { app: &app, distribution, installation: installation.as_ref(), context: &context };
+        bundle::write_embedded(&inputs, &out)?;
+        let archive = bundle::relocated_archive(&inputs, &library.archive, &out)?;
+        Ok((library, archive))
+    })?;
     link::emit(&archive, &library, &out, &context.report)?;
 
     println!("cargo::rerun-if-env-changed={}", env::PACKAGER_PYTHON.0);

@@ -8,12 +8,9 @@ use pyembed_format::elf::{self, Elf};
 use pyembed_format::settings;
 use serde::Serialize;
 
-use crate::bundle::map_file;
+use crate::bundle::{glibc, map_file};
 use crate::reader::{Item, Reader};
 use crate::text::printable;
-
-/// The runtime needs this much, whatever its symbols say.
-const OLDEST_GLIBC: (u32, u32) = (2, 17);
 
 #[derive(Serialize)]
 pub struct Host {
@@ -43,18 +40,11 @@ impl Needs {
     fn of(bytes: &[u8]) -> Option<Self> {
         let elf = Elf::parse(bytes).ok()?;
         let names = elf.needed().filter_map(|path| path.rsplit(|&byte| byte == b'/').next());
-        let versions = elf.needs().flat_map(|(_, versions)| versions);
         Some(Self {
             libraries: names.filter(|name| !elf::is_part_of_glibc(name)).map(<[u8]>::to_vec).collect(),
-            glibc: versions.filter_map(|version| glibc_version(elf.string(version.name.get().into()))).max(),
+            glibc: glibc::needed_by(&elf),
         })
     }
-}
-
-fn glibc_version(symbol_version: &[u8]) -> Option<(u32, u32)> {
-    let release = str::from_utf8(symbol_version).ok()?.strip_prefix("GLIBC_")?;
-    let mut numbers = if release == "ABI_DT_RELR" { "2.36" } else { release }.split('.');
-    numbers.next()?.parse().ok().zip(numbers.next()?.parse().ok())
 }
 
 /// The bundle's executables and libraries, in the order of their paths.
@@ -84,7 +74,7 @@ impl Host {
         let files = reader.items.iter().filter(|item| !item.entry.is_directory());
         let bundled: HashSet<_> = files.map(|item| item.entry.name()).collect();
         let runtime = reader.bundle.settings().get(settings::PRELOAD).map(printable);
-        let (mut libraries, mut glibc, mut set_by) = (BTreeMap::<_, Vec<_>>::new(), OLDEST_GLIBC, runtime);
+        let (mut libraries, mut glibc, mut set_by) = (BTreeMap::<_, Vec<_>>::new(), glibc::OLDEST, runtime);
         // A Rust program that embeds a bundle has needs of its own, which the bundle cannot meet.
         let program = Needs::of(reader.file);
         let outer = program.iter().map(|needs| ("the program itself".to_owned(), needs, false));

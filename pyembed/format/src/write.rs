@@ -118,8 +118,7 @@ impl Builder {
     /// Walks to `path`, making directories on the way, and places `leaf` there if there is one.
     fn node_at(&mut self, path: &[u8], mut leaf: Option<Node>) -> Result<usize, Error> {
         let shown = || String::from_utf8_lossy(path).into_owned();
-        let is_bad = |name: &[u8]| matches!(name, b"" | b"." | b"..") || name.len() > LONGEST_NAME || name.contains(&0);
-        if path.len() > LONGEST_PATH || names(path).any(is_bad) {
+        if !is_valid_path(path) {
             return Err(Error::BadPath(shown()));
         }
         let mut current = 0;
@@ -255,6 +254,12 @@ pub fn chunk_table(frame_lengths: &[u64]) -> Vec<u8> {
         table.extend(offset.to_le_bytes());
     }
     table
+}
+
+/// Whether an entry may have this path.
+pub fn is_valid_path(path: &[u8]) -> bool {
+    let is_bad = |name: &[u8]| matches!(name, b"" | b"." | b"..") || name.len() > LONGEST_NAME || name.contains(&0);
+    path.len() <= LONGEST_PATH && !names(path).any(is_bad)
 }
 
 fn names(path: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -77,7 +77,8 @@ pub fn data(tree: &mut Tree, inputs: &Inputs, relocation: &Relocation, is_used: 
         own.extend(inside.map(|path| tree::parent(path).to_vec()));
         own.push(b"lib/ossl-modules".to_vec());
     }
-    if is_used("_curses") || is_used("readline") {
+    // python-build-standalone's ncurses looks only in the host's directories.
+    if !facts.is_standalone && (is_used("_curses") || is_used("readline")) {
         own.push(b"share/terminfo".to_vec());
     }
     if is_used("zoneinfo") {

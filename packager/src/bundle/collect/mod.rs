@@ -45,11 +45,21 @@ fn own_modules(tree: &mut Tree, inputs: &Inputs) {
 }
 
 /// Removes what `exclude` under `[bundle]` matches.
+///
+/// The bytecode that the build has made stays: a pattern such as `*.pyc` is meant for stale files.
 pub fn apply_exclusions(tree: &mut Tree, inputs: &Inputs) {
     let patterns = &inputs.app.bundle_exclude;
-    if !patterns.is_empty() {
-        tree.remove_where(|path| !path.starts_with(OWN_DIRECTORY) && patterns.is_match(tree::as_path(path)));
+    if patterns.is_empty() {
+        return;
     }
+    let mut spared = HashSet::new();
+    for (path, _) in tree.files().filter(|(_, file)| file.is_bytecode) {
+        spared.extend([path.to_vec(), tree::parent(path).to_vec()]);
+    }
+    tree.remove_where(|path| {
+        let is_spared = spared.contains(path) || tree::relative(path, OWN_DIRECTORY).is_some();
+        !is_spared && patterns.is_match(tree::as_path(path))
+    });
 }
 
 /// Flags what `extract` matches, by its path in the bundle, in the sources or in `site-packages`.
