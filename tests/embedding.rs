@@ -174,6 +174,19 @@ fn a_full_archive_is_linked_as_it_describes_itself() {
     assert!(!refused.status.success() && log.contains("has no static libpython") && log.contains("hint:"), "{log}");
 }
 
+mod slow {
+    use super::*;
+
+    #[test]
+    #[ignore = "slow, and needs the replica's tools"]
+    fn the_replicas_full_archive_is_linked() {
+        let replica = stdout_of(&mut Command::new(Path::new(REPOSITORY).join("tests/replica/build.sh")));
+        let (archive, builder) = (Path::new(replica.trim()).join("full.tar.zst"), Builder::wait());
+        let program = builder.build(&builder.create("described", &HOST_FILES), &archive, &[], "replica");
+        assert_eq!(stdout_of(on_bare_host(&program).arg("libraries")), LIBRARIES_WORK);
+    }
+}
+
 #[test]
 #[ignore = "slow, and needs a static libpython"]
 fn the_manuals_program_prints_what_the_manual_says() {

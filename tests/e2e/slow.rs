@@ -1,4 +1,6 @@
-//! What takes minutes: huge inputs, and each way to install `packager`.
+//! What takes minutes: huge inputs, each way to install `packager`, and a replica of the default distribution.
+
+mod replica;
 
 use std::path::Path;
 use std::process::Command;
