@@ -13,7 +13,7 @@ mod cache;
 #[cfg(feature = "cli")]
 mod cli;
 mod config;
-mod distribution;
+mod python;
 mod embed;
 mod env;
 #[cfg(feature = "cli")]

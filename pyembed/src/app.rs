@@ -1,6 +1,6 @@
 //! Runs the app's entry point as `python` would run a script or a module.
 
-use pyembed_format::{Bundle, settings};
+use pyembed_format::{Bundle, raw_settings as settings};
 use pyo3::exceptions::PySystemExit;
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyList};
@@ -10,13 +10,13 @@ use crate::exit::{self, Outcome};
 use crate::{importer, support};
 
 pub fn has_entry_point(bundle: &Bundle) -> bool {
-    bundle.settings().has(settings::SCRIPT) || bundle.settings().has(settings::MODULE)
+    bundle.raw_settings().has(settings::SCRIPT) || bundle.raw_settings().has(settings::MODULE)
 }
 
 /// Runs the app as the whole of a process. After `SystemExit`, this does not return.
 pub fn run_to_exit(py: Python, bundle: &Bundle) -> Outcome {
     let result = run(py, bundle);
-    if bundle.settings().has(settings::FAST_EXIT) {
+    if bundle.raw_settings().has(settings::FAST_EXIT) {
         // If that cannot be set up, as when memory has run out, the whole teardown is still right.
         let _ = exit::shorten(py);
     }
@@ -32,7 +32,7 @@ pub fn run_in_host(py: Python, bundle: &Bundle) -> i32 {
 }
 
 fn run(py: Python, bundle: &Bundle) -> PyResult<()> {
-    let settings = bundle.settings();
+    let settings = bundle.raw_settings();
     if let Some(exceptions) = settings.get(settings::LAZY_IMPORTS) {
         support::own_module(py, "lazy_imports")?.call_method1("install", (support::decode(py, exceptions)?,))?;
     }
@@ -53,7 +53,7 @@ fn conclude(py: Python, bundle: &Bundle, result: PyResult<()>) -> Outcome {
         Ok(()) => Outcome::Returned,
         Err(error) => exit::report(py, error),
     };
-    if bundle.settings().has(settings::SCRIPT)
+    if bundle.raw_settings().has(settings::SCRIPT)
         && let Some(main) = support::loaded_module(py, "__main__")
     {
         // `python` takes these back once a script has run. The script may have deleted them itself.

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use pyembed_format::settings;
+use pyembed_format::raw_settings as settings;
 use pyembed_vfs::process;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
@@ -141,7 +141,7 @@ impl Config {
         let (is_running, linked) = unsafe { (ffi::Py_IsInitialized() != 0, ffi::Py_Version) };
         let linked = format!("{}.{}.", linked >> 24, linked >> 16 & 0xff);
         if !bundle
-            .settings()
+            .raw_settings()
             .get(settings::PYTHON_VERSION)
             .is_some_and(|version| version.starts_with(linked.as_bytes()))
         {

@@ -5,7 +5,7 @@
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::sync::{Mutex, OnceLock};
 
-use pyembed_format::{Bundle, ROOT, settings};
+use pyembed_format::{Bundle, ROOT, raw_settings as settings};
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 use pyo3::{ffi, wrap_pyfunction};
@@ -128,11 +128,11 @@ static FIRST_INTERPRETER: Mutex<bool> = Mutex::new(true);
 /// At most once in a process. With `may_set_variables`, no other thread may be using the environment.
 pub unsafe fn initialize(bundle: &'static Bundle<'static>, plan: &Plan) -> Result<(), Stopped> {
     // Under this name, a `pyvenv.cfg` or `._pth` file that happens to lie beside the bundle is not seen.
-    let own_name = CString::new(support::absolute(bundle.settings().get(settings::EXECUTABLE).unwrap_or_default()));
+    let own_name = CString::new(support::absolute(bundle.raw_settings().get(settings::EXECUTABLE).unwrap_or_default()));
     let name = plan.link.clone().unwrap_or(own_name.unwrap_or_default());
     let arguments: Vec<_> = [&name].into_iter().chain(&plan.arguments).map(|argument| argument.as_ptr()).collect();
     let home: Vec<_> = ROOT.bytes().chain([0]).map(libc::wchar_t::from).collect();
-    let defer_site = plan.defer_site && bundle.settings().has(settings::PLAIN_SITE) && Optimisation::Site.is_on();
+    let defer_site = plan.defer_site && bundle.raw_settings().has(settings::PLAIN_SITE) && Optimisation::Site.is_on();
 
     // SAFETY: the caller vouches for the moment. The structures are larger than CPython's, which fills them first.
     let started = unsafe {
@@ -234,7 +234,7 @@ fn finish(py: Python, bundle: &'static Bundle<'static>, plan: &Plan, site_deferr
         entry.extract::<&str>().is_ok_and(|entry| entry.starts_with(ROOT) && entry.ends_with(".zip"))
     };
     let position = path.iter().position(is_stdlib).unwrap_or(0);
-    for (number, source) in bundle.settings().all(settings::SOURCE).enumerate() {
+    for (number, source) in bundle.raw_settings().all(settings::SOURCE).enumerate() {
         path.insert(position + number, support::decode(py, &support::absolute(source))?)?;
     }
     large_files::install(py)

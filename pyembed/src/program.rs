@@ -5,7 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use pyembed_format::{Bundle, settings};
+use pyembed_format::{Bundle, raw_settings as settings};
 use pyembed_vfs::process::{self, InterpreterRequest};
 use pyo3::prelude::*;
 use pyo3::types::PyList;
@@ -100,7 +100,7 @@ fn plan(
         return Err("a setuid or `setcap` program never acts as a plain Python interpreter".into());
     }
     let is_start_check = is_plain && arguments == START_CHECK;
-    if is_plain && !is_start_check && bundle.settings().has(settings::NO_INTERPRETER) {
+    if is_plain && !is_start_check && bundle.raw_settings().has(settings::NO_INTERPRETER) {
         return Err("it was started as `sys.executable`, but built with `interpreter = false`".into());
     }
     if !is_plain {

@@ -10,7 +10,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::run::Program;
 use crate::bundle::Inputs;
 use crate::config::{App, Start};
-use crate::distribution::head;
+use crate::python::head;
 use crate::process;
 
 pub struct Baseline {

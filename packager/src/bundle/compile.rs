@@ -7,13 +7,13 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context as _, Result, anyhow};
 use pyembed_format::write::is_valid_path;
-use pyembed_format::{Flags, ROOT, settings};
+use pyembed_format::{Flags, ROOT, raw_settings as settings};
 use rayon::prelude::*;
 
 use super::Inputs;
 use super::objects::{Object, Objects};
 use super::tree::{self, Body, File, Origin, Tree};
-use crate::distribution::Unusable;
+use crate::python::Unusable;
 use crate::report::hinted;
 use crate::snapshot::Key;
 use crate::{env, process};

@@ -28,12 +28,12 @@ mod trial;
 mod write;
 
 use anyhow::Result;
-use pyembed_format::settings;
+use pyembed_format::raw_settings as settings;
 
 use crate::Context;
 use crate::config::{App, Compression, Start, Stdlib};
-use crate::distribution::Distribution;
-use crate::install::Installation;
+use crate::python::TargetPython;
+use crate::install::Packages;
 pub use embedded::{relocated_archive, write_embedded};
 use modules::Modules;
 use native::Survey;
@@ -52,8 +52,8 @@ pub use {
 /// What every step reads.
 pub struct Inputs<'a> {
     pub app: &'a App,
-    pub distribution: &'a Distribution,
-    pub installation: Option<&'a Installation>,
+    pub distribution: &'a TargetPython,
+    pub installation: Option<&'a Packages>,
     pub context: &'a Context,
 }
 

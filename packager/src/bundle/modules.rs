@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use pyembed_format::settings;
+use pyembed_format::raw_settings as settings;
 
 use super::Inputs;
 use super::collect::{OWN_DIRECTORY, Roots};

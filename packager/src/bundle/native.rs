@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use pyembed_format::elf::{self, Elf};
-use pyembed_format::settings;
+use pyembed_format::raw_settings as settings;
 
 use super::relocate::{Relocation, is_shared_prefix};
 use super::tree::{self, File, Origin, Tree};
 use super::{Inputs, glibc};
-use crate::distribution::Unusable;
+use crate::python::Unusable;
 use crate::report::hinted;
 use crate::{env, process};
 
@@ -134,7 +134,7 @@ fn find_in_bundle(tree: &Tree, asker: &[u8], name: &[u8], search_path: &[Vec<u8>
 }
 
 fn is_library(path: &Path) -> bool {
-    Elf::file_header(&crate::distribution::head(path)).is_ok()
+    Elf::file_header(&crate::python::head(path)).is_ok()
 }
 
 /// Looks where `ld.so` would on this machine, for a file in `directory`.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
-use pyembed_format::settings;
+use pyembed_format::raw_settings as settings;
 
 use super::Inputs;
 use super::collect::OWN_DIRECTORY;

@@ -14,7 +14,7 @@ use zerocopy::FromBytes;
 
 use super::blob::{Blob, map_file};
 use super::{sysconfig, tree};
-use crate::distribution::Distribution;
+use crate::python::TargetPython;
 
 /// conda reserves 255 bytes for the prefix in a C string, and fills what the real one leaves with zeros.
 const CONDA_PADDING: usize = 64;
@@ -33,7 +33,7 @@ pub fn is_shared_prefix(prefix: &Path) -> bool {
 }
 
 impl Relocation {
-    pub fn of(distribution: &Distribution) -> Self {
+    pub fn of(distribution: &TargetPython) -> Self {
         let facts = &distribution.facts;
         // A one-word prefix such as `/install` would also match in prose and URLs.
         let configured =

@@ -1,7 +1,7 @@
 //! What the bundle runs, and proof at build time that it is there.
 
 use anyhow::Result;
-use pyembed_format::{Flags, ROOT, settings};
+use pyembed_format::{Flags, ROOT, raw_settings as settings};
 
 use super::Inputs;
 use super::collect::Roots;

@@ -10,7 +10,7 @@ use anyhow::Result;
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::Inputs;
-use crate::distribution::Unusable;
+use crate::python::Unusable;
 use crate::process;
 use crate::report::hinted;
 

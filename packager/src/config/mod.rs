@@ -30,7 +30,7 @@ use self::schema::Settings;
 use self::values::Values;
 #[cfg(feature = "cli")]
 pub use self::values::{LONGEST_NAME, is_module_name, is_reserved_in_name};
-use crate::distribution::PythonRequest;
+use crate::python::PythonRequest;
 use crate::report::hinted;
 
 const INPUT_HINT: &str = "name an `app.toml`, a script or a project, or run `packager init` to write an `app.toml`";
@@ -217,7 +217,7 @@ impl App {
         let is_source = self.sources.iter().chain(local).any(|directory| path.starts_with(directory))
             && !path.starts_with(self.base.join("dist"))
             && file.len() > 0
-            && !crate::distribution::is_elf(path);
+            && !crate::python::is_elf(path);
         is_source || named.any(|input| (input.dev(), input.ino()) == (file.dev(), file.ino()))
     }
 }

@@ -11,7 +11,7 @@ use super::Start;
 use super::document::Document;
 use super::patterns::{self, Included};
 use super::schema::{AppTable, PythonTable, Text, closest};
-use crate::distribution::{Location, PythonRequest, Version, is_sha256};
+use crate::python::{Location, PythonRequest, Version, is_sha256};
 use crate::env;
 
 const OLDEST_GLIBC_MINOR: u32 = 17;

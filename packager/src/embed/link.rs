@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::distribution::{Dependency, StaticLibrary};
+use crate::python::{Dependency, StaticLibrary};
 use crate::process;
 use crate::report::{Report, hinted};
 

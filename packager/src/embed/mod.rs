@@ -9,9 +9,9 @@ use anyhow::Result;
 
 use crate::cache::Cache;
 use crate::config::App;
-use crate::distribution::StaticLibrary;
+use crate::python::StaticLibrary;
 use crate::report::{Report, hinted};
-use crate::{Context, bundle, distribution, env, install};
+use crate::{Context, bundle, python, env, install};
 
 const SUPPORTED_TARGET: &str = "x86_64-unknown-linux-gnu";
 
@@ -38,7 +38,7 @@ fn build(input: &Path) -> Result<()> {
     let watched = watch::paths(&app, &out)?;
     let offline = env::CARGO_NET_OFFLINE.text().is_some_and(|value| value == "true");
     let context = Context { cache: Cache::open()?, report: Report::for_build_script(), offline, refresh: false };
-    let (library, archive) = distribution::with_usable(&app.python, None, &context, |distribution| {
+    let (library, archive) = python::with_usable(&app.python, None, &context, |distribution| {
         let library = StaticLibrary::of(distribution)?;
         let installation = install::install(&app, distribution, &context)?;
         let inputs = bundle::Inputs { app: &app, distribution, installation: installation.as_ref(), context: &context };

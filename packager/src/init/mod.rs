@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::config::{App, Document, LONGEST_NAME, Start, is_module_name, is_reserved_in_name};
-use crate::distribution::PythonRequest;
+use crate::python::PythonRequest;
 use crate::report::{Report, hinted};
 use crate::sources;
 

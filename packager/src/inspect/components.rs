@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use pyembed_format::settings;
+use pyembed_format::raw_settings as settings;
 use serde::Serialize;
 
 use super::host::Native;
@@ -97,7 +97,7 @@ fn is_copyleft(license: &str) -> bool {
 }
 
 fn interpreter(reader: &Reader) -> Result<Option<Component>> {
-    let settings = reader.bundle.settings();
+    let settings = reader.bundle.raw_settings();
     let Some(version) = settings.get(settings::PYTHON_VERSION).map(printable) else { return Ok(None) };
     let text = settings.get(settings::STDLIB).and_then(|stdlib| reader.file_at(&[stdlib, b"/LICENSE.txt"].concat()));
     Ok(Some(Component {

@@ -5,7 +5,7 @@ use std::io::Read as _;
 
 use anyhow::Result;
 use pyembed_format::elf::{self, Elf};
-use pyembed_format::settings;
+use pyembed_format::raw_settings as settings;
 use serde::Serialize;
 
 use crate::bundle::{glibc, map_file};
@@ -73,7 +73,7 @@ impl Host {
     pub fn needed_by(reader: &Reader, native: &[Native]) -> Self {
         let files = reader.items.iter().filter(|item| !item.entry.is_directory());
         let bundled: HashSet<_> = files.map(|item| item.entry.name()).collect();
-        let runtime = reader.bundle.settings().get(settings::PRELOAD).map(printable);
+        let runtime = reader.bundle.raw_settings().get(settings::PRELOAD).map(printable);
         let (mut libraries, mut glibc, mut set_by) = (BTreeMap::<_, Vec<_>>::new(), glibc::OLDEST, runtime);
         // A Rust program that embeds a bundle has needs of its own, which the bundle cannot meet.
         let program = Needs::of(reader.file);

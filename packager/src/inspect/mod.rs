@@ -10,7 +10,7 @@ use std::fmt;
 
 use anyhow::Result;
 use indicatif::DecimalBytes;
-use pyembed_format::settings;
+use pyembed_format::raw_settings as settings;
 use serde::Serialize;
 
 use self::components::Component;
@@ -43,7 +43,7 @@ enum EntryPoint {
 impl Summary {
     /// With `every_entry`, the size tree also has the entries that are too small to matter.
     pub fn of(reader: &Reader, every_entry: bool) -> Result<Self> {
-        let setting = |key| reader.bundle.settings().get(key).map(printable);
+        let setting = |key| reader.bundle.raw_settings().get(key).map(printable);
         let native = host::native_files(reader)?;
         Ok(Self {
             name: setting(settings::NAME),
@@ -60,7 +60,7 @@ impl Summary {
 }
 
 fn entry_point(reader: &Reader) -> Result<EntryPoint> {
-    let settings = reader.bundle.settings();
+    let settings = reader.bundle.raw_settings();
     if let Some(module) = settings.get(settings::MODULE) {
         return Ok(EntryPoint::Module(printable(module)));
     }

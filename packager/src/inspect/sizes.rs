@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use anyhow::Result;
-use pyembed_format::settings;
+use pyembed_format::raw_settings as settings;
 use serde::Serialize;
 
 use crate::reader::{Item, Reader};
@@ -62,7 +62,7 @@ pub fn tree(reader: &Reader, every_entry: bool) -> Result<Vec<Row>> {
 
 /// The build adds these after it has applied the patterns. A library goes once nothing needs it.
 fn is_excludable(reader: &Reader, item: &Item) -> bool {
-    let is_interpreter = reader.bundle.settings().get(settings::EXECUTABLE) == Some(&item.path);
+    let is_interpreter = reader.bundle.raw_settings().get(settings::EXECUTABLE) == Some(&item.path);
     !(item.path.starts_with(b".packager/") || is_interpreter || is_distribution_library(item))
 }
 

@@ -19,7 +19,7 @@ use self::local::Watched;
 use self::settings::IndexSettings;
 use self::uv::{Export, Uv};
 use crate::config::{App, Lock, project_name};
-use crate::distribution::Distribution;
+use crate::python::TargetPython;
 use crate::report::{Report, hinted};
 use crate::snapshot::Key;
 use crate::{Context, cache, process};
@@ -29,14 +29,14 @@ const PREFIX: &str = "prefix";
 const WATCHED: &str = "watched.json";
 
 #[derive(Debug)]
-pub struct Installation {
+pub struct Packages {
     pub prefix: PathBuf,
     pub site_packages: PathBuf,
     pub scripts: PathBuf,
 }
 
-impl Installation {
-    fn at(generation: &Path, distribution: &Distribution) -> Self {
+impl Packages {
+    fn at(generation: &Path, distribution: &TargetPython) -> Self {
         let prefix = generation.join(PREFIX);
         let (major, minor, _) = distribution.version;
         Self {
@@ -48,7 +48,7 @@ impl Installation {
 }
 
 /// Returns `None` for an app with no requirements.
-pub fn install(app: &App, distribution: &Distribution, context: &Context) -> Result<Option<Installation>> {
+pub fn install(app: &App, distribution: &TargetPython, context: &Context) -> Result<Option<Packages>> {
     if app.requirements.is_empty() {
         return Ok(None);
     }
@@ -67,15 +67,15 @@ pub fn install(app: &App, distribution: &Distribution, context: &Context) -> Res
         Some(generation) => generation,
         None => entry.replace(|generation| {
             let uv = Uv::new(app, distribution, &settings, context)?;
-            let watched = fill(app, &uv, &Installation::at(generation, distribution), &archives, &context.report)?;
+            let watched = fill(app, &uv, &Packages::at(generation, distribution), &archives, &context.report)?;
             cache::write_json(&generation.join(WATCHED), &watched)
         })?,
     };
-    Ok(Some(Installation::at(&generation, distribution)))
+    Ok(Some(Packages::at(&generation, distribution)))
 }
 
 /// Covers all inputs but the contents of local requirements. An edit to those replaces the entry instead of adding one.
-fn key(app: &App, distribution: &Distribution, settings: &IndexSettings, archives: &LocalArchives) -> Result<String> {
+fn key(app: &App, distribution: &TargetPython, settings: &IndexSettings, archives: &LocalArchives) -> Result<String> {
     let mut key = Key::default();
     key.add(env!("CARGO_PKG_VERSION")).add_path(&distribution.executable);
     key.add(format!("{:?}", (distribution.version, app.glibc)));
@@ -90,7 +90,7 @@ fn key(app: &App, distribution: &Distribution, settings: &IndexSettings, archive
 fn fill(
     app: &App,
     uv: &Uv,
-    installation: &Installation,
+    installation: &Packages,
     archives: &LocalArchives,
     report: &Report,
 ) -> Result<Vec<Watched>> {
@@ -137,7 +137,7 @@ fn fill(
 fn run_installs(
     app: &App,
     uv: &Uv,
-    installation: &Installation,
+    installation: &Packages,
     rebuild: &[String],
     archives: &LocalArchives,
     report: &Report,
@@ -174,7 +174,7 @@ fn run_installs(
 }
 
 /// For a lock that uv cannot check, such as a `pylock.toml`: it is stale if it leaves a dependency unmet.
-fn check_lock_is_current(app: &App, uv: &Uv, lock: &Path, installation: &Installation) -> Result<()> {
+fn check_lock_is_current(app: &App, uv: &Uv, lock: &Path, installation: &Packages) -> Result<()> {
     let Some(manifest) = &app.requirements.manifest else { return Ok(()) };
     let mut command = uv.pip_install(&installation.prefix);
     let finished = process::run(command.args(["--dry-run", "--no-index", "--no-sources", "-r"]).arg(manifest))?;

@@ -10,14 +10,14 @@ const BUILD_SYSTEM: &str = "[build-system]\nrequires = []\nbuild-backend = 'back
 struct Fixture {
     tree: Tree,
     context: Context,
-    python: Distribution,
+    python: TargetPython,
 }
 
 impl Fixture {
     fn new(files: &[(&str, &str)]) -> Self {
         // One cache for all tests and runs, so that uv is installed at most once.
         let context = testing::context(&std::env::current_exe().unwrap().with_file_name("packager-test-cache"));
-        let python = crate::distribution::obtain(&Default::default(), Some("python3".as_ref()), &context).unwrap();
+        let python = crate::python::obtain(&Default::default(), Some("python3".as_ref()), &context).unwrap();
         let tree = Tree::new(files);
         tree.write("uv.toml", "no-index = true\nfind-links = ['wheels']\n");
         tree.write("wheels/.keep", "");
@@ -53,13 +53,13 @@ impl Fixture {
         archive.into_inner().unwrap().finish().unwrap();
     }
 
-    fn install_file(&self, text: &str) -> Result<Installation> {
+    fn install_file(&self, text: &str) -> Result<Packages> {
         self.tree.write("app.toml", "app.requirements-file = 'requirements.txt'");
         self.tree.write("requirements.txt", text);
         self.install("")
     }
 
-    fn install(&self, input: &str) -> Result<Installation> {
+    fn install(&self, input: &str) -> Result<Packages> {
         Ok(install(&self.tree.load(input)?, &self.python, &self.context)?.unwrap())
     }
 
@@ -71,7 +71,7 @@ impl Fixture {
     }
 }
 
-fn module(installation: &Installation, name: &str) -> Option<String> {
+fn module(installation: &Packages, name: &str) -> Option<String> {
     fs_err::read_to_string(installation.site_packages.join(format!("{name}.py"))).ok()
 }
 

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use super::local;
 use super::settings::IndexSettings;
 use crate::config::{App, Document, project_of_archive};
-use crate::distribution::Distribution;
+use crate::python::TargetPython;
 use crate::process::Finished;
 use crate::report::hinted;
 use crate::{Context, env, process};
@@ -31,7 +31,7 @@ pub struct Uv<'a> {
     program: PathBuf,
     scratch: TempDir,
     app: &'a App,
-    distribution: &'a Distribution,
+    distribution: &'a TargetPython,
     settings: &'a IndexSettings,
     context: &'a Context,
 }
@@ -39,7 +39,7 @@ pub struct Uv<'a> {
 impl<'a> Uv<'a> {
     pub fn new(
         app: &'a App,
-        distribution: &'a Distribution,
+        distribution: &'a TargetPython,
         settings: &'a IndexSettings,
         context: &'a Context,
     ) -> Result<Self> {
@@ -188,7 +188,7 @@ pub fn platform(minor: u32) -> String {
     format!("x86_64-manylinux_2_{known}")
 }
 
-pub fn find(distribution: &Distribution, context: &Context) -> Result<PathBuf> {
+pub fn find(distribution: &TargetPython, context: &Context) -> Result<PathBuf> {
     if let Some(named) = env::UV.path() {
         let found = if named.is_file() { Some(std::path::absolute(&named)?) } else { process::find(&named) };
         return found
@@ -203,7 +203,7 @@ pub fn find(distribution: &Distribution, context: &Context) -> Result<PathBuf> {
         .join("bin/uv"))
 }
 
-fn install_with_pip(directory: &Path, distribution: &Distribution, context: &Context) -> Result<()> {
+fn install_with_pip(directory: &Path, distribution: &TargetPython, context: &Context) -> Result<()> {
     const HINT: &str = "put uv on `PATH`, or name it with `UV`";
     let _phase = context.report.phase(format!("Installing uv {PINNED_VERSION}"));
     let mut pip =
@@ -218,7 +218,7 @@ fn install_with_pip(directory: &Path, distribution: &Distribution, context: &Con
 }
 
 /// The distribution's pip, else the wheel that its `ensurepip` would install, else another Python's pip.
-fn find_pip(distribution: &Distribution) -> Option<Command> {
+fn find_pip(distribution: &TargetPython) -> Option<Command> {
     let wheel_directories =
         [distribution.facts.stdlib.join("ensurepip/_bundled"), distribution.prefix.join("share/python-wheels")];
     let wheels = wheel_directories.iter().flat_map(|directory| local::children(directory));

@@ -3,15 +3,15 @@
 use zerocopy::FromBytes;
 
 use crate::layout::{Hash, Header, MAGIC, Record, slice};
-use crate::settings::Settings;
-use crate::{Entry, Error, Kind, Result, VERSION};
+use crate::{Entry, Error, Kind, Result, Settings, VERSION};
 
 /// A view of a bundle's bytes.
 #[derive(Clone, Copy)]
 pub struct Bundle<'a> {
     pub(crate) bytes: &'a [u8],
     header: &'a Header,
-    settings: &'a [u8],
+    raw_settings: &'a [u8],
+    settings: Settings<'a>,
     records: &'a [Record],
     names: &'a [u8],
     pub(crate) hashes: &'a [Hash],
@@ -44,7 +44,8 @@ impl<'a> Bundle<'a> {
         Ok(Self {
             bytes,
             header,
-            settings,
+            raw_settings: settings,
+            settings: Settings::parse(settings).ok_or(damaged)?,
             records,
             hashes,
             names: header.names.of(bytes).ok_or(damaged)?,
@@ -84,8 +85,13 @@ impl<'a> Bundle<'a> {
     }
 
     /// What to run and how.
-    pub fn settings(&self) -> Settings<'a> {
-        Settings(self.settings)
+    pub fn settings(&self) -> &Settings<'a> {
+        &self.settings
+    }
+
+    /// The same as pairs.
+    pub fn raw_settings(&self) -> crate::raw_settings::Settings<'a> {
+        crate::raw_settings::Settings(self.raw_settings)
     }
 
     /// The zstd dictionary that small files share.
@@ -125,8 +131,8 @@ impl<'a> Bundle<'a> {
     }
 
     /// The entry at a relative path with `/` between its names. Links are followed.
-    pub fn get(&'a self, path: &[u8]) -> Result<Option<Entry<'a>>> {
-        self.root()?.descend(path)
+    pub fn get(&'a self, path: impl AsRef<[u8]>) -> Result<Option<Entry<'a>>> {
+        self.root()?.descend(path.as_ref())
     }
 
     fn checked_entry(&'a self, id: u32) -> Option<Entry<'a>> {

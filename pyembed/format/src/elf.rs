@@ -13,50 +13,27 @@ use crate::layout::slice;
 /// The start of a 64-bit little-endian ELF file.
 pub const MAGIC: &[u8] = b"\x7fELF\x02\x01";
 
+/// Takes constants from `object`, as plain numbers of the width that their fields have here.
+macro_rules! constants {
+    ($($type:ty: $($name:ident)+;)*) => {
+        $($(pub const $name: $type = object::elf::$name.0 as $type;)+)*
+    };
+}
+
+constants! {
+    u16: EM_X86_64 ET_EXEC ET_DYN VER_FLG_WEAK;
+    u32: PF_X PF_W PF_R;
+    u32: PT_LOAD PT_DYNAMIC PT_INTERP PT_NOTE PT_PHDR PT_GNU_STACK PT_GNU_PROPERTY;
+    u64: DT_NULL DT_NEEDED DT_SONAME DT_RPATH DT_RUNPATH DT_FILTER DT_AUXILIARY DT_FLAGS DF_TEXTREL;
+    u64: DT_HASH DT_GNU_HASH DT_STRTAB DT_STRSZ DT_SYMTAB DT_VERDEF DT_VERNEED;
+    u64: DT_RELA DT_RELASZ DT_RELAENT DT_RELR DT_TEXTREL R_X86_64_64;
+}
+
 #[cfg(target_arch = "x86_64")]
-pub const MACHINE: u16 = 62;
+pub const MACHINE: u16 = EM_X86_64;
 
-pub const ET_EXEC: u16 = 2;
-pub const ET_DYN: u16 = 3;
-
-pub const PT_LOAD: u32 = 1;
-pub const PT_DYNAMIC: u32 = 2;
-pub const PT_INTERP: u32 = 3;
-pub const PT_NOTE: u32 = 4;
-pub const PT_PHDR: u32 = 6;
-pub const PT_GNU_STACK: u32 = 0x6474_e551;
 /// Added by the launcher to the interpreter's program headers, to tell the runtime where the bundle is.
 pub const PT_BUNDLE: u32 = 0x6070_7962;
-
-pub const PF_X: u32 = 1;
-pub const PF_W: u32 = 2;
-pub const PF_R: u32 = 4;
-
-pub const DT_NULL: u64 = 0;
-pub const DT_NEEDED: u64 = 1;
-pub const DT_HASH: u64 = 4;
-pub const DT_STRTAB: u64 = 5;
-pub const DT_STRSZ: u64 = 10;
-pub const DT_SYMTAB: u64 = 6;
-pub const DT_RELA: u64 = 7;
-pub const DT_RELASZ: u64 = 8;
-pub const DT_RELAENT: u64 = 9;
-pub const DT_SONAME: u64 = 14;
-pub const DT_RPATH: u64 = 15;
-pub const DT_TEXTREL: u64 = 22;
-pub const DT_RUNPATH: u64 = 29;
-pub const DT_FLAGS: u64 = 30;
-pub const DT_RELR: u64 = 36;
-pub const DT_GNU_HASH: u64 = 0x6fff_fef5;
-pub const DT_VERDEF: u64 = 0x6fff_fffc;
-pub const DT_VERNEED: u64 = 0x6fff_fffe;
-pub const DT_AUXILIARY: u64 = 0x7fff_fffd;
-pub const DT_FILTER: u64 = 0x7fff_ffff;
-
-pub const DF_TEXTREL: u64 = 4;
-
-/// Marks a needed version that `ld.so` can do without.
-pub const VER_FLG_WEAK: u16 = 2;
 
 /// No address of a real program is this high. Staying below it keeps all sums of addresses from overflowing.
 const ADDRESS_LIMIT: u64 = 1 << 47;

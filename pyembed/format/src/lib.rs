@@ -13,7 +13,9 @@ mod decode;
 pub mod elf;
 mod entry;
 mod layout;
-pub mod settings;
+mod path;
+pub mod raw_settings;
+mod settings;
 #[cfg(feature = "write")]
 pub mod write;
 
@@ -23,6 +25,10 @@ pub use chunks::ChunkSize;
 pub use decode::{WORKSPACE_SIZE, Workspace};
 pub use entry::{Children, Entry};
 pub use layout::{Codec, Flags, Kind, PAGE_SIZE, VERSION};
+pub use path::BundlePath;
+#[cfg(feature = "write")]
+pub use path::BundlePathBuf;
+pub use settings::{List, Overlay, Settings, Start};
 
 /// Where a running bundle's files appear. Nothing is on disk there.
 pub const ROOT: &str = "/__bundle__";

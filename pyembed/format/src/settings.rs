@@ -1,59 +1,283 @@
-//! What a bundle runs and how: a list of keys with values. Paths are relative to the bundle's root.
+//! What a bundle runs and how. The writer fills in this value, and the reader gets it back.
+//!
+//! It is stored as `key=value` pairs, each ended by a zero byte.
 
-/// The app's name.
-pub const NAME: &str = "name";
-/// CPython's version, such as `3.13.12`.
-pub const PYTHON_VERSION: &str = "python-version";
-/// The tag in the names of bytecode files, such as `cpython-313`.
-pub const CACHE_TAG: &str = "cache-tag";
-/// The path of the `python` executable.
-pub const EXECUTABLE: &str = "executable";
-/// The path of the standard library.
-pub const STDLIB: &str = "stdlib";
-/// The path of a library that the launcher loads, the runtime first. Repeats.
-pub const PRELOAD: &str = "preload";
-/// The path of the script to run.
-pub const SCRIPT: &str = "script";
-/// The name of the module to run.
-pub const MODULE: &str = "module";
-/// A directory to put on `sys.path`. Repeats.
-pub const SOURCE: &str = "source";
-/// `HOST:PATH`: the host's directory `HOST` is served from `PATH`. Repeats.
-pub const OVERLAY: &str = "overlay";
-/// `HOST:PATH`: the same, but only where the host has no such directory. Repeats.
-pub const FALLBACK: &str = "fallback";
-/// The absolute path at which OpenSSL looks for certificate authorities.
-pub const CA_FILE: &str = "ca-file";
-/// Present if the bundle must never act as a plain `python`.
-pub const NO_INTERPRETER: &str = "no-interpreter";
-/// Present if some entries are placed on disk for other programs.
-pub const EXTRACT: &str = "extract";
-/// Present if the `site` module would find no `.pth` file and no `sitecustomize`.
-pub const PLAIN_SITE: &str = "plain-site";
-/// The path of a file that lists, one to a line, the standard modules that were left out.
-pub const PRUNED: &str = "pruned";
-/// Present if modules are run when first used. The value lists the exceptions, separated by commas.
-pub const LAZY_IMPORTS: &str = "lazy-imports";
-/// Present if the interpreter is not torn down at exit.
-pub const FAST_EXIT: &str = "fast-exit";
+use crate::BundlePath;
 
-/// The settings of one bundle.
+/// The settings of one bundle. A text or path that a bundle lacks is empty.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Settings<'a> {
+    /// The app's name.
+    pub name: &'a str,
+    /// CPython's version, such as `3.13.12`.
+    pub python_version: &'a str,
+    /// The tag in the names of bytecode files, such as `cpython-313`.
+    pub cache_tag: &'a str,
+    /// The `python` executable.
+    pub executable: &'a BundlePath,
+    /// The directory of the standard library.
+    pub stdlib: &'a BundlePath,
+    /// The libraries that the launcher loads, the runtime first.
+    pub preloads: List<'a, &'a BundlePath>,
+    /// What to run.
+    pub start: Start<'a>,
+    /// The directories to put on `sys.path`.
+    pub sources: List<'a, &'a BundlePath>,
+    /// Directories of the host that are served from the bundle.
+    pub overlays: List<'a, Overlay<'a>>,
+    /// The same, but only where the host has no such directory.
+    pub fallbacks: List<'a, Overlay<'a>>,
+    /// The absolute path at which OpenSSL looks for certificate authorities.
+    pub ca_file: Option<&'a [u8]>,
+    /// A file that lists, one to a line, the standard modules that were left out.
+    pub pruned: Option<&'a BundlePath>,
+    /// If modules are run when first used, the exceptions, separated by commas.
+    pub lazy_imports: Option<&'a str>,
+    /// The bundle must never act as a plain `python`.
+    pub no_interpreter: bool,
+    /// Some entries are placed on disk for other programs.
+    pub extract: bool,
+    /// The `site` module would find no `.pth` file and no `sitecustomize`.
+    pub plain_site: bool,
+    /// Objects are finalised but not freed at exit.
+    pub fast_exit: bool,
+}
+
+/// What a bundle runs.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Start<'a> {
+    /// Nothing of its own: it is a plain `python`.
+    #[default]
+    Interpreter,
+    /// The script at this path.
+    Script(&'a BundlePath),
+    /// The module of this name.
+    Module(&'a str),
+}
+
+/// A directory of the host, and the bundle's that stands in for it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Overlay<'a> {
+    /// The absolute path on the host.
+    pub host: &'a [u8],
+    /// What is served there.
+    pub path: &'a BundlePath,
+}
+
+/// The values of a setting that repeats. Reading them needs no allocator.
 #[derive(Clone, Copy)]
-pub struct Settings<'a>(pub(crate) &'a [u8]);
+pub struct List<'a, T>(Values<'a, T>);
+
+#[derive(Clone, Copy)]
+enum Values<'a, T> {
+    Given(&'a [T]),
+    Stored { pairs: &'a [u8], key: &'static str },
+}
+
+/// What a [`List`] can hold.
+pub trait Value<'a>: Copy {
+    /// `None` if the bytes are malformed.
+    fn parse(stored: &'a [u8]) -> Option<Self>;
+}
+
+impl<'a> Value<'a> for &'a BundlePath {
+    fn parse(stored: &'a [u8]) -> Option<Self> {
+        Some(BundlePath::new(stored))
+    }
+}
+
+impl<'a> Value<'a> for Overlay<'a> {
+    fn parse(stored: &'a [u8]) -> Option<Self> {
+        let colon = stored.iter().rposition(|&byte| byte == b':')?;
+        Some(Self { host: &stored[..colon], path: BundlePath::new(&stored[colon + 1..]) })
+    }
+}
+
+impl<'a, T: Value<'a>> List<'a, T> {
+    /// A list for the writer.
+    pub fn of(values: &'a [T]) -> Self {
+        Self(Values::Given(values))
+    }
+
+    /// Each value, in order. One that is malformed is left out.
+    pub fn iter(self) -> impl Iterator<Item = T> + use<'a, T> {
+        let (given, stored) = match self.0 {
+            Values::Given(values) => (values, None),
+            Values::Stored { pairs, key } => (&[][..], Some(values_of(pairs, key).filter_map(T::parse))),
+        };
+        given.iter().copied().chain(stored.into_iter().flatten())
+    }
+}
+
+impl<T> Default for List<'_, T> {
+    fn default() -> Self {
+        Self(Values::Given(&[]))
+    }
+}
+
+impl<'a, T: Value<'a> + PartialEq> PartialEq for List<'a, T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.iter().eq(other.iter())
+    }
+}
+
+impl<'a, T: Value<'a> + core::fmt::Debug> core::fmt::Debug for List<'a, T> {
+    fn fmt(&self, out: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        out.debug_list().entries(self.iter()).finish()
+    }
+}
+
+mod key {
+    pub const NAME: &str = "name";
+    pub const PYTHON_VERSION: &str = "python-version";
+    pub const CACHE_TAG: &str = "cache-tag";
+    pub const EXECUTABLE: &str = "executable";
+    pub const STDLIB: &str = "stdlib";
+    pub const PRELOAD: &str = "preload";
+    pub const SCRIPT: &str = "script";
+    pub const MODULE: &str = "module";
+    pub const SOURCE: &str = "source";
+    pub const OVERLAY: &str = "overlay";
+    pub const FALLBACK: &str = "fallback";
+    pub const CA_FILE: &str = "ca-file";
+    pub const PRUNED: &str = "pruned";
+    pub const LAZY_IMPORTS: &str = "lazy-imports";
+    pub const NO_INTERPRETER: &str = "no-interpreter";
+    pub const EXTRACT: &str = "extract";
+    pub const PLAIN_SITE: &str = "plain-site";
+    pub const FAST_EXIT: &str = "fast-exit";
+}
+
+fn values_of<'a>(pairs: &'a [u8], key: &'static str) -> impl Iterator<Item = &'a [u8]> {
+    pairs.split(|&byte| byte == 0).filter_map(move |pair| pair.strip_prefix(key.as_bytes())?.strip_prefix(b"="))
+}
 
 impl<'a> Settings<'a> {
-    /// Every value of `key`, in order.
-    pub fn all(self, key: &'a str) -> impl Iterator<Item = &'a [u8]> {
-        self.0.split(|&byte| byte == 0).filter_map(move |pair| pair.strip_prefix(key.as_bytes())?.strip_prefix(b"="))
+    /// `None` if a text is not UTF-8. Unknown keys are ignored.
+    pub(crate) fn parse(pairs: &'a [u8]) -> Option<Self> {
+        let mut settings = Self {
+            preloads: List(Values::Stored { pairs, key: key::PRELOAD }),
+            sources: List(Values::Stored { pairs, key: key::SOURCE }),
+            overlays: List(Values::Stored { pairs, key: key::OVERLAY }),
+            fallbacks: List(Values::Stored { pairs, key: key::FALLBACK }),
+            ..Self::default()
+        };
+        // Backwards, so that the first value of a key is the one that stays.
+        for pair in pairs.rsplit(|&byte| byte == 0) {
+            let Some(equals) = pair.iter().position(|&byte| byte == b'=') else { continue };
+            let Ok(key) = str::from_utf8(&pair[..equals]) else { continue };
+            settings.set(key, &pair[equals + 1..])?;
+        }
+        Some(settings)
     }
 
-    /// The first value of `key`.
-    pub fn get(self, key: &'a str) -> Option<&'a [u8]> {
-        self.all(key).next()
+    fn set(&mut self, key: &str, value: &'a [u8]) -> Option<()> {
+        let text = || str::from_utf8(value).ok();
+        let path = BundlePath::new(value);
+        match key {
+            key::NAME => self.name = text()?,
+            key::PYTHON_VERSION => self.python_version = text()?,
+            key::CACHE_TAG => self.cache_tag = text()?,
+            key::EXECUTABLE => self.executable = path,
+            key::STDLIB => self.stdlib = path,
+            key::SCRIPT => self.start = Start::Script(path),
+            key::MODULE => self.start = Start::Module(text()?),
+            key::CA_FILE => self.ca_file = Some(value),
+            key::PRUNED => self.pruned = Some(path),
+            key::LAZY_IMPORTS => self.lazy_imports = Some(text()?),
+            key::NO_INTERPRETER => self.no_interpreter = true,
+            key::EXTRACT => self.extract = true,
+            key::PLAIN_SITE => self.plain_site = true,
+            key::FAST_EXIT => self.fast_exit = true,
+            _ => {}
+        }
+        Some(())
     }
 
-    /// Whether `key` is present.
-    pub fn has(self, key: &'a str) -> bool {
-        self.get(key).is_some()
+    #[cfg(feature = "write")]
+    pub(crate) fn to_bytes(self) -> Vec<u8> {
+        let mut pairs = Vec::new();
+        let mut write = |key: &str, value: &[u8]| pairs.extend([key.as_bytes(), b"=", value, b"\0"].concat());
+        write(key::NAME, self.name.as_bytes());
+        write(key::PYTHON_VERSION, self.python_version.as_bytes());
+        write(key::CACHE_TAG, self.cache_tag.as_bytes());
+        write(key::EXECUTABLE, self.executable.as_bytes());
+        write(key::STDLIB, self.stdlib.as_bytes());
+        match self.start {
+            Start::Interpreter => {}
+            Start::Script(path) => write(key::SCRIPT, path.as_bytes()),
+            Start::Module(name) => write(key::MODULE, name.as_bytes()),
+        }
+        for (key, paths) in [(key::PRELOAD, self.preloads), (key::SOURCE, self.sources)] {
+            for path in paths.iter() {
+                write(key, path.as_bytes());
+            }
+        }
+        for (key, overlays) in [(key::OVERLAY, self.overlays), (key::FALLBACK, self.fallbacks)] {
+            for overlay in overlays.iter() {
+                write(key, &[overlay.host, b":", overlay.path.as_bytes()].concat());
+            }
+        }
+        let optional = [
+            (key::CA_FILE, self.ca_file),
+            (key::PRUNED, self.pruned.map(BundlePath::as_bytes)),
+            (key::LAZY_IMPORTS, self.lazy_imports.map(str::as_bytes)),
+        ];
+        for (key, value) in optional {
+            if let Some(value) = value {
+                write(key, value);
+            }
+        }
+        let switches = [
+            (key::NO_INTERPRETER, self.no_interpreter),
+            (key::EXTRACT, self.extract),
+            (key::PLAIN_SITE, self.plain_site),
+            (key::FAST_EXIT, self.fast_exit),
+        ];
+        for (key, is_on) in switches {
+            if is_on {
+                write(key, b"");
+            }
+        }
+        pairs
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_setting_is_read_as_it_was_written() {
+        let paths = [BundlePath::new("a"), BundlePath::new(b"b=\xff")];
+        let overlays = [Overlay { host: b"/opt/a:b", path: paths[0] }];
+        let full = Settings {
+            name: "a=b",
+            python_version: "3.13.1",
+            cache_tag: "cpython-313",
+            executable: BundlePath::new("bin/python"),
+            stdlib: BundlePath::new("lib"),
+            preloads: List::of(&paths),
+            start: Start::Module("tool"),
+            sources: List::of(&paths[1..]),
+            overlays: List::of(&overlays),
+            fallbacks: List::of(&overlays),
+            ca_file: Some(b"/etc/ca.pem"),
+            pruned: Some(paths[0]),
+            lazy_imports: Some(""),
+            no_interpreter: true,
+            extract: true,
+            plain_site: true,
+            fast_exit: true,
+        };
+        for settings in [full, Settings { start: Start::Script(paths[1]), ..Settings::default() }] {
+            assert_eq!(Settings::parse(&settings.to_bytes()), Some(settings));
+        }
+    }
+
+    #[test]
+    fn unknown_keys_are_ignored_and_the_first_value_counts() {
+        assert_eq!(Settings::parse(b"future=1\0name=a\0name=b\0"), Some(Settings { name: "a", ..Settings::default() }));
+        assert_eq!(Settings::parse(b"name=\xff\0"), None);
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use zerocopy::{FromZeros, IntoBytes};
 
 use crate::layout::{Hash, Header, MAGIC, Record, Span};
-use crate::{Codec, Flags, Kind, PAGE_SIZE, VERSION};
+use crate::{Codec, Flags, Kind, PAGE_SIZE, Settings, VERSION};
 
 /// Linux's limits, less room for the root, so that every entry can be named in a system call.
 const LONGEST_NAME: usize = 255;
@@ -80,6 +80,11 @@ impl Default for Builder {
 }
 
 impl Builder {
+    /// A bundle with these settings and no entries.
+    pub fn new(settings: &Settings) -> Self {
+        Self { settings: settings.to_bytes(), ..Self::default() }
+    }
+
     /// Appends a setting.
     pub fn set(&mut self, key: &str, value: &[u8]) {
         self.settings.extend([key.as_bytes(), b"=", value, b"\0"].concat());
@@ -241,19 +246,6 @@ impl Builder {
         let head = [header.as_bytes(), &self.settings, records.as_bytes(), &texts, dictionary].concat();
         Ok(Layout { head, offsets, tail: hashes.into_flattened(), tail_offset: header.hashes.offset.get() })
     }
-}
-
-/// The start of a [`Codec::ZstdChunks`] file whose frames have these lengths: a frame that zstd skips.
-pub fn chunk_table(frame_lengths: &[u64]) -> Vec<u8> {
-    const SKIPPABLE: u32 = 0x184d_2a50;
-    let size = (frame_lengths.len() as u32 + 1) * 8;
-    let mut table = [SKIPPABLE.to_le_bytes(), size.to_le_bytes()].concat();
-    let mut offset = u64::from(size) + 8;
-    for length in [0].iter().chain(frame_lengths) {
-        offset += length;
-        table.extend(offset.to_le_bytes());
-    }
-    table
 }
 
 /// Whether an entry may have this path.

@@ -47,7 +47,7 @@ proptest! {
             listed.insert(path["link/".len()..].to_vec(), entry.raw().unwrap().to_vec());
         }
         prop_assert_eq!(listed, files);
-        prop_assert_eq!(bundle.settings().get("name"), Some(&b"a=b"[..]));
+        prop_assert_eq!(bundle.raw_settings().get("name"), Some(&b"a=b"[..]));
     }
 
     #[test]

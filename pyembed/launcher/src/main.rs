@@ -15,7 +15,7 @@ mod tables;
 use core::ffi::CStr;
 
 use pyembed_format::elf::{Elf, PT_INTERP, PT_LOAD, Segment};
-use pyembed_format::{Bundle, Entry, Error, PAGE_SIZE, settings};
+use pyembed_format::{Bundle, Entry, Error, PAGE_SIZE, raw_settings as settings};
 
 use failure::Failure;
 use system::{Errno, File};
@@ -70,7 +70,7 @@ fn load(own_headers: &[u8], auxiliary: &mut [[usize; 2]]) -> Result<usize, Failu
         system::read_ahead(bundle.startup());
     }
 
-    let entry = named_entry(&bundle, bundle.settings().get(settings::EXECUTABLE).unwrap_or_default())?;
+    let entry = named_entry(&bundle, bundle.raw_settings().get(settings::EXECUTABLE).unwrap_or_default())?;
     let (python_bytes, python_file, python_offset) = match entry.raw() {
         Some(bytes) => (bytes, file, file_offset + entry.offset()),
         None => {
@@ -84,7 +84,7 @@ fn load(own_headers: &[u8], auxiliary: &mut [[usize; 2]]) -> Result<usize, Failu
     python_file.close();
     let (loader_bias, loader_entry) = map_dynamic_loader(&python)?;
 
-    let preload_count = bundle.settings().all(settings::PRELOAD).count();
+    let preload_count = bundle.raw_settings().all(settings::PRELOAD).count();
     let memory = system::allocate(Tables::size(&python, preload_count)).map_err(Failure::Map)?;
     let mut tables = Tables::within(memory, &python, bias, preload_count).ok_or(DAMAGED_INTERPRETER)?;
     add_preloads(&bundle, &mut tables)?;
@@ -139,7 +139,7 @@ fn map_dynamic_loader(python: &Elf) -> Result<(u64, u64), Failure> {
 /// Copies the runtime, and the libraries that the interpreter needs beyond glibc, to in-memory files.
 fn add_preloads(bundle: &Bundle, tables: &mut Tables) -> Result<(), Failure> {
     let mut last = None;
-    for path in bundle.settings().all(settings::PRELOAD) {
+    for path in bundle.raw_settings().all(settings::PRELOAD) {
         let file = copy::of(named_entry(bundle, path)?)?;
         tables.add_preload(file).ok_or(DAMAGED_INTERPRETER)?;
         last = Some(file);

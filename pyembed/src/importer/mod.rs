@@ -12,7 +12,7 @@ pub mod patterns;
 mod pruned;
 mod stock;
 
-use pyembed_format::{Bundle, Entry, settings};
+use pyembed_format::{Bundle, Entry, raw_settings as settings};
 use pyembed_vfs::intact;
 use pyembed_vfs::resolve::{self, Lookup};
 use pyo3::exceptions::PyRuntimeError;
@@ -65,7 +65,7 @@ pub fn install(py: Python, bundle: &'static Bundle<'static>) -> PyResult<()> {
     let importer = Importer {
         bundle,
         root: intact(bundle.root()),
-        cache_tag: bundle.settings().get(settings::CACHE_TAG).unwrap_or_default(),
+        cache_tag: bundle.raw_settings().get(settings::CACHE_TAG).unwrap_or_default(),
         finder: finder.clone().unbind(),
         stock_find_spec: bootstrap.getattr("_find_spec")?.unbind(),
         stock_load: bootstrap.getattr("_load_unlocked")?.unbind(),

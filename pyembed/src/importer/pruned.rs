@@ -1,6 +1,6 @@
 //! Explains the absence of a standard module that `stdlib = "used"` left out.
 
-use pyembed_format::{Bundle, settings};
+use pyembed_format::{Bundle, raw_settings as settings};
 use pyembed_vfs::intact;
 use pyo3::exceptions::PyModuleNotFoundError;
 use pyo3::prelude::*;
@@ -8,7 +8,7 @@ use pyo3::types::{PyCFunction, PyDict, PyTuple};
 
 /// Wraps the import statement's path alone: `importlib.util.find_spec` must still answer `None`.
 pub fn install(bootstrap: &Bound<PyAny>, bundle: &'static Bundle<'static>) -> PyResult<()> {
-    let Some(list) = bundle.settings().get(settings::PRUNED).and_then(|path| intact(bundle.get(path))) else {
+    let Some(list) = bundle.raw_settings().get(settings::PRUNED).and_then(|path| intact(bundle.get(path))) else {
         return Ok(());
     };
     let stock = bootstrap.getattr("_find_and_load_unlocked")?.unbind();

@@ -3,7 +3,7 @@
 use std::ffi::CString;
 use std::sync::OnceLock;
 
-use pyembed_format::{Bundle, Entry, ROOT, settings};
+use pyembed_format::{Bundle, Entry, ROOT, raw_settings as settings};
 
 use crate::system::{self, StackPath};
 use crate::{cwd, environment, exec, extract, interpose, limits, loader, process};
@@ -50,7 +50,7 @@ pub fn current() -> Option<&'static Mount> {
 pub fn mount(bundle: &'static Bundle<'static>, options: Options) -> Result<(), String> {
     interpose::resolve_all();
     let root = bundle.root().map_err(|error| error.to_string())?;
-    let settings = bundle.settings();
+    let settings = bundle.raw_settings();
     let overlays = [(settings::OVERLAY, false), (settings::FALLBACK, true)]
         .into_iter()
         .flat_map(|(key, only_if_missing)| settings.all(key).map(move |value| (value, only_if_missing)))
@@ -122,7 +122,7 @@ impl Mount {
 
     /// Whether this entry is the `python` executable.
     pub fn is_python(&self, entry: Entry) -> bool {
-        let python = self.bundle.settings().get(settings::EXECUTABLE).and_then(|path| intact(self.bundle.get(path)));
+        let python = self.bundle.raw_settings().get(settings::EXECUTABLE).and_then(|path| intact(self.bundle.get(path)));
         python.is_some_and(|python| python.id() == entry.id())
     }
 }

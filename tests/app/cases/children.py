@@ -83,7 +83,8 @@ def same_from_the_smallest_stack():
         print(Path(WORDS).read_text(), len(Path("/proc/self/maps").read_text()) > 0, os.path.realpath(WORDS))
         print(ctypes.CDLL(f"{HERE}/native/counter-1.so").count())
 
-    threading.stack_size(32768)
+    # Newer versions allow no less than 52 KiB.
+    threading.stack_size(32768 if sys.version_info < (3, 14) else 53248)
     threading.Thread(target=work).start()
 
 

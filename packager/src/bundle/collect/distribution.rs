@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use pyembed_format::{Flags, ROOT, settings};
+use pyembed_format::{Flags, ROOT, raw_settings as settings};
 
 use super::OWN_DIRECTORY;
 use super::walk::Walk;

@@ -8,7 +8,7 @@ mod walk;
 use std::collections::HashSet;
 
 use anyhow::Result;
-use pyembed_format::{Flags, ROOT, settings};
+use pyembed_format::{Flags, ROOT, raw_settings as settings};
 
 use super::Inputs;
 use super::tree::{self, Body, File, Origin, Tree};

@@ -10,12 +10,12 @@ use super::walk::Walk;
 use crate::bundle::Inputs;
 use crate::bundle::tree::{self, Body, File, Origin, Tree};
 use crate::config::path_of_url;
-use crate::install::Installation;
+use crate::install::Packages;
 
 /// How uv starts a script whose interpreter's path is long or has spaces.
 const SHELL_TRAMPOLINE: &[u8] = b"#!/bin/sh\n'''exec' ";
 
-pub fn add(tree: &mut Tree, inputs: &Inputs, installation: &Installation) -> Result<()> {
+pub fn add(tree: &mut Tree, inputs: &Inputs, installation: &Packages) -> Result<()> {
     let facts = &inputs.distribution.facts;
     let (packages, scripts) = (facts.packages.as_bytes(), facts.scripts.as_bytes());
     let add =
@@ -70,7 +70,7 @@ fn source_text(tree: &Tree, path: &[u8]) -> Result<Option<String>> {
 
 /// The script with the bundle's interpreter on its first line, if it named the distribution's.
 fn with_bundled_python(source: &Path, inputs: &Inputs) -> Result<Option<Vec<u8>>> {
-    let start = crate::distribution::head(source);
+    let start = crate::python::head(source);
     let line_count = if start.starts_with(SHELL_TRAMPOLINE) { 3 } else { 1 };
     let length = start.split_inclusive(|&byte| byte == b'\n').take(line_count).map(<[u8]>::len).sum();
     let directory = tree::parent(tree::bytes(&inputs.distribution.executable));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use pyembed_format::{Bundle, settings};
+use pyembed_format::{Bundle, raw_settings as settings};
 
 use super::walk::Walk;
 use crate::bundle::Inputs;

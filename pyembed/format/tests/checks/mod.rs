@@ -4,14 +4,14 @@ mod seal;
 
 use std::mem::MaybeUninit;
 
-use pyembed_format::{Bundle, ChunkSize, Entry, Kind, WORKSPACE_SIZE, Workspace, settings};
+use pyembed_format::{Bundle, ChunkSize, Entry, Kind, WORKSPACE_SIZE, Workspace, raw_settings as settings};
 pub use seal::reseal;
 
 /// Uses every part of the reader, which must neither panic nor loop.
 pub fn read_everything(bytes: &[u8]) {
     let Ok(bundle) = Bundle::find(bytes) else { return };
     assert!(bundle.bytes().len() <= bytes.len());
-    bundle.settings().all(settings::PRELOAD).for_each(|path| _ = bundle.get(path));
+    bundle.raw_settings().all(settings::PRELOAD).for_each(|path| _ = bundle.get(path));
     let mut workspace = Box::new([MaybeUninit::uninit(); WORKSPACE_SIZE]);
     for entry in bundle.entries().flatten() {
         assert!(entry.parent().ok().flatten().is_none_or(|parent| parent.id() < entry.id()));

@@ -17,7 +17,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use pyembed_format::elf::{self, Elf};
-use pyembed_format::{Entry, ROOT, settings};
+use pyembed_format::{Entry, ROOT, raw_settings as settings};
 
 use crate::interpose::dynamic::open_on_host;
 use crate::limits::RaisedLimit;
@@ -191,7 +191,7 @@ pub fn adopt_preloads(mount: &Mount) {
     let number = |object: &Object| object.name().to_str().ok()?.strip_prefix("/proc/self/fd/../fd/")?.parse().ok();
     let copies = link_map::objects().filter_map(|object| Some((Fd(number(&object)?), object)));
     let source = (!mount.copy_libraries).then(|| BundleFile::open(mount)).flatten();
-    for ((file, object), path) in copies.zip(mount.bundle.settings().all(settings::PRELOAD)) {
+    for ((file, object), path) in copies.zip(mount.bundle.raw_settings().all(settings::PRELOAD)) {
         if let Some(entry) = intact(mount.bundle.get(path)) {
             let elf = entry.raw().filter(|_| can_be_mapped(entry)).and_then(|bytes| Elf::parse(bytes).ok());
             if let Some((source, elf)) = source.as_ref().zip(elf.as_ref()) {

@@ -17,7 +17,7 @@ use crate::system::{Fd, Result};
 pub(super) const DT_ALIAS: u64 = 0x6070_7961;
 pub(super) const DT_BUNDLE_PATH: u64 = 0x6070_7962;
 
-const PT_GNU_PROPERTY: u32 = 0x6474_e553;
+
 const HASH_HEADER_SIZE: u64 = 16;
 
 /// What a stub says about other libraries.
@@ -225,6 +225,6 @@ fn read_before_relocation(elf: &Elf) -> Vec<(u64, u64)> {
             .and_then(|address| elf.locate(address))
             .map(|(offset, _)| (offset, HASH_HEADER_SIZE / 2)),
     };
-    let notes = elf.segments.iter().filter(|segment| [elf::PT_NOTE, PT_GNU_PROPERTY].contains(&segment.kind.get()));
+    let notes = elf.segments.iter().filter(|segment| [elf::PT_NOTE, elf::PT_GNU_PROPERTY].contains(&segment.kind.get()));
     notes.map(|note| (note.offset.get(), note.file_size.get())).chain(hash).collect()
 }

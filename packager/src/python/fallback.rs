@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::request::{PATCH_LIMIT, SUPPORTED_MINORS};
-use super::{Distribution, PythonRequest, Rejected, StaticLibrary};
+use super::{TargetPython, PythonRequest, Rejected, StaticLibrary};
 use crate::cache::Entry;
 use crate::report::hinted;
 use crate::snapshot::Key;
@@ -18,7 +18,7 @@ pub fn obtain(
     reason: &str,
     rejected: &mut Rejected,
     context: &Context,
-) -> Result<Distribution> {
+) -> Result<TargetPython> {
     let announce = |choice: &str| context.report.note(format_args!("{reason}; using {choice}"));
     match from_conda(request, minor, rejected, context) {
         Ok(Some(distribution)) => {
@@ -50,7 +50,7 @@ pub fn cached_conda(
     minor: u32,
     rejected: &mut Rejected,
     context: &Context,
-) -> Result<Option<Distribution>> {
+) -> Result<Option<TargetPython>> {
     let directory = conda_entry(&conda_packages(request, minor), context)?.get(&context.report)?;
     Ok(directory.and_then(|directory| rejected.sift(directory, context)))
 }
@@ -60,7 +60,7 @@ fn from_conda(
     minor: u32,
     rejected: &mut Rejected,
     context: &Context,
-) -> Result<Option<Distribution>> {
+) -> Result<Option<TargetPython>> {
     let Some(program) = ["micromamba", "mamba", "conda"].into_iter().find_map(process::find) else {
         return cached_conda(request, minor, rejected, context);
     };
@@ -106,13 +106,13 @@ fn create_environment(program: &Path, packages: &[String], directory: &Path, con
     Ok(())
 }
 
-fn from_machine(request: &PythonRequest, minor: u32, rejected: &Rejected, context: &Context) -> Option<Distribution> {
+fn from_machine(request: &PythonRequest, minor: u32, rejected: &Rejected, context: &Context) -> Option<TargetPython> {
     let others = SUPPORTED_MINORS.rev().filter(|&other| other != minor && request.patches(other).next().is_some());
     let names =
         [format!("python3.{minor}"), "python3".to_owned()].into_iter().chain(others.map(|it| format!("python3.{it}")));
     names
         .flat_map(process::find_all)
-        .filter_map(|path| Distribution::of_interpreter(&path, context).ok())
+        .filter_map(|path| TargetPython::of_interpreter(&path, context).ok())
         .filter(|distribution| request.accepts(distribution.version) && !rejected.has(distribution))
         .find(|distribution| !request.static_library || StaticLibrary::of(distribution).is_ok())
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use serde::Deserialize;
 
-use super::Distribution;
+use super::TargetPython;
 use crate::report::hinted;
 
 const PARTS_OF_GLIBC: [&str; 6] = ["c", "dl", "m", "pthread", "rt", "util"];
@@ -61,7 +61,7 @@ struct Link {
 }
 
 impl StaticLibrary {
-    pub fn of(distribution: &Distribution) -> Result<Self> {
+    pub fn of(distribution: &TargetPython) -> Result<Self> {
         let found = match &distribution.python_json {
             Some(path) => Self::described_by(path, distribution)
                 .with_context(|| format!("cannot read how to link Python from `{}`", path.display()))?,
@@ -70,7 +70,7 @@ impl StaticLibrary {
         found.ok_or_else(|| hinted(format!("{distribution} has no static libpython to embed"), MISSING_HINT))
     }
 
-    fn described_by(path: &Path, distribution: &Distribution) -> Result<Option<Self>> {
+    fn described_by(path: &Path, distribution: &TargetPython) -> Result<Option<Self>> {
         let Description { build_info: BuildInfo { core, extensions } } = serde_json::from_slice(&fs_err::read(path)?)?;
         let resolve = |relative: &PathBuf| path.with_file_name(relative);
         let built_in = distribution.facts.builtin_modules.iter().filter_map(|name| extensions.get(name)?.first());
@@ -85,7 +85,7 @@ impl StaticLibrary {
         Ok(archive.map(|archive| Self { objects: Vec::from_iter(objects), ..Self::new(archive, dependencies) }))
     }
 
-    fn configured_in(distribution: &Distribution) -> Option<Self> {
+    fn configured_in(distribution: &TargetPython) -> Option<Self> {
         let (facts, minor) = (&distribution.facts, distribution.version.1);
         let own = distribution.prefix.join("lib");
         // Debian's plain archive is for fixed addresses, and Rust programs are position-independent.
@@ -128,7 +128,7 @@ mod tests {
     use crate::testing::{Tree, assert_fails};
 
     /// The machine's Python, as if its prefix were `install` in `tree`.
-    fn moved_to(tree: &Tree) -> Distribution {
+    fn moved_to(tree: &Tree) -> TargetPython {
         let mut python = super::super::obtain(&Default::default(), Some("python3".as_ref()), &tree.context()).unwrap();
         (python.prefix, python.facts.stdlib) = (tree.path("install"), tree.path("install/lib/python3"));
         (python.version, python.facts.config_directory) = ((3, 13, 0), "config".into());
@@ -155,7 +155,7 @@ mod tests {
                 "posix": [{"objs": ["build/posix.o"], "links": [{"name": "z", "path_static": "build/lib/libz.a"}]}],
                 "_shared": [{"objs": ["build/shared.o"], "links": [{"name": "db", "path_static": "build/lib/libdb.a"}]}]}}}"#;
         let tree = Tree::new(&[("PYTHON.json", description), ("install/lib/libpython3.13.a", "")]);
-        let python = Distribution { python_json: Some(tree.path("PYTHON.json")), ..moved_to(&tree) };
+        let python = TargetPython { python_json: Some(tree.path("PYTHON.json")), ..moved_to(&tree) };
         let expected = [Dependency::Static(tree.path("build/lib/libz.a")), Dependency::Glibc("dl".into())];
         assert_eq!(StaticLibrary::of(&python).unwrap().dependencies, expected);
         assert_eq!(StaticLibrary::of(&python).unwrap().objects, [tree.path("build/posix.o")]);

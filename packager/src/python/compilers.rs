@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::Distribution;
+use super::TargetPython;
 use crate::env::{self, Variable};
 use crate::process;
 
@@ -26,7 +26,7 @@ const TOOLS: [Tool; 5] = [
     Tool { variable: env::AR, program: env::AR, substitutes: &["ar"] },
 ];
 
-impl Distribution {
+impl TargetPython {
     /// The variables that replace each absent tool with this machine's. The user's own values stay.
     pub fn compiler_environment(&self) -> BTreeMap<&'static str, String> {
         let mut environment = BTreeMap::new();

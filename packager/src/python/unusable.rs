@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::path::PathBuf;
 
-use super::Distribution;
+use super::TargetPython;
 use crate::Context;
 use crate::report::hinted;
 
@@ -38,16 +38,16 @@ impl Rejected {
         self.0.push(path);
     }
 
-    pub fn has(&self, distribution: &Distribution) -> bool {
+    pub fn has(&self, distribution: &TargetPython) -> bool {
         self.0.contains(&distribution.executable)
     }
 
     /// The distribution in `directory`, unless it has been rejected or is now.
-    pub fn sift(&mut self, directory: PathBuf, context: &Context) -> Option<Distribution> {
+    pub fn sift(&mut self, directory: PathBuf, context: &Context) -> Option<TargetPython> {
         if self.0.contains(&directory) {
             return None;
         }
-        match Distribution::in_directory(&directory, context) {
+        match TargetPython::in_directory(&directory, context) {
             Ok(distribution) => (!self.has(&distribution)).then_some(distribution),
             Err(error) => {
                 self.add(directory, &error, context);

@@ -7,11 +7,11 @@ use super::standalone::{PINS, Pin};
 use super::*;
 use crate::testing::{Tree, assert_fails};
 
-fn choose(choice: impl AsRef<OsStr>, context: &Context) -> Result<Distribution> {
+fn choose(choice: impl AsRef<OsStr>, context: &Context) -> Result<TargetPython> {
     obtain(&PythonRequest::default(), Some(choice.as_ref()), context)
 }
 
-fn from_mirror(pin: &Pin, mirror: &str, context: &Context) -> Result<Distribution> {
+fn from_mirror(pin: &Pin, mirror: &str, context: &Context) -> Result<TargetPython> {
     standalone::obtain_pinned(&PythonRequest::default(), pin, Some(mirror), &mut Rejected::default(), context)
 }
 
@@ -40,7 +40,7 @@ fn tar(entries: &[(&str, &str)]) -> Vec<u8> {
 }
 
 /// An archive in the `install_only` layout that leads to `python`, and a pin for it.
-fn install_only(python: &Distribution) -> (Vec<u8>, Pin) {
+fn install_only(python: &TargetPython) -> (Vec<u8>, Pin) {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(&tar(&[("python/bin/python3", &format!("->{}", python.executable.display()))])).unwrap();
     let bytes = encoder.finish().unwrap();

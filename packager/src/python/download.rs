@@ -41,8 +41,13 @@ pub fn fetch(url: &str, context: &Context) -> Result<File> {
         return Err(unreachable("`--offline` is set").into());
     }
     let phase = context.report.phase("Downloading Python");
+    // AWS-LC, the default provider, takes minutes to compile.
+    #[allow(deprecated, reason = "a public file with a pinned hash needs no post-quantum secrecy")]
+    let provider = std::sync::Arc::new(rustls::crypto::ring::default_provider());
+    let tls =
+        TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).unversioned_rustls_crypto_provider(provider).build();
     let agent = ureq::Agent::config_builder()
-        .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+        .tls_config(tls)
         .user_agent(concat!("packager/", env!("CARGO_PKG_VERSION")))
         .timeout_resolve(Some(Duration::from_secs(10)))
         .timeout_connect(Some(Duration::from_secs(10)))

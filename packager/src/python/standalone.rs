@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::download::Unreachable;
-use super::{Distribution, PythonRequest, Rejected, archive, fallback};
+use super::{TargetPython, PythonRequest, Rejected, archive, fallback};
 use crate::snapshot::Key;
 use crate::{Context, cache, env};
 
@@ -45,7 +45,7 @@ pub fn obtain(
     mirror: Option<&str>,
     rejected: &mut Rejected,
     context: &Context,
-) -> Result<Distribution> {
+) -> Result<TargetPython> {
     if let Some(mirror) = mirror.filter(|mirror| super::Location::url(mirror).is_none()) {
         let cause = format!("`PACKAGER_PYTHON_MIRROR` is not a URL: `{mirror}`");
         return Err(crate::report::hinted(cause, "start it with `https://`, `http://` or `file://`"));
@@ -70,7 +70,7 @@ pub fn obtain_pinned(
     mirror: Option<&str>,
     rejected: &mut Rejected,
     context: &Context,
-) -> Result<Distribution> {
+) -> Result<TargetPython> {
     let at_hand = [archive::cached(pin.sha256, context)?, installed_by_uv(pin.minor, pin.patch)];
     if let Some(distribution) = at_hand.into_iter().flatten().find_map(|directory| rejected.sift(directory, context)) {
         return Ok(distribution);

@@ -28,7 +28,7 @@ use crate::{Context, env, process};
 const LOCATION_HINT: &str = "give a version such as `3.13`, an interpreter, a prefix with `bin/python3`, or an archive";
 
 #[derive(Clone, Debug)]
-pub struct Distribution {
+pub struct TargetPython {
     /// The base interpreter's ELF file, behind any link, shim or virtual environment.
     pub executable: PathBuf,
     pub prefix: PathBuf,
@@ -45,7 +45,7 @@ pub fn with_usable<T>(
     request: &PythonRequest,
     flag: Option<&OsStr>,
     context: &Context,
-    mut work: impl FnMut(&Distribution) -> Result<T>,
+    mut work: impl FnMut(&TargetPython) -> Result<T>,
 ) -> Result<T> {
     let request = match flag.map(OsStr::to_owned).or_else(|| env::PACKAGER_PYTHON.get()) {
         Some(choice) => request.overridden(&choice)?,
@@ -65,23 +65,23 @@ pub fn with_usable<T>(
 }
 
 #[cfg(test)]
-pub fn obtain(request: &PythonRequest, flag: Option<&OsStr>, context: &Context) -> Result<Distribution> {
+pub fn obtain(request: &PythonRequest, flag: Option<&OsStr>, context: &Context) -> Result<TargetPython> {
     with_usable(request, flag, context, |distribution| Ok(distribution.clone()))
 }
 
-fn fulfil(request: &PythonRequest, rejected: &mut Rejected, context: &Context) -> Result<Distribution> {
+fn fulfil(request: &PythonRequest, rejected: &mut Rejected, context: &Context) -> Result<TargetPython> {
     let _phase = context.report.phase("Finding Python");
     let sha256 = request.sha256.as_deref();
     let distribution = match &request.location {
         None => standalone::obtain(request, env::PACKAGER_PYTHON_MIRROR.text().as_deref(), rejected, context)?,
         Some(Location::Url(url)) => {
-            Distribution::in_directory(&archive::from_url(url, sha256.unwrap_or_default(), context)?, context)?
+            TargetPython::in_directory(&archive::from_url(url, sha256.unwrap_or_default(), context)?, context)?
         }
-        Some(Location::Path(path)) => Distribution::at(path, sha256, context)?,
+        Some(Location::Path(path)) => TargetPython::at(path, sha256, context)?,
         Some(Location::Program(name)) => {
             let missing =
                 || hinted(format!("there is no such file, or program on `PATH`: `{}`", name.display()), LOCATION_HINT);
-            Distribution::at(&process::find(name).ok_or_else(missing)?, sha256, context)?
+            TargetPython::at(&process::find(name).ok_or_else(missing)?, sha256, context)?
         }
     };
     if !request.accepts(distribution.version) {
@@ -91,7 +91,7 @@ fn fulfil(request: &PythonRequest, rejected: &mut Rejected, context: &Context) -
     Ok(distribution)
 }
 
-impl Distribution {
+impl TargetPython {
     fn at(path: &Path, sha256: Option<&str>, context: &Context) -> Result<Self> {
         if !path.is_file() && !path.is_dir() {
             Err(hinted(format!("there is no Python at `{}`", path.display()), LOCATION_HINT))
@@ -141,7 +141,7 @@ impl Distribution {
     }
 }
 
-impl std::fmt::Display for Distribution {
+impl std::fmt::Display for TargetPython {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         let (major, minor, patch) = self.version;
         write!(formatter, "CPython {major}.{minor}.{patch} at `{}`", self.executable.display())

@@ -14,7 +14,7 @@ use crate::cache::Cache;
 use crate::config::App;
 use crate::inspect::{Summary, licenses, sbom};
 use crate::report::{self, Report, Verbosity, hinted};
-use crate::{Context, bench, bundle, distribution, init, install, reader};
+use crate::{Context, bench, bundle, python, init, install, reader};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -190,7 +190,7 @@ impl Source {
         work: impl Fn(&Inputs) -> Result<()>,
     ) -> Result<()> {
         let context = Context { cache: Cache::open()?, report, offline: self.offline, refresh: self.refresh };
-        distribution::with_usable(&app.python, self.python.as_deref(), &context, |distribution| {
+        python::with_usable(&app.python, self.python.as_deref(), &context, |distribution| {
             output.map_or(Ok(()), |output| distribution.check_output(output))?;
             let installation = install::install(app, distribution, &context)?;
             work(&Inputs { app, distribution, installation: installation.as_ref(), context: &context })
@@ -279,7 +279,7 @@ mod tests {
     use super::*;
 
     fn assert_documented(command: &clap::Command, invocation: &str) {
-        let manual = include_str!("../../docs/configuration.md");
+        let manual = include_str!("../../../docs/configuration.md");
         assert!(manual.contains(invocation), "the manual lacks `{invocation}`");
         for option in command.get_arguments().filter_map(clap::Arg::get_long) {
             assert!(manual.contains(&format!("--{option}")), "the manual lacks `--{option}`");
