@@ -5,8 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// Settings of the outer build that would break, or leak into, code that runs on other machines.
-const CLEARED: [&str; 6] =
-    ["RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CLIPPY_ARGS", "PYO3_PYTHON", "PYO3_CONFIG_FILE", "CARGO_BUILD_BUILD_DIR"];
+const CLEARED: [&str; 6] = [
+    "RUSTFLAGS",
+    "RUSTC_WORKSPACE_WRAPPER",
+    "CLIPPY_ARGS",
+    "PYO3_PYTHON",
+    "PYO3_CONFIG_FILE",
+    "CARGO_BUILD_BUILD_DIR",
+];
 
 /// The launcher has no thread pointer for a stack protector to read, and no libc to fortify.
 /// The rest leaves out zstd's alternative decoders, which would double its size.
@@ -18,20 +24,44 @@ fn main() {
     if env::var_os("CARGO_FEATURE_CLI").is_none() {
         return;
     }
-    let variable = |name| env::var_os(name).map(PathBuf::from).unwrap_or_else(|| panic!("cargo sets {name}"));
-    let (manifest, out, target) = (variable("CARGO_MANIFEST_DIR"), variable("OUT_DIR"), variable("TARGET"));
+    let variable = |name| {
+        env::var_os(name)
+            .map(PathBuf::from)
+            .unwrap_or_else(|| panic!("cargo sets {name}"))
+    };
+    let (manifest, out, target) = (
+        variable("CARGO_MANIFEST_DIR"),
+        variable("OUT_DIR"),
+        variable("TARGET"),
+    );
     let workspace = manifest.parent().expect("the package is in a workspace");
     for input in ["pyembed", "Cargo.toml", "Cargo.lock"] {
-        println!("cargo::rerun-if-changed={}", workspace.join(input).display());
+        println!(
+            "cargo::rerun-if-changed={}",
+            workspace.join(input).display()
+        );
     }
 
     let build_directory = shared_build_directory(&out);
-    let cargo_home = env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cargo")));
-    let sysroot = Command::new(variable("RUSTC")).args(["--print", "sysroot"]).output().expect("cannot run rustc");
+    let cargo_home = env::var_os("CARGO_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(env::home_dir()?.join(".cargo")));
+    let sysroot = Command::new(variable("RUSTC"))
+        .args(["--print", "sysroot"])
+        .output()
+        .expect("cannot run rustc");
     let sysroot = PathBuf::from(String::from_utf8_lossy(&sysroot.stdout).trim());
-    let private_paths = [Some(workspace.to_owned()), cargo_home, Some(sysroot), Some(build_directory.clone())];
-    let flags: Vec<_> =
-        private_paths.iter().flatten().map(|path| format!("--remap-path-prefix={}=", path.display())).collect();
+    let private_paths = [
+        Some(workspace.to_owned()),
+        cargo_home,
+        Some(sysroot),
+        Some(build_directory.clone()),
+    ];
+    let flags: Vec<_> = private_paths
+        .iter()
+        .flatten()
+        .map(|path| format!("--remap-path-prefix={}=", path.display()))
+        .collect();
 
     let mut cargo = Command::new(variable("CARGO"));
     cargo.current_dir(workspace).args([
@@ -48,12 +78,24 @@ fn main() {
         .arg(&target)
         .arg("--target-dir")
         .arg(&build_directory);
-    cargo.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")).env("PYO3_NO_PYTHON", "1").env("CFLAGS", C_FLAGS);
+    cargo
+        .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
+        .env("PYO3_NO_PYTHON", "1")
+        .env("CFLAGS", C_FLAGS);
     CLEARED.iter().for_each(|name| _ = cargo.env_remove(name));
-    assert!(cargo.status().expect("cannot run cargo").success(), "the launcher and the runtime did not compile");
-    for (built, name) in [("launcher", "launcher"), ("libpyembed_runtime.so", "runtime")] {
-        std::fs::copy(build_directory.join(&target).join("payload").join(built), out.join(name))
-            .expect("cannot copy the payload");
+    assert!(
+        cargo.status().expect("cannot run cargo").success(),
+        "the launcher and the runtime did not compile"
+    );
+    for (built, name) in [
+        ("launcher", "launcher"),
+        ("libpyembed_runtime.so", "runtime"),
+    ] {
+        std::fs::copy(
+            build_directory.join(&target).join("payload").join(built),
+            out.join(name),
+        )
+        .expect("cannot copy the payload");
     }
 }
 

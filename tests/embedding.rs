@@ -11,7 +11,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
-use crates::{Builder, REPOSITORY, files_of_manual, on_bare_host, pythons, scratch, stdout_of, write};
+use crates::{
+    Builder, REPOSITORY, files_of_manual, on_bare_host, pythons, scratch, stdout_of, write,
+};
 
 const HOST_FILES: [(&str, &str); 5] = [
     ("app.toml", include_str!("embedding/host/app.toml")),
@@ -29,7 +31,9 @@ fn hosts() -> &'static [PathBuf] {
     HOSTS.get_or_init(|| {
         let (pythons, builder) = (pythons(), Builder::wait());
         let host = builder.create("host", &HOST_FILES);
-        let build = |(number, python): (_, &PathBuf)| builder.build(&host, python, &[], &format!("host-{number}"));
+        let build = |(number, python): (_, &PathBuf)| {
+            builder.build(&host, python, &[], &format!("host-{number}"))
+        };
         pythons.iter().enumerate().map(build).collect()
     })
 }
@@ -37,20 +41,34 @@ fn hosts() -> &'static [PathBuf] {
 #[track_caller]
 fn assert_prints(arguments: &[&str], variables: &[(&str, &str)], expected: &str) {
     for host in hosts() {
-        let printed = stdout_of(Command::new(host).args(arguments).env_clear().envs(variables.iter().copied()));
+        let printed = stdout_of(
+            Command::new(host)
+                .args(arguments)
+                .env_clear()
+                .envs(variables.iter().copied()),
+        );
         assert_eq!(printed, expected, "{} {arguments:?}", host.display());
     }
 }
 
 fn interpreter_of(python: &Path) -> PathBuf {
-    if python.is_dir() { python.join("bin/python3") } else { python.to_owned() }
+    if python.is_dir() {
+        python.join("bin/python3")
+    } else {
+        python.to_owned()
+    }
 }
 
 #[test]
 #[ignore = "slow, and needs a static libpython"]
 fn native_modules_load_where_there_is_only_glibc() {
     for host in hosts() {
-        assert_eq!(stdout_of(on_bare_host(host).arg("libraries")), LIBRARIES_WORK, "{}", host.display());
+        assert_eq!(
+            stdout_of(on_bare_host(host).arg("libraries")),
+            LIBRARIES_WORK,
+            "{}",
+            host.display()
+        );
     }
 }
 
@@ -58,11 +76,14 @@ fn native_modules_load_where_there_is_only_glibc() {
 #[ignore = "slow, and needs a static libpython"]
 fn the_distributions_prefix_is_not_in_the_program() {
     for (host, python) in hosts().iter().zip(pythons()) {
-        let prefix =
-            stdout_of(Command::new(interpreter_of(&python)).args(["-c", "import sys; print(sys.base_prefix)"]));
+        let prefix = stdout_of(
+            Command::new(interpreter_of(&python))
+                .args(["-c", "import sys; print(sys.base_prefix)"]),
+        );
         // The system's prefix is about the host, wherever it is mentioned.
         let is_own = !["/usr", "/usr/local"].contains(&prefix.trim());
-        let is_there = memchr::memmem::find(&fs::read(host).unwrap(), prefix.trim().as_bytes()).is_some();
+        let is_there =
+            memchr::memmem::find(&fs::read(host).unwrap(), prefix.trim().as_bytes()).is_some();
         assert!(!(is_own && is_there), "{} holds {prefix}", host.display());
     }
 }
@@ -82,7 +103,11 @@ fn a_damaged_bundle_and_a_second_start_are_typed_errors() {
 #[test]
 #[ignore = "slow, and needs a static libpython"]
 fn the_bundle_is_read_with_no_interpreter() {
-    assert_prints(&["read"], &[], "[\"app/note.txt\", \"app/scenarios.py\"] first\n");
+    assert_prints(
+        &["read"],
+        &[],
+        "[\"app/note.txt\", \"app/scenarios.py\"] first\n",
+    );
 }
 
 #[test]
@@ -100,7 +125,11 @@ fn shutting_down_finishes_threads_and_exit_handlers() {
 #[test]
 #[ignore = "slow, and needs a static libpython"]
 fn isolation_and_the_allocator_are_chosen() {
-    let variables = [("PYTHONPATH", "/elsewhere"), ("PYTHONHOME", "/nowhere"), ("PYTHONNOUSERSITE", "1")];
+    let variables = [
+        ("PYTHONPATH", "/elsewhere"),
+        ("PYTHONHOME", "/nowhere"),
+        ("PYTHONNOUSERSITE", "1"),
+    ];
     assert_prints(&["paths_outside"], &variables, "[]\n");
     assert_prints(&["paths_outside", "--open"], &variables, "['/elsewhere']\n");
     assert_prints(&["small_blocks"], &[], "True\n");
@@ -127,7 +156,14 @@ fn signals_are_the_hosts_unless_it_gives_them_up() {
     assert_prints(&["interrupt", "--signals"], &[], "KeyboardInterrupt\n");
     assert_prints(&["interrupt", "--own-handler"], &[], "host\nnot raised\n");
     for host in hosts() {
-        assert_eq!(Command::new(host).arg("interrupt").status().unwrap().signal(), Some(SIGINT));
+        assert_eq!(
+            Command::new(host)
+                .arg("interrupt")
+                .status()
+                .unwrap()
+                .signal(),
+            Some(SIGINT)
+        );
     }
 }
 
@@ -138,8 +174,12 @@ fn only_an_edit_rebuilds_though_the_sources_hold_the_target_directory() {
     let (python, builder) = (pythons().pop().unwrap(), Builder::wait());
     let host = builder.create("host", &HOST_FILES);
     builder.build(&host, &python, &[], "unedited");
-    let log = String::from_utf8(builder.cargo_build(&host, &python, &["--verbose"]).stderr).unwrap();
-    assert!(log.contains("Fresh host") && !log.contains("Compiling"), "{log}");
+    let log =
+        String::from_utf8(builder.cargo_build(&host, &python, &["--verbose"]).stderr).unwrap();
+    assert!(
+        log.contains("Fresh host") && !log.contains("Compiling"),
+        "{log}"
+    );
 
     write(&host.join("note.txt"), "second");
     let edited = builder.build(&host, &python, &[], "edited");
@@ -151,8 +191,16 @@ fn only_an_edit_rebuilds_though_the_sources_hold_the_target_directory() {
 fn link_time_optimisation_keeps_what_native_modules_need() {
     let (python, builder) = (pythons().remove(0), Builder::wait());
     let host = builder.create("optimised", &HOST_FILES);
-    let program = builder.build(&host, &python, &["--config=profile.release.lto=true"], "optimised");
-    assert_eq!(stdout_of(on_bare_host(&program).arg("libraries")), LIBRARIES_WORK);
+    let program = builder.build(
+        &host,
+        &python,
+        &["--config=profile.release.lto=true"],
+        "optimised",
+    );
+    assert_eq!(
+        stdout_of(on_bare_host(&program).arg("libraries")),
+        LIBRARIES_WORK
+    );
 }
 
 #[test]
@@ -163,15 +211,30 @@ fn a_full_archive_is_linked_as_it_describes_itself() {
     let _ = fs::remove_dir_all(&mock);
     let script = Path::new(REPOSITORY).join("tests/embedding/mock_full_archive.py");
     stdout_of(Command::new(interpreter_of(&python)).arg(script).arg(&mock));
-    stdout_of(Command::new("tar").arg("-cf").arg(&archive).arg("-C").arg(&mock).arg("python"));
+    stdout_of(
+        Command::new("tar")
+            .arg("-cf")
+            .arg(&archive)
+            .arg("-C")
+            .arg(&mock)
+            .arg("python"),
+    );
     let host = builder.create("described", &HOST_FILES);
     let program = builder.build(&host, &archive, &[], "described");
-    assert_eq!(stdout_of(on_bare_host(&program).arg("libraries")), LIBRARIES_WORK);
+    assert_eq!(
+        stdout_of(on_bare_host(&program).arg("libraries")),
+        LIBRARIES_WORK
+    );
 
     fs::remove_file(mock.join("python/build/core.a")).unwrap();
     let refused = builder.cargo_build(&host, &mock, &[]);
     let log = String::from_utf8_lossy(&refused.stderr);
-    assert!(!refused.status.success() && log.contains("has no static libpython") && log.contains("hint:"), "{log}");
+    assert!(
+        !refused.status.success()
+            && log.contains("has no static libpython")
+            && log.contains("hint:"),
+        "{log}"
+    );
 }
 
 mod slow {
@@ -180,10 +243,23 @@ mod slow {
     #[test]
     #[ignore = "slow, and needs the replica's tools"]
     fn the_replicas_full_archive_is_linked() {
-        let replica = stdout_of(&mut Command::new(Path::new(REPOSITORY).join("tests/replica/build.sh")));
-        let (archive, builder) = (Path::new(replica.trim()).join("full.tar.zst"), Builder::wait());
-        let program = builder.build(&builder.create("described", &HOST_FILES), &archive, &[], "replica");
-        assert_eq!(stdout_of(on_bare_host(&program).arg("libraries")), LIBRARIES_WORK);
+        let replica = stdout_of(&mut Command::new(
+            Path::new(REPOSITORY).join("tests/replica/build.sh"),
+        ));
+        let (archive, builder) = (
+            Path::new(replica.trim()).join("full.tar.zst"),
+            Builder::wait(),
+        );
+        let program = builder.build(
+            &builder.create("described", &HOST_FILES),
+            &archive,
+            &[],
+            "replica",
+        );
+        assert_eq!(
+            stdout_of(on_bare_host(&program).arg("libraries")),
+            LIBRARIES_WORK
+        );
     }
 }
 
@@ -191,16 +267,30 @@ mod slow {
 #[ignore = "slow, and needs a static libpython"]
 fn the_manuals_program_prints_what_the_manual_says() {
     let (python, builder) = (pythons().remove(0), Builder::wait());
-    let program = builder.build(&builder.create("greeter", &files_of_manual()), &python, &[], "greeter");
+    let program = builder.build(
+        &builder.create("greeter", &files_of_manual()),
+        &python,
+        &[],
+        "greeter",
+    );
     let printed = stdout_of(on_bare_host(&program).arg("Ada"));
     let transcript = format!("$ target/release/greeter Ada\n{printed}```");
-    assert!(include_str!("../docs/embedding.md").contains(&transcript), "{printed}");
+    assert!(
+        include_str!("../docs/embedding.md").contains(&transcript),
+        "{printed}"
+    );
 }
 
 #[test]
 #[ignore = "slow, and needs a static libpython"]
 fn the_example_prints_what_is_expected_on_a_host_with_no_python() {
-    let (python, example) = (pythons().remove(0), Path::new(REPOSITORY).join("examples/embed"));
+    let (python, example) = (
+        pythons().remove(0),
+        Path::new(REPOSITORY).join("examples/embed"),
+    );
     let program = Builder::wait().build(&example, &python, &[], "example");
-    assert_eq!(stdout_of(&mut on_bare_host(&program)), fs::read_to_string(example.join("expected.txt")).unwrap());
+    assert_eq!(
+        stdout_of(&mut on_bare_host(&program)),
+        fs::read_to_string(example.join("expected.txt")).unwrap()
+    );
 }

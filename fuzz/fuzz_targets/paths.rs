@@ -13,7 +13,9 @@ use pyembed_vfs::resolve::Links;
 
 /// One for each process, since the fuzzer can run several.
 static TWINS: LazyLock<Twins> = LazyLock::new(|| {
-    Twins::new(&Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("target/twins/{}", std::process::id())))
+    Twins::new(
+        &Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("target/twins/{}", std::process::id())),
+    )
 });
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {

@@ -32,8 +32,12 @@ impl Cache {
     pub fn location() -> Result<PathBuf> {
         let default = || Some(env::base_directory(env::XDG_CACHE_HOME, ".cache")?.join("packager"));
         let root = env::PACKAGER_CACHE_DIR.path().or_else(default);
-        let root =
-            root.ok_or_else(|| hinted("there is no home directory for the cache", "set `PACKAGER_CACHE_DIR`"))?;
+        let root = root.ok_or_else(|| {
+            hinted(
+                "there is no home directory for the cache",
+                "set `PACKAGER_CACHE_DIR`",
+            )
+        })?;
         Ok(std::path::absolute(root)?)
     }
 
@@ -50,10 +54,16 @@ impl Cache {
                 fs_err::create_dir_all(&store)?;
                 fs_err::write(store.join("CACHEDIR.TAG"), BACKUP_EXCLUSION)?;
             }
-            Ok(Self { store, locks: Mutex::new(vec![in_use]) })
+            Ok(Self {
+                store,
+                locks: Mutex::new(vec![in_use]),
+            })
         };
         open().map_err(|error| {
-            hinted(format!("cannot open the cache: {error:#}"), "set `PACKAGER_CACHE_DIR` to a writable directory")
+            hinted(
+                format!("cannot open the cache: {error:#}"),
+                "set `PACKAGER_CACHE_DIR` to a writable directory",
+            )
         })
     }
 
@@ -67,19 +77,39 @@ impl Cache {
     /// Takes an entry, waiting while another build checks or fills it.
     pub fn entry(&self, kind: &str, key: &str) -> Result<Entry<'_>> {
         let directory = self.directory(&format!("{kind}/{key}"))?;
-        Ok(Entry { cache: self, _exclusive: lock(&directory, FlockOperation::LockExclusive)?, directory })
+        Ok(Entry {
+            cache: self,
+            _exclusive: lock(&directory, FlockOperation::LockExclusive)?,
+            directory,
+        })
     }
 
     /// The size in bytes of each kind of content under `root`.
     pub fn sizes(root: &Path) -> Vec<(String, u64)> {
         let size = |path: &Path| -> u64 {
-            let files = WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_file());
-            files.filter_map(|entry| entry.metadata().ok()).map(|file| file.len()).sum()
+            let files = WalkDir::new(path)
+                .into_iter()
+                .flatten()
+                .filter(|entry| entry.file_type().is_file());
+            files
+                .filter_map(|entry| entry.metadata().ok())
+                .map(|file| file.len())
+                .sum()
         };
-        let kinds = WalkDir::new(root.join(STORE)).min_depth(1).max_depth(1).sort_by_file_name().into_iter().flatten();
+        let kinds = WalkDir::new(root.join(STORE))
+            .min_depth(1)
+            .max_depth(1)
+            .sort_by_file_name()
+            .into_iter()
+            .flatten();
         kinds
             .filter(|kind| kind.file_type().is_dir())
-            .map(|kind| (kind.file_name().to_string_lossy().into_owned(), size(kind.path())))
+            .map(|kind| {
+                (
+                    kind.file_name().to_string_lossy().into_owned(),
+                    size(kind.path()),
+                )
+            })
             .collect()
     }
 
@@ -89,7 +119,10 @@ impl Cache {
             return Ok(0);
         }
         let _exclusive = lock(root, FlockOperation::NonBlockingLockExclusive).map_err(|_| {
-            hinted(format!("a build is using the cache: `{}`", root.display()), "try again when it has finished")
+            hinted(
+                format!("a build is using the cache: `{}`", root.display()),
+                "try again when it has finished",
+            )
         })?;
         let size = Self::sizes(root).iter().map(|(_, size)| size).sum();
         fs_err::remove_dir_all(root.join(STORE))?;
@@ -113,10 +146,15 @@ pub struct Entry<'a> {
 impl Entry<'_> {
     /// The entry's contents, if they are complete and undamaged.
     pub fn get(&self, report: &Report) -> Result<Option<PathBuf>> {
-        let Some(seal) = read_json::<Seal>(&self.seal_path()) else { return Ok(None) };
+        let Some(seal) = read_json::<Seal>(&self.seal_path()) else {
+            return Ok(None);
+        };
         let generation = self.directory.join(&seal.generation);
         let Some(snapshot) = seal.snapshot.confirm(&generation, &is_not_bytecode) else {
-            report.warn(format_args!("replacing a damaged cache entry: `{}`", generation.display()));
+            report.warn(format_args!(
+                "replacing a damaged cache entry: `{}`",
+                generation.display()
+            ));
             fs_err::remove_file(self.seal_path())?;
             return Ok(None);
         };
@@ -129,16 +167,33 @@ impl Entry<'_> {
     /// Has `fill` write new contents into an empty directory. If it fails, the old contents stay.
     pub fn replace(&self, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
         self.remove_unused_generations();
-        let fresh = tempfile::Builder::new().prefix("g").tempdir_in(&self.directory)?;
+        let fresh = tempfile::Builder::new()
+            .prefix("g")
+            .tempdir_in(&self.directory)?;
         fill(fresh.path())?;
-        let generation = fresh.path().file_name().unwrap_or_default().to_string_lossy().into_owned();
-        write_json(&self.seal_path(), &Seal { generation, snapshot: Snapshot::take(fresh.path(), &is_not_bytecode)? })?;
+        let generation = fresh
+            .path()
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        write_json(
+            &self.seal_path(),
+            &Seal {
+                generation,
+                snapshot: Snapshot::take(fresh.path(), &is_not_bytecode)?,
+            },
+        )?;
         let kept = self.hold(fresh.keep());
         self.remove_unused_generations();
         kept
     }
 
-    pub fn get_or_fill(&self, report: &Report, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    pub fn get_or_fill(
+        &self,
+        report: &Report,
+        fill: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<PathBuf> {
         self.get(report)?.map_or_else(|| self.replace(fill), Ok)
     }
 
@@ -148,14 +203,24 @@ impl Entry<'_> {
 
     fn hold(&self, generation: PathBuf) -> Result<PathBuf> {
         let in_use = lock(&generation, FlockOperation::LockShared)?;
-        self.cache.locks.lock().unwrap_or_else(PoisonError::into_inner).push(in_use);
+        self.cache
+            .locks
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(in_use);
         Ok(generation)
     }
 
     /// Removes replaced generations and the remains of killed builds. A failure only wastes space.
     fn remove_unused_generations(&self) {
-        let current = read_json::<Seal>(&self.seal_path()).map(|seal| self.directory.join(seal.generation));
-        for path in fs_err::read_dir(&self.directory).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        let current =
+            read_json::<Seal>(&self.seal_path()).map(|seal| self.directory.join(seal.generation));
+        for path in fs_err::read_dir(&self.directory)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+        {
             if path.is_dir()
                 && Some(&path) != current.as_ref()
                 && lock(&path, FlockOperation::NonBlockingLockExclusive).is_ok()
@@ -205,7 +270,10 @@ pub fn write_record(path: &Path, value: &impl Serialize) -> Result<()> {
 
 /// Covers the name too, so that one record cannot pass for another.
 fn record_checksum(path: &Path, json: &str) -> String {
-    Key::default().add(path.file_name().unwrap_or_default().as_encoded_bytes()).add(json).finish()
+    Key::default()
+        .add(path.file_name().unwrap_or_default().as_encoded_bytes())
+        .add(json)
+        .finish()
 }
 
 fn write_atomically(path: &Path, text: &str) -> Result<()> {
@@ -228,7 +296,13 @@ mod tests {
 
     fn fill(context: &Context, text: &str) -> PathBuf {
         let write = |directory: &Path| Ok(fs_err::write(directory.join("file"), text)?);
-        context.cache.entry("kind", "key").unwrap().get_or_fill(&context.report, write).unwrap().join("file")
+        context
+            .cache
+            .entry("kind", "key")
+            .unwrap()
+            .get_or_fill(&context.report, write)
+            .unwrap()
+            .join("file")
     }
 
     #[test]
@@ -236,13 +310,19 @@ mod tests {
         let tree = Tree::new(&[]);
         let context = tree.context();
         let file = fill(&context, "one");
-        File::open(&file).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+        File::open(&file)
+            .unwrap()
+            .set_modified(std::time::UNIX_EPOCH)
+            .unwrap();
         assert_eq!(fill(&context, "two"), file);
         fs_err::write(&file, "eno").unwrap();
         let repaired = fill(&context, "two");
         assert_eq!(fs_err::read_to_string(&repaired).unwrap(), "two");
         fs_err::remove_file(repaired).unwrap();
-        assert_eq!(fs_err::read_to_string(fill(&context, "three")).unwrap(), "three");
+        assert_eq!(
+            fs_err::read_to_string(fill(&context, "three")).unwrap(),
+            "three"
+        );
     }
 
     /// Calls `check` with each byte of the file wrong in turn.
@@ -262,8 +342,13 @@ mod tests {
         let path = tree.path("record");
         write_record(&path, &["cpython-313"]).unwrap();
         assert_eq!(read_record::<Vec<String>>(&path).unwrap(), ["cpython-313"]);
-        assert_eq!(read_record::<Vec<String>>(&tree.write("other", fs_err::read(&path).unwrap())), None);
-        with_each_byte_damaged(&path, || assert_eq!(read_record::<Vec<String>>(&path), None));
+        assert_eq!(
+            read_record::<Vec<String>>(&tree.write("other", fs_err::read(&path).unwrap())),
+            None
+        );
+        with_each_byte_damaged(&path, || {
+            assert_eq!(read_record::<Vec<String>>(&path), None)
+        });
     }
 
     #[test]
@@ -289,7 +374,13 @@ mod tests {
         entry().replace(|_| Ok(())).unwrap();
         assert!(old.exists());
         // Not left to `drop`: a child that another test is starting may briefly share the descriptors.
-        reader.cache.locks.lock().unwrap().iter().for_each(|file| flock(file, FlockOperation::Unlock).unwrap());
+        reader
+            .cache
+            .locks
+            .lock()
+            .unwrap()
+            .iter()
+            .for_each(|file| flock(file, FlockOperation::Unlock).unwrap());
         entry().replace(|_| Ok(())).unwrap();
         assert!(!old.exists());
     }
@@ -303,7 +394,12 @@ mod tests {
                 fills.fetch_add(1, Ordering::SeqCst);
                 Ok(())
             };
-            context.cache.entry("kind", "key").unwrap().get_or_fill(&context.report, count).unwrap();
+            context
+                .cache
+                .entry("kind", "key")
+                .unwrap()
+                .get_or_fill(&context.report, count)
+                .unwrap();
         };
         std::thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(build))));
         assert_eq!(fills.into_inner(), 1);
@@ -314,7 +410,10 @@ mod tests {
         let tree = Tree::new(&[]);
         let context = tree.context();
         let file = fill(&context, "one");
-        assert_fails(Cache::clean(&tree.path("cache")), "a build is using the cache");
+        assert_fails(
+            Cache::clean(&tree.path("cache")),
+            "a build is using the cache",
+        );
         assert!(file.exists());
     }
 }

@@ -63,16 +63,22 @@ pub fn uv_settings() -> Vec<(OsString, OsString)> {
     let matters = |name: &str| {
         name.starts_with("UV_")
             && !HIDDEN_FROM_INSTALLERS.contains(&name)
-            && !["_DIR", "_PASSWORD", "_TOKEN", "_OFFLINE", "_DEPTH"].iter().any(|end| name.ends_with(end))
+            && !["_DIR", "_PASSWORD", "_TOKEN", "_OFFLINE", "_DEPTH"]
+                .iter()
+                .any(|end| name.ends_with(end))
     };
-    let mut settings: Vec<_> = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(matters)).collect();
+    let mut settings: Vec<_> = std::env::vars_os()
+        .filter(|(name, _)| name.to_str().is_some_and(matters))
+        .collect();
     settings.sort();
     settings
 }
 
 /// The names of the variables that are set and would change how Python runs.
 pub fn python_settings() -> impl Iterator<Item = OsString> {
-    std::env::vars_os().map(|(name, _)| name).filter(|name| name.as_encoded_bytes().starts_with(b"PYTHON"))
+    std::env::vars_os()
+        .map(|(name, _)| name)
+        .filter(|name| name.as_encoded_bytes().starts_with(b"PYTHON"))
 }
 
 /// The variable for one of pip's options: `index-url` is `PIP_INDEX_URL`.
@@ -87,5 +93,8 @@ pub fn named_by_user(name: &str) -> Option<String> {
 
 /// An XDG base directory, or its default under the home directory.
 pub fn base_directory(variable: Variable, default: &str) -> Option<PathBuf> {
-    variable.path().filter(|path| path.is_absolute()).or_else(|| Some(HOME.path()?.join(default)))
+    variable
+        .path()
+        .filter(|path| path.is_absolute())
+        .or_else(|| Some(HOME.path()?.join(default)))
 }

@@ -13,7 +13,6 @@ mod cache;
 #[cfg(feature = "cli")]
 mod cli;
 mod config;
-mod python;
 mod embed;
 mod env;
 #[cfg(feature = "cli")]
@@ -22,6 +21,7 @@ mod init;
 mod inspect;
 mod install;
 mod process;
+mod python;
 #[cfg(feature = "cli")]
 mod reader;
 mod report;

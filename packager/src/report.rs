@@ -37,7 +37,8 @@ pub fn print(data: &[u8]) -> io::Result<()> {
 #[cfg(feature = "cli")]
 pub fn parse_command_line<T: clap::Parser>() -> T {
     T::try_parse().unwrap_or_else(|error| {
-        let escaped = std::env::args_os().map(|word| for_terminal(&word.to_string_lossy()).replace('\n', "\\n"));
+        let escaped = std::env::args_os()
+            .map(|word| for_terminal(&word.to_string_lossy()).replace('\n', "\\n"));
         T::try_parse_from(escaped).err().unwrap_or(error).exit()
     })
 }
@@ -57,14 +58,24 @@ pub struct Report {
 
 impl Report {
     pub fn new(verbosity: Verbosity) -> Self {
-        let target =
-            if verbosity == Verbosity::Quiet { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
-        Self { verbosity, in_build_script: false, bars: MultiProgress::with_draw_target(target) }
+        let target = if verbosity == Verbosity::Quiet {
+            ProgressDrawTarget::hidden()
+        } else {
+            ProgressDrawTarget::stderr()
+        };
+        Self {
+            verbosity,
+            in_build_script: false,
+            bars: MultiProgress::with_draw_target(target),
+        }
     }
 
     /// Cargo hides a build script's output, except for its `cargo::warning=` lines.
     pub fn for_build_script() -> Self {
-        Self { in_build_script: true, ..Self::new(Verbosity::Verbose) }
+        Self {
+            in_build_script: true,
+            ..Self::new(Verbosity::Verbose)
+        }
     }
 
     pub fn is_verbose(&self) -> bool {
@@ -73,24 +84,38 @@ impl Report {
 
     /// Shows `name` as in progress until the guard is dropped.
     pub fn phase(&self, name: impl Into<String>) -> Phase<'_> {
-        let bar = self.bars.add(ProgressBar::no_length().with_style(style("{spinner} {msg}")));
+        let bar = self
+            .bars
+            .add(ProgressBar::no_length().with_style(style("{spinner} {msg}")));
         bar.set_message(for_terminal(&name.into()));
         if !self.bars.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(100));
         }
-        Phase { report: self, bar, started: Instant::now() }
+        Phase {
+            report: self,
+            bar,
+            started: Instant::now(),
+        }
     }
 
     pub fn warn(&self, message: impl Display) {
         if self.in_build_script {
-            for_terminal(&message.to_string()).lines().for_each(|line| println!("cargo::warning={line}"));
+            for_terminal(&message.to_string())
+                .lines()
+                .for_each(|line| println!("cargo::warning={line}"));
         } else {
-            self.print(Verbosity::Normal, labelled("warning:", AnsiColor::Yellow, message));
+            self.print(
+                Verbosity::Normal,
+                labelled("warning:", AnsiColor::Yellow, message),
+            );
         }
     }
 
     pub fn note(&self, message: impl Display) {
-        self.print(Verbosity::Normal, labelled("note:", AnsiColor::Cyan, message));
+        self.print(
+            Verbosity::Normal,
+            labelled("note:", AnsiColor::Cyan, message),
+        );
     }
 
     /// A line with no label, such as the result of a command.
@@ -104,25 +129,37 @@ impl Report {
     }
 
     pub fn error(&self, error: &anyhow::Error) {
-        self.print(Verbosity::Quiet, labelled("error:", AnsiColor::Red, format_args!("{error:#}")));
+        self.print(
+            Verbosity::Quiet,
+            labelled("error:", AnsiColor::Red, format_args!("{error:#}")),
+        );
     }
 
     /// `message` is already escaped, since it may have colours of ours.
     fn print(&self, least: Verbosity, message: String) {
         if self.verbosity >= least {
             // A closed standard error must not fail the build.
-            let _ = self.bars.suspend(|| writeln!(anstream::stderr(), "{message}"));
+            let _ = self
+                .bars
+                .suspend(|| writeln!(anstream::stderr(), "{message}"));
         }
     }
 }
 
 fn labelled(label: &str, colour: AnsiColor, message: impl Display) -> String {
     let paint = |text: &str, colour: AnsiColor| {
-        let style = if env::NO_COLOR.get().is_some() { Style::new() } else { colour.on_default().bold() };
+        let style = if env::NO_COLOR.get().is_some() {
+            Style::new()
+        } else {
+            colour.on_default().bold()
+        };
         format!("{style}{text}{style:#}")
     };
     let message = for_terminal(&message.to_string());
-    let message = message.replace(&format!("\n{HINT}"), &format!("\n{}", paint(HINT, AnsiColor::Cyan)));
+    let message = message.replace(
+        &format!("\n{HINT}"),
+        &format!("\n{}", paint(HINT, AnsiColor::Cyan)),
+    );
     format!("{} {message}", paint(label, colour))
 }
 
@@ -142,7 +179,8 @@ impl Phase<'_> {
     pub fn set_total(&self, total: u64) {
         self.bar.set_length(total);
         self.bar.set_position(0);
-        self.bar.set_style(style("{spinner} {msg} [{bar:30}] {percent}%").progress_chars("=> "));
+        self.bar
+            .set_style(style("{spinner} {msg} [{bar:30}] {percent}%").progress_chars("=> "));
     }
 
     pub fn advance(&self, amount: u64) {

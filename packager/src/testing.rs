@@ -17,8 +17,14 @@ pub struct Tree {
 
 impl Tree {
     pub fn new(files: &[(&str, &str)]) -> Self {
-        let directory = tempfile::Builder::new().prefix("my tööls").tempdir().unwrap();
-        let tree = Self { root: directory.path().canonicalize().unwrap(), _directory: directory };
+        let directory = tempfile::Builder::new()
+            .prefix("my tööls")
+            .tempdir()
+            .unwrap();
+        let tree = Self {
+            root: directory.path().canonicalize().unwrap(),
+            _directory: directory,
+        };
         for (name, text) in files {
             tree.write(name, text);
         }
@@ -57,5 +63,8 @@ pub fn context(cache: &Path) -> Context {
 #[track_caller]
 pub fn assert_fails<T: std::fmt::Debug>(result: Result<T>, expected: &str) {
     let message = format!("{:#}", result.unwrap_err());
-    assert!(message.contains(expected), "expected `{expected}` in:\n{message}");
+    assert!(
+        message.contains(expected),
+        "expected `{expected}` in:\n{message}"
+    );
 }

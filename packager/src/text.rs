@@ -6,8 +6,16 @@ use std::fmt::Write as _;
 pub fn printable(bytes: impl AsRef<[u8]>) -> String {
     let mut text = String::new();
     for chunk in bytes.as_ref().utf8_chunks() {
-        text += &chunk.valid().escape_debug().to_string().replace("\\\"", "\"").replace("\\'", "'");
-        chunk.invalid().iter().for_each(|byte| _ = write!(text, "\\x{byte:02x}"));
+        text += &chunk
+            .valid()
+            .escape_debug()
+            .to_string()
+            .replace("\\\"", "\"")
+            .replace("\\'", "'");
+        chunk
+            .invalid()
+            .iter()
+            .for_each(|byte| _ = write!(text, "\\x{byte:02x}"));
     }
     text
 }
@@ -40,7 +48,9 @@ fn continues_message(rest: &str) -> bool {
     rest.is_empty()
         || rest.starts_with([' ', '\n'])
         || rest.starts_with("hint: ")
-        || rest.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(" |")
+        || rest
+            .trim_start_matches(|c: char| c.is_ascii_digit())
+            .starts_with(" |")
 }
 
 /// Control characters but the tab, and those that end or reorder a line in Unicode.
@@ -51,15 +61,30 @@ fn is_acted_on(character: char) -> bool {
 
 /// Pads each column to its widest cell. The columns in `right_aligned` are padded on the left.
 pub fn table(rows: &[Vec<String>], right_aligned: std::ops::Range<usize>) -> String {
-    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max();
+    let width = |column: usize| {
+        rows.iter()
+            .filter_map(|row| row.get(column))
+            .map(|cell| cell.chars().count())
+            .max()
+    };
     let widths: Vec<_> = (0..).map_while(width).collect();
     let line = |row: &Vec<String>| {
         let pad = |(column, cell): (usize, &String)| {
             // Rust's formatter panics on a width over 16 bits, and no terminal is that wide.
             let width = widths[column].min(100);
-            if right_aligned.contains(&column) { format!("  {cell:>width$}") } else { format!("  {cell:width$}") }
+            if right_aligned.contains(&column) {
+                format!("  {cell:>width$}")
+            } else {
+                format!("  {cell:width$}")
+            }
         };
-        row.iter().enumerate().map(pad).collect::<String>().trim_end().to_owned() + "\n"
+        row.iter()
+            .enumerate()
+            .map(pad)
+            .collect::<String>()
+            .trim_end()
+            .to_owned()
+            + "\n"
     };
     rows.iter().map(line).collect()
 }
@@ -72,9 +97,15 @@ mod tests {
     fn a_message_keeps_its_layout_and_nothing_else_that_a_terminal_acts_on() {
         let layout = "no `naïve`:\n1 | a = `\n  |\tb `\nhint: c\nd";
         assert_eq!(for_terminal(layout), layout);
-        assert_eq!(for_terminal("\x1b]0;a\x07\r\u{9b}\u{202e}"), r"\u{1b}]0;a\u{7}\r\u{9b}\u{202e}");
+        assert_eq!(
+            for_terminal("\x1b]0;a\x07\r\u{9b}\u{202e}"),
+            r"\u{1b}]0;a\u{7}\r\u{9b}\u{202e}"
+        );
         assert_eq!(for_terminal("no `a\nerror: b`"), r"no `a\nerror: b`");
-        assert_eq!(for_terminal(&printable(b"\x1b\\\xff")), printable(b"\x1b\\\xff"));
+        assert_eq!(
+            for_terminal(&printable(b"\x1b\\\xff")),
+            printable(b"\x1b\\\xff")
+        );
     }
 
     #[test]

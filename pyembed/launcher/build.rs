@@ -5,7 +5,14 @@ fn main() {
     let script = std::env::var("OUT_DIR").expect("cargo sets OUT_DIR") + "/launcher.ld";
     std::fs::write(&script, include_str!("launcher.ld")).expect("cannot write the linker script");
     println!("cargo::rerun-if-changed=launcher.ld");
-    for argument in ["-nostdlib", "-static-pie", "-Wl,--build-id=none", "-Wl,-z,norelro", "-T", &script] {
+    for argument in [
+        "-nostdlib",
+        "-static-pie",
+        "-Wl,--build-id=none",
+        "-Wl,-z,norelro",
+        "-T",
+        &script,
+    ] {
         println!("cargo::rustc-link-arg-bins={argument}");
     }
 }

@@ -17,7 +17,9 @@ const STAND_INS: [(&str, &str); 6] = [
 ];
 
 fn run(command: &mut Command) {
-    let status = command.status().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let status = command
+        .status()
+        .unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
     assert!(status.success(), "{command:?} failed");
 }
 
@@ -26,14 +28,29 @@ fn main() {
     let out = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     let compiler = || Command::new(cc::Build::new().get_compiler().path());
     for (name, soname) in STAND_INS {
-        let options = ["-shared", "-nostdlib", "-x", "c", "/dev/null", &format!("-Wl,-soname,{soname}"), "-o"];
-        run(compiler().args(options).arg(out.join(format!("lib{name}.so"))));
+        let options = [
+            "-shared",
+            "-nostdlib",
+            "-x",
+            "c",
+            "/dev/null",
+            &format!("-Wl,-soname,{soname}"),
+            "-o",
+        ];
+        run(compiler()
+            .args(options)
+            .arg(out.join(format!("lib{name}.so"))));
     }
     // Under this name it also keeps the host's libgcc_s from being needed.
-    cc::Build::new().file(Path::new("src/support.c")).cargo_metadata(false).compile("gcc_s");
+    cc::Build::new()
+        .file(Path::new("src/support.c"))
+        .cargo_metadata(false)
+        .compile("gcc_s");
     println!("cargo::rustc-link-search=native={}", out.display());
 
     // With `-Bsymbolic-functions`, calls within the library need no look-up as it is loaded.
     let options = "-soname,libpyembed.so -Bsymbolic-functions --build-id=none --no-as-needed,-ldl,-lpthread,-lc";
-    options.split(' ').for_each(|option| println!("cargo::rustc-link-arg-cdylib=-Wl,{option}"));
+    options
+        .split(' ')
+        .for_each(|option| println!("cargo::rustc-link-arg-cdylib=-Wl,{option}"));
 }

@@ -34,13 +34,18 @@ pub fn run_in_host(py: Python, bundle: &Bundle) -> i32 {
 fn run(py: Python, bundle: &Bundle) -> PyResult<()> {
     let settings = bundle.raw_settings();
     if let Some(exceptions) = settings.get(settings::LAZY_IMPORTS) {
-        support::own_module(py, "lazy_imports")?.call_method1("install", (support::decode(py, exceptions)?,))?;
+        support::own_module(py, "lazy_imports")?
+            .call_method1("install", (support::decode(py, exceptions)?,))?;
     }
     if let Some(name) = settings.get(settings::MODULE) {
-        py.import("runpy")?.call_method1("_run_module_as_main", (support::decode(py, name)?, false))?;
+        py.import("runpy")?
+            .call_method1("_run_module_as_main", (support::decode(py, name)?, false))?;
         return Ok(());
     }
-    let result = run_script(py, &support::absolute(settings.get(settings::SCRIPT).unwrap_or_default()));
+    let result = run_script(
+        py,
+        &support::absolute(settings.get(settings::SCRIPT).unwrap_or_default()),
+    );
     // After a script, output comes before the traceback. Finalisation tries again, and reports a failure.
     for stream in [c"stderr", c"stdout"] {
         let _ = support::sys(py, stream).and_then(|stream| stream.call_method0("flush"));
@@ -66,9 +71,15 @@ fn conclude(py: Python, bundle: &Bundle, result: PyResult<()>) -> Outcome {
 
 fn run_script(py: Python, path: &[u8]) -> PyResult<()> {
     let file = support::decode(py, path)?;
-    let directory = support::decode(py, &path[..path.iter().rposition(|&byte| byte == b'/').unwrap_or(0)])?;
+    let directory = support::decode(
+        py,
+        &path[..path.iter().rposition(|&byte| byte == b'/').unwrap_or(0)],
+    )?;
     let search_path = support::sys(py, c"path")?.cast_into::<PyList>()?;
-    if !search_path.get_item(0).is_ok_and(|first| first.eq(&directory).unwrap_or(false)) {
+    if !search_path
+        .get_item(0)
+        .is_ok_and(|first| first.eq(&directory).unwrap_or(false))
+    {
         search_path.insert(0, directory)?;
     }
 
@@ -79,20 +90,33 @@ fn run_script(py: Python, path: &[u8]) -> PyResult<()> {
         main.setattr("__cached__", py.None())?;
     }
     main.setattr("__loader__", &loader)?;
-    let is_optimised = support::sys(py, c"flags")?.getattr("optimize")?.is_truthy()?;
-    let Compiled { code, patterns } = match importer::find_file(path).and_then(importer::bytecode_of) {
-        Some(bytecode) if !is_optimised => crate::bytecode::load(py, bytecode)?,
-        _ => {
-            let code = loader.call_method1("source_to_code", (loader.call_method1("get_data", (&file,))?, &file))?;
-            Compiled { code, patterns: None }
-        }
-    };
-    py.import("_imp")?.call_method1("_fix_co_filename", (&code, &file))?;
+    let is_optimised = support::sys(py, c"flags")?
+        .getattr("optimize")?
+        .is_truthy()?;
+    let Compiled { code, patterns } =
+        match importer::find_file(path).and_then(importer::bytecode_of) {
+            Some(bytecode) if !is_optimised => crate::bytecode::load(py, bytecode)?,
+            _ => {
+                let code = loader.call_method1(
+                    "source_to_code",
+                    (loader.call_method1("get_data", (&file,))?, &file),
+                )?;
+                Compiled {
+                    code,
+                    patterns: None,
+                }
+            }
+        };
+    py.import("_imp")?
+        .call_method1("_fix_co_filename", (&code, &file))?;
     importer::patterns::offering(patterns, || support::execute(&code, &main))
 }
 
 fn status_of(py: Python, exit: &PyErr) -> i32 {
-    let code = exit.value(py).getattr("code").unwrap_or_else(|_| exit.value(py).clone().into_any());
+    let code = exit
+        .value(py)
+        .getattr("code")
+        .unwrap_or_else(|_| exit.value(py).clone().into_any());
     if code.is_none() {
         return 0;
     }
@@ -100,8 +124,15 @@ fn status_of(py: Python, exit: &PyErr) -> i32 {
         return code.extract::<i64>().map_or(-1, |status| status as i32);
     }
     let Ok(text) = code.str() else { return 1 };
-    match support::sys(py, c"stderr").ok().filter(|stream| !stream.is_none()) {
-        Some(stream) => drop(stream.call_method1("write", (text,)).and_then(|_| stream.call_method1("write", ("\n",)))),
+    match support::sys(py, c"stderr")
+        .ok()
+        .filter(|stream| !stream.is_none())
+    {
+        Some(stream) => drop(
+            stream
+                .call_method1("write", (text,))
+                .and_then(|_| stream.call_method1("write", ("\n",))),
+        ),
         None => eprintln!("{text}"),
     }
     1

@@ -26,12 +26,20 @@ impl<'a> Bundle<'a> {
 
     /// Every file.
     pub fn files(&self) -> impl Iterator<Item = File<'_>> {
-        self.0.entries().flatten().filter(|entry| entry.is_file()).map(File)
+        self.0
+            .entries()
+            .flatten()
+            .filter(|entry| entry.is_file())
+            .map(File)
     }
 
     /// The file at a relative path such as `app/settings.toml`.
     pub fn get(&self, path: impl AsRef<Path>) -> Option<File<'_>> {
-        self.0.get(path.as_ref().as_os_str().as_bytes()).ok()?.filter(|entry| entry.is_file()).map(File)
+        self.0
+            .get(path.as_ref().as_os_str().as_bytes())
+            .ok()?
+            .filter(|entry| entry.is_file())
+            .map(File)
     }
 }
 
@@ -48,6 +56,7 @@ impl<'a> File<'a> {
 
     /// The contents: borrowed from the bundle, unless they are stored compressed.
     pub fn bytes(&self) -> Result<Cow<'a, [u8]>, Error> {
-        pyembed_vfs::read(self.0).map_err(|_| Error::Bundle(format!("`{}` is damaged", self.path().display())))
+        pyembed_vfs::read(self.0)
+            .map_err(|_| Error::Bundle(format!("`{}` is damaged", self.path().display())))
     }
 }

@@ -99,18 +99,31 @@ impl Config {
     ///
     /// The environment is only read. CPython calls `setlocale`, so other threads must leave the C locale alone meanwhile.
     pub fn start(self) -> Result<Interpreter, Error> {
-        let arguments = self.arguments.clone().unwrap_or_else(|| std::env::args_os().collect());
-        let arguments = c_strings(arguments).ok_or(Error::Start("an argument holds a zero byte".into()))?;
+        let arguments = self
+            .arguments
+            .clone()
+            .unwrap_or_else(|| std::env::args_os().collect());
+        let arguments =
+            c_strings(arguments).ok_or(Error::Start("an argument holds a zero byte".into()))?;
         let bundle = self.claim()?;
-        let interpreter = CHILDREN_ALLOWED.load(Ordering::Relaxed).then(|| process::interpreter_path().ok()).flatten();
-        let options =
-            pyembed_vfs::Options { interpreter: interpreter.clone(), launched: false, skip_extraction: false };
+        let interpreter = CHILDREN_ALLOWED
+            .load(Ordering::Relaxed)
+            .then(|| process::interpreter_path().ok())
+            .flatten();
+        let options = pyembed_vfs::Options {
+            interpreter: interpreter.clone(),
+            launched: false,
+            skip_extraction: false,
+        };
         pyembed_vfs::mount(bundle, options).map_err(Error::Start)?;
 
         let is_privileged = pyembed_vfs::is_privileged();
         let isolated = self.isolated || is_privileged;
         let options = [(c"-s", isolated), (c"-E", is_privileged)];
-        let options = options.into_iter().filter(|option| option.1).map(|option| option.0.to_owned());
+        let options = options
+            .into_iter()
+            .filter(|option| option.1)
+            .map(|option| option.0.to_owned());
         let plan = Plan {
             arguments: options.collect(),
             link: None,
@@ -119,7 +132,11 @@ impl Config {
             defer_site: isolated,
             may_set_variables: false,
             signal_handlers: self.signal_handlers,
-            allocator: if self.allocator == Allocator::Malloc { MALLOC } else { 0 },
+            allocator: if self.allocator == Allocator::Malloc {
+                MALLOC
+            } else {
+                0
+            },
         };
         // SAFETY: `claim` lets only one call get here.
         unsafe { initialize(bundle, &plan) }.map_err(|stopped| match stopped {
@@ -127,11 +144,16 @@ impl Config {
             Stopped::Exit(status) => Error::Start(format!("it asked to exit with status {status}")),
         })?;
         let configured = Python::attach(|py| {
-            configure(py, &arguments, self.signal_handlers).map_err(|error| Error::Start(error.to_string()))
+            configure(py, &arguments, self.signal_handlers)
+                .map_err(|error| Error::Start(error.to_string()))
         });
         // SAFETY: initialisation has left this thread attached.
         unsafe { ffi::PyEval_SaveThread() };
-        configured.map(|()| Interpreter { bundle, is_shut_down: false, stays_on_its_thread: PhantomData })
+        configured.map(|()| Interpreter {
+            bundle,
+            is_shut_down: false,
+            stays_on_its_thread: PhantomData,
+        })
     }
 
     /// Checks the bundle, takes this process's one chance to start Python, and registers the modules.
@@ -145,7 +167,9 @@ impl Config {
             .get(settings::PYTHON_VERSION)
             .is_some_and(|version| version.starts_with(linked.as_bytes()))
         {
-            return Err(Error::Bundle(format!("it was not built for this program's Python, {linked}x")));
+            return Err(Error::Bundle(format!(
+                "it was not built for this program's Python, {linked}x"
+            )));
         }
         if is_running || STARTED.swap(true, Ordering::SeqCst) {
             return Err(Error::AlreadyStarted);
@@ -159,17 +183,26 @@ impl Config {
 const MALLOC: std::ffi::c_int = 3;
 
 fn c_strings(arguments: impl IntoIterator<Item = OsString>) -> Option<Vec<CString>> {
-    arguments.into_iter().map(|argument| CString::new(argument.into_vec()).ok()).collect()
+    arguments
+        .into_iter()
+        .map(|argument| CString::new(argument.into_vec()).ok())
+        .collect()
 }
 
 fn configure(py: Python, arguments: &[CString], signal_handlers: bool) -> PyResult<()> {
     if !arguments.is_empty() {
-        let decoded = arguments.iter().map(|argument| crate::support::decode(py, argument.to_bytes()));
-        py.import("sys")?.setattr("argv", decoded.collect::<PyResult<Vec<_>>>()?)?;
+        let decoded = arguments
+            .iter()
+            .map(|argument| crate::support::decode(py, argument.to_bytes()));
+        py.import("sys")?
+            .setattr("argv", decoded.collect::<PyResult<Vec<_>>>()?)?;
     }
     if !CHILDREN_ALLOWED.load(Ordering::Relaxed) {
         // With no `sys.executable`, these start methods fail with a broken pipe, or retry for ever.
-        for name in ["multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver"] {
+        for name in [
+            "multiprocessing.popen_spawn_posix",
+            "multiprocessing.popen_forkserver",
+        ] {
             let module = PyModule::new(py, name)?;
             module.setattr("Popen", wrap_pyfunction!(refuse_child, py)?)?;
             crate::support::sys(py, c"modules")?.set_item(name, module)?;
@@ -178,7 +211,10 @@ fn configure(py: Python, arguments: &[CString], signal_handlers: bool) -> PyResu
     if !signal_handlers {
         // `_signal` takes `SIGINT` when it is first imported, whatever the configuration says.
         let signal = py.import("_signal")?;
-        if signal.call_method1("getsignal", (libc::SIGINT,))?.is(signal.getattr("default_int_handler")?) {
+        if signal
+            .call_method1("getsignal", (libc::SIGINT,))?
+            .is(signal.getattr("default_int_handler")?)
+        {
             signal.call_method1("signal", (libc::SIGINT, signal.getattr("SIG_DFL")?))?;
         }
     }
@@ -200,7 +236,9 @@ pub fn allow_child_interpreters(config: &Config) {
     CHILDREN_ALLOWED.store(true, Ordering::Relaxed);
     let arguments = c_strings(std::env::args_os()).unwrap_or_default();
     let arguments: Vec<&CStr> = arguments.iter().map(CString::as_c_str).collect();
-    let Some(request) = program::request(&arguments) else { return };
+    let Some(request) = program::request(&arguments) else {
+        return;
+    };
     std::process::exit(match config.claim() {
         // SAFETY: `claim` lets only one call get here, and the environment is only read.
         Ok(bundle) => unsafe { program::run(bundle, &arguments, Some(request), false) },

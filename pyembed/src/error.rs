@@ -14,7 +14,9 @@ pub enum Error {
     #[error("Python cannot start: {0}")]
     Start(String),
     /// The app names nothing to run.
-    #[error("the app has no entry point; set `script`, `module`, `entry` or `command` in its `app.toml`")]
+    #[error(
+        "the app has no entry point; set `script`, `module`, `entry` or `command` in its `app.toml`"
+    )]
     NoEntryPoint,
     /// Python could not stop cleanly.
     #[error("Python did not shut down cleanly: {0}")]

@@ -68,7 +68,11 @@ unsafe extern "C" {
         arguments: *const *const c_char,
     ) -> Status;
     fn PyConfig_InitPythonConfig(config: *mut RawConfig);
-    fn PyConfig_SetBytesArgv(config: *mut RawConfig, count: isize, arguments: *const *const c_char) -> Status;
+    fn PyConfig_SetBytesArgv(
+        config: *mut RawConfig,
+        count: isize,
+        arguments: *const *const c_char,
+    ) -> Status;
     fn Py_InitializeFromConfig(config: *const RawConfig) -> Status;
     fn PyConfig_Clear(config: *mut RawConfig);
     fn Py_SetPythonHome(home: *const libc::wchar_t);
@@ -106,7 +110,11 @@ impl Status {
         match self.kind {
             0 => Ok(()),
             // SAFETY: a status of this kind has a static message.
-            1 => Err(Stopped::Failed(unsafe { CStr::from_ptr(self.message) }.to_string_lossy().into_owned())),
+            1 => Err(Stopped::Failed(
+                unsafe { CStr::from_ptr(self.message) }
+                    .to_string_lossy()
+                    .into_owned(),
+            )),
             _ => Err(Stopped::Exit(self.exit_code)),
         }
     }
@@ -128,16 +136,31 @@ static FIRST_INTERPRETER: Mutex<bool> = Mutex::new(true);
 /// At most once in a process. With `may_set_variables`, no other thread may be using the environment.
 pub unsafe fn initialize(bundle: &'static Bundle<'static>, plan: &Plan) -> Result<(), Stopped> {
     // Under this name, a `pyvenv.cfg` or `._pth` file that happens to lie beside the bundle is not seen.
-    let own_name = CString::new(support::absolute(bundle.raw_settings().get(settings::EXECUTABLE).unwrap_or_default()));
+    let own_name = CString::new(support::absolute(
+        bundle
+            .raw_settings()
+            .get(settings::EXECUTABLE)
+            .unwrap_or_default(),
+    ));
     let name = plan.link.clone().unwrap_or(own_name.unwrap_or_default());
-    let arguments: Vec<_> = [&name].into_iter().chain(&plan.arguments).map(|argument| argument.as_ptr()).collect();
+    let arguments: Vec<_> = [&name]
+        .into_iter()
+        .chain(&plan.arguments)
+        .map(|argument| argument.as_ptr())
+        .collect();
     let home: Vec<_> = ROOT.bytes().chain([0]).map(libc::wchar_t::from).collect();
-    let defer_site = plan.defer_site && bundle.raw_settings().has(settings::PLAIN_SITE) && Optimisation::Site.is_on();
+    let defer_site = plan.defer_site
+        && bundle.raw_settings().has(settings::PLAIN_SITE)
+        && Optimisation::Site.is_on();
 
     // SAFETY: the caller vouches for the moment. The structures are larger than CPython's, which fills them first.
     let started = unsafe {
         hook_marshal(bundle, defer_site);
-        pyembed_vfs::hide_variables(if plan.isolated { HIDDEN_FROM_APPS } else { ALWAYS_HIDDEN });
+        pyembed_vfs::hide_variables(if plan.isolated {
+            HIDDEN_FROM_APPS
+        } else {
+            ALWAYS_HIDDEN
+        });
         let (mut preconfig, mut config): (RawPreConfig, RawConfig) = std::mem::zeroed();
         PyPreConfig_InitPythonConfig(&mut preconfig);
         preconfig.allocator = plan.allocator;
@@ -147,25 +170,38 @@ pub unsafe fn initialize(bundle: &'static Bundle<'static>, plan: &Plan) -> Resul
         PyConfig_InitPythonConfig(&mut config);
         config.install_signal_handlers = plan.signal_handlers.into();
         let count = arguments.len() as isize;
-        let started = Py_PreInitializeFromBytesArgs(&preconfig, count, arguments.as_ptr()).check().and_then(|()| {
-            Py_SetPythonHome(home.leak().as_ptr());
-            PyConfig_SetBytesArgv(&mut config, count, arguments.as_ptr()).check()?;
-            Py_InitializeFromConfig(&config).check().map_err(with_exception)
-        });
+        let started = Py_PreInitializeFromBytesArgs(&preconfig, count, arguments.as_ptr())
+            .check()
+            .and_then(|()| {
+                Py_SetPythonHome(home.leak().as_ptr());
+                PyConfig_SetBytesArgv(&mut config, count, arguments.as_ptr()).check()?;
+                Py_InitializeFromConfig(&config)
+                    .check()
+                    .map_err(with_exception)
+            });
         PyConfig_Clear(&mut config);
         pyembed_vfs::hide_variables(&[]);
         started
     };
     started?;
-    Python::attach(|py| finish(py, bundle, plan, defer_site).map_err(|error| Stopped::Failed(error.to_string())))
+    Python::attach(|py| {
+        finish(py, bundle, plan, defer_site).map_err(|error| Stopped::Failed(error.to_string()))
+    })
 }
 
 /// CPython's own message says what it was doing. The exception, if there is one, says what went wrong.
 fn with_exception(stopped: Stopped) -> Stopped {
     // SAFETY: if this thread has a state, the failed start has left it attached.
-    let py = unsafe { (!ffi::PyGILState_GetThisThreadState().is_null()).then(|| Python::assume_attached()) };
-    match (stopped, py.and_then(|py| PyErr::take(py)?.into_value(py).bind(py).repr().ok())) {
-        (Stopped::Failed(reason), Some(exception)) => Stopped::Failed(format!("{reason}: {exception}")),
+    let py = unsafe {
+        (!ffi::PyGILState_GetThisThreadState().is_null()).then(|| Python::assume_attached())
+    };
+    match (
+        stopped,
+        py.and_then(|py| PyErr::take(py)?.into_value(py).bind(py).repr().ok()),
+    ) {
+        (Stopped::Failed(reason), Some(exception)) => {
+            Stopped::Failed(format!("{reason}: {exception}"))
+        }
         (stopped, _) => stopped,
     }
 }
@@ -177,20 +213,30 @@ fn with_exception(stopped: Stopped) -> Stopped {
 unsafe fn hook_marshal(bundle: &'static Bundle<'static>, defer_site: bool) {
     // SAFETY: the table is writable, and goes on until a null name.
     unsafe {
-        let mut builtins =
-            (0..).map(|index| &mut *PyImport_Inittab.add(index)).take_while(|builtin| !builtin.name.is_null());
+        let mut builtins = (0..)
+            .map(|index| &mut *PyImport_Inittab.add(index))
+            .take_while(|builtin| !builtin.name.is_null());
         if let Some(builtin) = builtins.find(|builtin| CStr::from_ptr(builtin.name) == c"marshal")
             && let Some(marshal) = builtin.initialize.replace(initialize_marshal)
         {
-            EARLY.get_or_init(|| Early { bundle, marshal, defer_site });
+            EARLY.get_or_init(|| Early {
+                bundle,
+                marshal,
+                defer_site,
+            });
         }
     }
 }
 
 unsafe extern "C" fn initialize_marshal() -> *mut ffi::PyObject {
-    let Some(early) = EARLY.get() else { return std::ptr::null_mut() };
+    let Some(early) = EARLY.get() else {
+        return std::ptr::null_mut();
+    };
     // Later interpreters get the stock importer, which reads the same files through the file system.
-    if FIRST_INTERPRETER.lock().is_ok_and(|mut first| std::mem::take(&mut *first)) {
+    if FIRST_INTERPRETER
+        .lock()
+        .is_ok_and(|mut first| std::mem::take(&mut *first))
+    {
         // SAFETY: a module is initialised by an attached thread. `attach` would refuse this early.
         let py = unsafe { Python::assume_attached() };
         // Going through a Python call lets PyO3 learn that this thread is attached.
@@ -205,7 +251,9 @@ unsafe extern "C" fn initialize_marshal() -> *mut ffi::PyObject {
 
 #[pyfunction]
 fn install(py: Python) -> PyResult<()> {
-    let Some(early) = EARLY.get() else { return Ok(()) };
+    let Some(early) = EARLY.get() else {
+        return Ok(());
+    };
     // PyO3 would make this class when it first meets an exception, and deadlocks if there is no memory for it then.
     py.get_type::<pyo3::panic::PanicException>();
     importer::install(py, early.bundle)?;
@@ -215,7 +263,12 @@ fn install(py: Python) -> PyResult<()> {
     Ok(())
 }
 
-fn finish(py: Python, bundle: &'static Bundle<'static>, plan: &Plan, site_deferred: bool) -> PyResult<()> {
+fn finish(
+    py: Python,
+    bundle: &'static Bundle<'static>,
+    plan: &Plan,
+    site_deferred: bool,
+) -> PyResult<()> {
     let sys = py.import("sys")?;
     let interpreter = support::decode(py, plan.interpreter.to_bytes())?;
     sys.setattr("_base_executable", &interpreter)?;
@@ -231,11 +284,16 @@ fn finish(py: Python, bundle: &'static Bundle<'static>, plan: &Plan, site_deferr
     // The sources go where `PYTHONPATH` would put them: just before the standard library.
     let path = sys.getattr("path")?.cast_into::<PyList>()?;
     let is_stdlib = |entry: Bound<PyAny>| {
-        entry.extract::<&str>().is_ok_and(|entry| entry.starts_with(ROOT) && entry.ends_with(".zip"))
+        entry
+            .extract::<&str>()
+            .is_ok_and(|entry| entry.starts_with(ROOT) && entry.ends_with(".zip"))
     };
     let position = path.iter().position(is_stdlib).unwrap_or(0);
     for (number, source) in bundle.raw_settings().all(settings::SOURCE).enumerate() {
-        path.insert(position + number, support::decode(py, &support::absolute(source))?)?;
+        path.insert(
+            position + number,
+            support::decode(py, &support::absolute(source))?,
+        )?;
     }
     large_files::install(py)
 }

@@ -14,7 +14,12 @@ use pyo3::{Borrowed, ffi, wrap_pyfunction};
 use crate::{importer, support};
 
 type Arguments = *const *mut ffi::PyObject;
-type Open = unsafe extern "C" fn(*mut ffi::PyObject, Arguments, isize, *mut ffi::PyObject) -> *mut ffi::PyObject;
+type Open = unsafe extern "C" fn(
+    *mut ffi::PyObject,
+    Arguments,
+    isize,
+    *mut ffi::PyObject,
+) -> *mut ffi::PyObject;
 
 /// For a smaller file, the copy is cheaper than a file object written in Python.
 const LARGEST_COPIED: u64 = 1 << 20;
@@ -39,7 +44,10 @@ struct BuiltinFunction {
 }
 
 pub fn install(py: Python) -> PyResult<()> {
-    let open = py.import("_io")?.getattr("open")?.cast_into::<PyCFunction>()?;
+    let open = py
+        .import("_io")?
+        .getattr("open")?
+        .cast_into::<PyCFunction>()?;
     // SAFETY: the object is a built-in function, whose definition is a writable static. Its flags give its signature.
     unsafe {
         let definition = &mut *(*open.as_ptr().cast::<BuiltinFunction>()).definition;
@@ -63,14 +71,17 @@ unsafe extern "C" fn open_any(
         if count > 0
             && let Some(opener) = opener_for(&Borrowed::from_ptr(py, *arguments))
         {
-            let file = PyObject_Vectorcall(opener.as_ptr(), arguments.add(1), count as usize - 1, names);
+            let file =
+                PyObject_Vectorcall(opener.as_ptr(), arguments.add(1), count as usize - 1, names);
             // It gives `None` for a mode that it does not serve.
             if file != ffi::Py_None() {
                 return file;
             }
             ffi::Py_DecRef(file);
         }
-        STOCK_OPEN.get().map_or(std::ptr::null_mut(), |open| open(module, arguments, count, names))
+        STOCK_OPEN.get().map_or(std::ptr::null_mut(), |open| {
+            open(module, arguments, count, names)
+        })
     }
 }
 
@@ -79,13 +90,16 @@ fn opener_for<'py>(file: &Bound<'py, PyAny>) -> Option<Bound<'py, PyAny>> {
     let path = path_of(file)?;
     let entry = large_file(&path)?;
     // SAFETY: this thread is attached.
-    let is_usable =
-        unsafe { ffi::Py_IsInitialized() != 0 && ffi::PyInterpreterState_Get() == PyInterpreterState_Main() };
+    let is_usable = unsafe {
+        ffi::Py_IsInitialized() != 0 && ffi::PyInterpreterState_Get() == PyInterpreterState_Main()
+    };
     if !is_usable {
         return None;
     }
     // The stock `open` gives the same contents, so it takes over whatever goes wrong here.
-    own_module(file.py()).and_then(|module| module.call_method1("opener", (path, entry.id(), entry.size()))).ok()
+    own_module(file.py())
+        .and_then(|module| module.call_method1("opener", (path, entry.id(), entry.size())))
+        .ok()
 }
 
 /// Other objects with a `__fspath__` are left alone, since calling it twice could be noticed.
@@ -93,7 +107,11 @@ fn path_of<'py>(file: &Bound<'py, PyAny>) -> Option<Bound<'py, PyString>> {
     if let Ok(text) = file.cast::<PyString>() {
         return Some(text.clone());
     }
-    if file.get_type().name().is_ok_and(|name| name == "PosixPath") { file.str().ok() } else { None }
+    if file.get_type().name().is_ok_and(|name| name == "PosixPath") {
+        file.str().ok()
+    } else {
+        None
+    }
 }
 
 fn large_file(path: &Bound<PyString>) -> Option<Entry<'static>> {
@@ -112,16 +130,24 @@ fn large_file(path: &Bound<PyString>) -> Option<Entry<'static>> {
 
 /// The offset and the bytes of a part of a file that holds `position`, and `wanted` bytes from there if they are few.
 #[pyfunction]
-fn window(py: Python<'_>, entry: u32, position: u64, wanted: u64) -> PyResult<(u64, Bound<'_, PyAny>)> {
+fn window(
+    py: Python<'_>,
+    entry: u32,
+    position: u64,
+    wanted: u64,
+) -> PyResult<(u64, Bound<'_, PyAny>)> {
     let entry = importer::entry(entry).filter(|entry| position < entry.size());
-    let entry = entry.ok_or_else(|| PyValueError::new_err("not a place in a file of the bundle"))?;
+    let entry =
+        entry.ok_or_else(|| PyValueError::new_err("not a place in a file of the bundle"))?;
     let Some(chunk_size) = entry.chunk_size() else {
         return Ok((0, support::static_view(py, entry.stored())?));
     };
     let start = position - position % chunk_size.bytes();
     let end = position + wanted.clamp(1, ChunkSize::LARGEST.bytes());
     let end = end.next_multiple_of(chunk_size.bytes()).min(entry.size());
-    let bytes = support::filled_bytes(py, entry, end - start, |buffer| pyembed_vfs::read_chunks(entry, start, buffer))?;
+    let bytes = support::filled_bytes(py, entry, end - start, |buffer| {
+        pyembed_vfs::read_chunks(entry, start, buffer)
+    })?;
     Ok((start, bytes))
 }
 

@@ -30,7 +30,11 @@ const START_CHECK: [&CStr; 4] = [c"-I", c"-S", c"-c", c""];
 pub unsafe fn run_launched(bytes: &'static [u8], arguments: &[&CStr]) -> c_int {
     let opened = Bundle::open(bytes).and_then(|bundle| {
         let is_small = bundle.entry_count() <= MOST_ENTRIES_CHECKED_AT_START;
-        let bundle = if is_small { bundle.with_checked_index()? } else { bundle };
+        let bundle = if is_small {
+            bundle.with_checked_index()?
+        } else {
+            bundle
+        };
         Ok(&*Box::leak(Box::new(bundle)))
     });
     match opened {
@@ -60,7 +64,13 @@ pub unsafe fn run(
     launched: bool,
 ) -> c_int {
     let is_plain = request.is_some() || !app::has_entry_point(bundle);
-    let plan = match plan(bundle, arguments.get(1..).unwrap_or_default(), request, is_plain, launched) {
+    let plan = match plan(
+        bundle,
+        arguments.get(1..).unwrap_or_default(),
+        request,
+        is_plain,
+        launched,
+    ) {
         Ok(plan) => plan,
         Err(reason) => return refuse(&reason),
     };
@@ -74,7 +84,8 @@ pub unsafe fn run(
         }
     }
     let outcome = Python::attach(|py| {
-        let runs_app = !is_plain || (launched && app::has_entry_point(bundle) && script_is_this_program(py));
+        let runs_app =
+            !is_plain || (launched && app::has_entry_point(bundle) && script_is_this_program(py));
         runs_app.then(|| {
             let _ = set_original_arguments(py);
             app::run_to_exit(py, bundle)
@@ -101,7 +112,9 @@ fn plan(
     }
     let is_start_check = is_plain && arguments == START_CHECK;
     if is_plain && !is_start_check && bundle.raw_settings().has(settings::NO_INTERPRETER) {
-        return Err("it was started as `sys.executable`, but built with `interpreter = false`".into());
+        return Err(
+            "it was started as `sys.executable`, but built with `interpreter = false`".into(),
+        );
     }
     if !is_plain {
         restarts::check(arguments)?;
@@ -109,17 +122,26 @@ fn plan(
     if !pyembed_vfs::has_memory(MEMORY_TO_START) {
         return Err("it is out of memory; raise `ulimit -v` if that is set".into());
     }
-    let interpreter =
-        process::interpreter_path().map_err(|error| format!("it needs `/proc` to find its own file: {error}"))?;
-    let options =
-        pyembed_vfs::Options { interpreter: Some(interpreter.clone()), launched, skip_extraction: is_start_check };
+    let interpreter = process::interpreter_path()
+        .map_err(|error| format!("it needs `/proc` to find its own file: {error}"))?;
+    let options = pyembed_vfs::Options {
+        interpreter: Some(interpreter.clone()),
+        launched,
+        skip_extraction: is_start_check,
+    };
     pyembed_vfs::mount(bundle, options)?;
 
     let own_path = |path: &Path| CString::new(path.as_os_str().as_bytes()).unwrap_or_default();
     let arguments = if is_plain {
-        arguments.iter().map(|argument| restore_bundled_path(argument)).collect()
+        arguments
+            .iter()
+            .map(|argument| restore_bundled_path(argument))
+            .collect()
     } else {
-        let options = [c"-s"].into_iter().chain(is_privileged.then_some(c"-E")).chain([c"--"]);
+        let options = [c"-s"]
+            .into_iter()
+            .chain(is_privileged.then_some(c"-E"))
+            .chain([c"--"]);
         // As for a script, `sys.argv[0]` is the path that was executed.
         options
             .map(CStr::to_owned)
@@ -128,7 +150,9 @@ fn plan(
             .collect()
     };
     let link = match request {
-        Some(InterpreterRequest::Link(path)) => Some(own_path(&std::path::absolute(&path).unwrap_or(path))),
+        Some(InterpreterRequest::Link(path)) => {
+            Some(own_path(&std::path::absolute(&path).unwrap_or(path)))
+        }
         _ => None,
     };
     Ok(Plan {
@@ -145,16 +169,37 @@ fn plan(
 
 /// A bundled file that reached us through a shell was turned into a descriptor on the way.
 fn restore_bundled_path(argument: &CStr) -> CString {
-    let fd = argument.to_str().ok().and_then(|text| text.strip_prefix("/proc/self/fd/")?.parse().ok());
-    let path = fd.and_then(pyembed_vfs::identify).and_then(|entry| CString::new(pyembed_vfs::path_of(entry)).ok());
+    let fd = argument
+        .to_str()
+        .ok()
+        .and_then(|text| text.strip_prefix("/proc/self/fd/")?.parse().ok());
+    let path = fd
+        .and_then(pyembed_vfs::identify)
+        .and_then(|entry| CString::new(pyembed_vfs::path_of(entry)).ok());
     path.unwrap_or_else(|| argument.into())
 }
 
 /// Programs restart themselves with `[sys.executable, *sys.argv]`, which names the bundle as the script.
 fn script_is_this_program(py: Python) -> bool {
-    let identity = |path: &Path| std::fs::metadata(path).ok().map(|status| (status.dev(), status.ino()));
+    let identity = |path: &Path| {
+        std::fs::metadata(path)
+            .ok()
+            .map(|status| (status.dev(), status.ino()))
+    };
     let script = || {
-        Some(support::encode(support::sys(py, c"argv").ok()?.get_item(0).ok()?.cast().ok()?).ok()?.as_bytes().to_vec())
+        Some(
+            support::encode(
+                support::sys(py, c"argv")
+                    .ok()?
+                    .get_item(0)
+                    .ok()?
+                    .cast()
+                    .ok()?,
+            )
+            .ok()?
+            .as_bytes()
+            .to_vec(),
+        )
     };
     let script = script()
         .filter(|script| !script.starts_with(b"-"))

@@ -25,8 +25,12 @@ pub enum Optimisation {
 impl Optimisation {
     pub fn is_on(self) -> bool {
         static DISABLED: OnceLock<String> = OnceLock::new();
-        let disabled = DISABLED
-            .get_or_init(|| environment::get(environment::DISABLE).unwrap_or_default().to_string_lossy().into());
+        let disabled = DISABLED.get_or_init(|| {
+            environment::get(environment::DISABLE)
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into()
+        });
         let name = ["importer", "gc", "re", "site"][self as usize];
         !disabled.split(',').any(|disabled| disabled == name)
     }
@@ -47,13 +51,21 @@ pub fn absolute(path: &[u8]) -> Vec<u8> {
 pub fn sys<'py>(py: Python<'py>, name: &CStr) -> PyResult<Bound<'py, PyAny>> {
     // SAFETY: this returns a borrowed reference, or null with no exception set.
     let value = unsafe { Bound::from_borrowed_ptr_or_opt(py, ffi::PySys_GetObject(name.as_ptr())) };
-    value
-        .ok_or_else(|| PyAttributeError::new_err(format!("module 'sys' has no attribute '{}'", name.to_string_lossy())))
+    value.ok_or_else(|| {
+        PyAttributeError::new_err(format!(
+            "module 'sys' has no attribute '{}'",
+            name.to_string_lossy()
+        ))
+    })
 }
 
 /// A module that has been imported already.
 pub fn loaded_module<'py>(py: Python<'py>, name: &str) -> Option<Bound<'py, PyAny>> {
-    sys(py, c"modules").ok()?.get_item(name).ok().filter(|module| !module.is_none())
+    sys(py, c"modules")
+        .ok()?
+        .get_item(name)
+        .ok()
+        .filter(|module| !module.is_none())
 }
 
 /// What `tuple(items)` does. Collecting a Python iterator in Rust would import `operator`, in the middle of an import.
@@ -78,8 +90,10 @@ pub fn decode<'py>(py: Python<'py>, path: &[u8]) -> PyResult<Bound<'py, PyAny>> 
 pub fn encode<'py>(path: &Bound<'py, PyString>) -> PyResult<Bound<'py, PyBytes>> {
     // SAFETY: given a string, this returns a new reference to bytes.
     unsafe {
-        Ok(Bound::from_owned_ptr_or_err(path.py(), ffi::PyUnicode_EncodeFSDefault(path.as_ptr()))?
-            .cast_into_unchecked())
+        Ok(
+            Bound::from_owned_ptr_or_err(path.py(), ffi::PyUnicode_EncodeFSDefault(path.as_ptr()))?
+                .cast_into_unchecked(),
+        )
     }
 }
 
@@ -102,9 +116,17 @@ pub fn filled_bytes<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     // SAFETY: given null, this makes a `bytes` of that size, which nothing else can see while it is filled.
     unsafe {
-        let bytes = Bound::from_owned_ptr_or_err(py, ffi::PyBytes_FromStringAndSize(std::ptr::null(), size as _))?;
-        let buffer = std::slice::from_raw_parts_mut(ffi::PyBytes_AsString(bytes.as_ptr()).cast(), size as usize);
-        fill(buffer).map(|()| bytes).map_err(|errno| os_error(errno, entry))
+        let bytes = Bound::from_owned_ptr_or_err(
+            py,
+            ffi::PyBytes_FromStringAndSize(std::ptr::null(), size as _),
+        )?;
+        let buffer = std::slice::from_raw_parts_mut(
+            ffi::PyBytes_AsString(bytes.as_ptr()).cast(),
+            size as usize,
+        );
+        fill(buffer)
+            .map(|()| bytes)
+            .map_err(|errno| os_error(errno, entry))
     }
 }
 
@@ -112,7 +134,11 @@ pub fn filled_bytes<'py>(
 pub fn static_view<'py>(py: Python<'py>, bytes: &'static [u8]) -> PyResult<Bound<'py, PyAny>> {
     // SAFETY: the bytes live for good, the view is read-only, and the result is a new reference.
     unsafe {
-        let view = ffi::PyMemoryView_FromMemory(bytes.as_ptr().cast_mut().cast(), bytes.len() as _, ffi::PyBUF_READ);
+        let view = ffi::PyMemoryView_FromMemory(
+            bytes.as_ptr().cast_mut().cast(),
+            bytes.len() as _,
+            ffi::PyBUF_READ,
+        );
         Bound::from_owned_ptr_or_err(py, view)
     }
 }
@@ -134,8 +160,11 @@ pub fn execute(code: &Bound<PyAny>, module: &Bound<PyModule>) -> PyResult<()> {
     }
     // SAFETY: the callers pass a module's code, which has no free variables, and the result is a new reference.
     unsafe {
-        Bound::from_owned_ptr_or_err(py, ffi::PyEval_EvalCode(code.as_ptr(), globals.as_ptr(), globals.as_ptr()))
-            .map(drop)
+        Bound::from_owned_ptr_or_err(
+            py,
+            ffi::PyEval_EvalCode(code.as_ptr(), globals.as_ptr(), globals.as_ptr()),
+        )
+        .map(drop)
     }
 }
 
@@ -143,7 +172,8 @@ pub fn execute(code: &Bound<PyAny>, module: &Bound<PyModule>) -> PyResult<()> {
 pub fn own_module<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyModule>> {
     let source = importer::find_file(&absolute(format!(".packager/{name}.py").as_bytes()));
     let bytecode = source.and_then(importer::bytecode_of);
-    let bytecode = bytecode.ok_or_else(|| PyImportError::new_err(format!("the bundle lacks its `{name}` module")))?;
+    let bytecode = bytecode
+        .ok_or_else(|| PyImportError::new_err(format!("the bundle lacks its `{name}` module")))?;
     let module = PyModule::new(py, &format!("_pyembed.{name}"))?;
     execute(&crate::bytecode::load(py, bytecode)?.code, &module)?;
     Ok(module)

@@ -19,12 +19,21 @@ fn the_examples_work() {
         project.build();
         project
     };
-    assert_eq!(run(&mut bare(example("hello").output())).ok(), "Hello, world!\n");
     assert_eq!(
-        run(bare(example("python").output()).args(["-m", "calendar", "2000", "1"])).ok().split_whitespace().next(),
+        run(&mut bare(example("hello").output())).ok(),
+        "Hello, world!\n"
+    );
+    assert_eq!(
+        run(bare(example("python").output()).args(["-m", "calendar", "2000", "1"]))
+            .ok()
+            .split_whitespace()
+            .next(),
         Some("January")
     );
-    assert_eq!(run(bare(example("black").output()).args(["-c", "x=[1,'a' ]"])).ok(), "x = [1, \"a\"]\n");
+    assert_eq!(
+        run(bare(example("black").output()).args(["-c", "x=[1,'a' ]"])).ok(),
+        "x = [1, \"a\"]\n"
+    );
 }
 
 #[test]
@@ -34,10 +43,17 @@ fn every_kind_of_start_runs() {
         ("src/tool/__main__.py", "print(__name__)"),
         ("src/tool/cli.py", "class App:\n def run(): return 7"),
     ];
-    let start = |key: &str| Project::new(&format!("[app]\nsources = ['src']\n{key}"), &files).build_and_run();
+    let start = |key: &str| {
+        Project::new(&format!("[app]\nsources = ['src']\n{key}"), &files).build_and_run()
+    };
     assert_eq!(start("module = 'tool'").ok(), "__main__\n");
     assert_eq!(start("entry = 'tool.cli:App.run'").status.code(), Some(7));
-    assert_eq!(Project::script("", "\u{feff}print('marked')\r\n").build_and_run().ok(), "marked\n");
+    assert_eq!(
+        Project::script("", "\u{feff}print('marked')\r\n")
+            .build_and_run()
+            .ok(),
+        "marked\n"
+    );
 }
 
 #[test]
@@ -60,25 +76,51 @@ fn a_broken_app_fails_the_build_and_leaves_the_old_output() {
 
 #[test]
 fn the_start_check_runs_none_of_the_app() {
-    let project = Project::script("sources = ['.']\n[bundle]\ninterpreter = false", "raise SystemExit(3)");
+    let project = Project::script(
+        "sources = ['.']\n[bundle]\ninterpreter = false",
+        "raise SystemExit(3)",
+    );
     project.write("sitecustomize.py", "import os; os._exit(4)");
     let finished = project.try_build();
-    assert!(finished.status.success() && !finished.stderr.contains("note:"), "{finished:?}");
+    assert!(
+        finished.status.success() && !finished.stderr.contains("note:"),
+        "{finished:?}"
+    );
 }
 
 #[test]
 fn native_files_that_cannot_be_loaded_are_named() {
     let project = Project::script("sources = ['.']", "");
     project.write("../empty.c", "int nothing;");
-    run(Command::new("cc").args(["-shared", "empty.c", "-o", "source/good.so"]).current_dir(project.outside(""))).ok();
+    run(Command::new("cc")
+        .args(["-shared", "empty.c", "-o", "source/good.so"])
+        .current_dir(project.outside("")))
+    .ok();
     let good = fs_err::read(project.path("good.so")).unwrap();
-    let with_byte = |offset: usize, value: u8| [&good[..offset], &[value], &good[offset + 1..]].concat();
+    let with_byte =
+        |offset: usize, value: u8| [&good[..offset], &[value], &good[offset + 1..]].concat();
     let files = [
         ("arm.so", with_byte(18, 183), "ELF file is for another CPU"),
-        ("libnarrow.so.1", with_byte(4, 1), "ELF file is for another CPU"),
-        ("cut.abi3.so", good[..2000].to_vec(), "ELF load command is out of bounds"),
-        ("mac.so", b"\xcf\xfa\xed\xfe".to_vec(), "it is built for Windows or macOS"),
-        ("old.cpython-38-x86_64-linux-gnu.so", good.clone(), "its name says that it is for another Python"),
+        (
+            "libnarrow.so.1",
+            with_byte(4, 1),
+            "ELF file is for another CPU",
+        ),
+        (
+            "cut.abi3.so",
+            good[..2000].to_vec(),
+            "ELF load command is out of bounds",
+        ),
+        (
+            "mac.so",
+            b"\xcf\xfa\xed\xfe".to_vec(),
+            "it is built for Windows or macOS",
+        ),
+        (
+            "old.cpython-38-x86_64-linux-gnu.so",
+            good.clone(),
+            "its name says that it is for another Python",
+        ),
     ];
     for (name, bytes, _) in &files {
         project.write(name, bytes);
@@ -86,9 +128,15 @@ fn native_files_that_cannot_be_loaded_are_named() {
     project.write("good.cp313-win_amd64.pyd", "MZ");
     let said = project.try_build().stderr;
     for (name, _, reason) in &files {
-        assert!(said.contains(&format!("warning: `app/{name}` cannot be loaded: {reason}")), "{said}");
+        assert!(
+            said.contains(&format!("warning: `app/{name}` cannot be loaded: {reason}")),
+            "{said}"
+        );
     }
-    assert!(!said.contains("good") && !said.contains("more files"), "{said}");
+    assert!(
+        !said.contains("good") && !said.contains("more files"),
+        "{said}"
+    );
 }
 
 #[test]
@@ -108,44 +156,68 @@ fn sources_leave_out_what_is_not_the_app() {
     }
     fs_err::create_dir(project.path("dist")).unwrap();
     copy(&project.build(), &project.path("dist/earlier"));
-    assert_eq!(project.build_and_run().ok(), "data/kept.txt main.py {{name}}/a.py\n");
+    assert_eq!(
+        project.build_and_run().ok(),
+        "data/kept.txt main.py {{name}}/a.py\n"
+    );
     project.write("app.toml", "[app]\nscript = 'main.py'");
     assert_eq!(project.build_and_run().ok(), "main.py\n");
 }
 
 #[test]
 fn odd_files_work_or_are_named() {
-    let project =
-        Project::script("sources = ['.']", &format!("{LIST}\nprint(open(here + '/self/self/shared/a b').read())"));
+    let project = Project::script(
+        "sources = ['.']",
+        &format!("{LIST}\nprint(open(here + '/self/self/shared/a b').read())"),
+    );
     project.write("../elsewhere/a b", "followed");
-    for (target, link) in
-        [("../elsewhere", "shared"), (".", "self"), ("..", "up"), ("nowhere", "dangling"), ("loop", "loop")]
-    {
+    for (target, link) in [
+        ("../elsewhere", "shared"),
+        (".", "self"),
+        ("..", "up"),
+        ("nowhere", "dangling"),
+        ("loop", "loop"),
+    ] {
         symlink(target, project.path(link)).unwrap();
     }
     run(Command::new("mkfifo").arg(project.path("pipe"))).ok();
     let _socket = std::os::unix::net::UnixListener::bind(project.path("socket")).unwrap();
     let warnings = project.try_build().stderr;
     for name in ["up", "dangling", "loop", "pipe", "socket"] {
-        assert!(warnings.contains(&format!("/{name}`")), "{name}: {warnings}");
+        assert!(
+            warnings.contains(&format!("/{name}`")),
+            "{name}: {warnings}"
+        );
     }
-    assert_eq!(run(&mut bare(project.output())).ok(), "main.py shared/a b\nfollowed\n");
+    assert_eq!(
+        run(&mut bare(project.output())).ok(),
+        "main.py shared/a b\nfollowed\n"
+    );
 }
 
 /// Runs a build through a shell that first does `set_up`.
 pub fn build_after(project: &Project, set_up: &str) -> Command {
     let build = project.build_command("app.toml");
     let mut shell = Command::new("sh");
-    shell.args(["-c", &format!("{set_up}; exec \"$@\""), "-"]).arg(build.get_program()).args(build.get_args());
-    shell.envs(build.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    shell
+        .args(["-c", &format!("{set_up}; exec \"$@\""), "-"])
+        .arg(build.get_program())
+        .args(build.get_args());
+    shell.envs(
+        build
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?))),
+    );
     shell
 }
 
 #[test]
 fn the_output_is_reproducible_and_survives_races_kills_and_a_damaged_cache() {
     let project = || {
-        let project =
-            Project::script("sources = ['.']\nrequirements = ['pyflakes==3.2.0']", "print({'a', 'b'} & {'a'})");
+        let project = Project::script(
+            "sources = ['.']\nrequirements = ['pyflakes==3.2.0']",
+            "print({'a', 'b'} & {'a'})",
+        );
         project.write("data/file.txt", "text ".repeat(100));
         project
     };
@@ -154,7 +226,10 @@ fn the_output_is_reproducible_and_survives_races_kills_and_a_damaged_cache() {
     let cache = second.outside("cache");
     let build = |project: &Project| {
         let mut command = build_after(project, "umask 077");
-        command.env("PACKAGER_CACHE_DIR", &cache).env("PYTHONOPTIMIZE", "2").env("TZ", "Asia/Tokyo");
+        command
+            .env("PACKAGER_CACHE_DIR", &cache)
+            .env("PYTHONOPTIMIZE", "2")
+            .env("TZ", "Asia/Tokyo");
         command
     };
     let check = |project: &Project| {
@@ -189,20 +264,40 @@ fn the_output_is_reproducible_and_survives_races_kills_and_a_damaged_cache() {
     }
     for record in fs_err::read_dir(cache.join("packager-store-1/probes")).unwrap() {
         let path = record.unwrap().path();
-        fs_err::write(&path, fs_err::read_to_string(&path).unwrap().replace("cpython-3", "cpython-2")).unwrap();
+        fs_err::write(
+            &path,
+            fs_err::read_to_string(&path)
+                .unwrap()
+                .replace("cpython-3", "cpython-2"),
+        )
+        .unwrap();
     }
     check(&second);
 }
 
 #[test]
 fn no_path_of_the_build_machine_is_in_the_output() {
-    let project =
-        Project::script("sources = ['.']\nrequirements = ['pyflakes==3.2.0']\n[bundle]\ncompression = 'none'", "");
+    let project = Project::script(
+        "sources = ['.']\nrequirements = ['pyflakes==3.2.0']\n[bundle]\ncompression = 'none'",
+        "",
+    );
     let bytes = fs_err::read(project.build()).unwrap();
-    let prefix = PYTHON.parent().unwrap().parent().filter(|prefix| !prefix.starts_with("/usr"));
+    let prefix = PYTHON
+        .parent()
+        .unwrap()
+        .parent()
+        .filter(|prefix| !prefix.starts_with("/usr"));
     let cargo = std::env::home_dir().unwrap().join(".cargo");
-    for path in [&project.outside(""), repository(), &cargo].into_iter().chain(prefix) {
-        assert_eq!(memchr::memmem::find(&bytes, path.as_os_str().as_encoded_bytes()), None, "{}", path.display());
+    for path in [&project.outside(""), repository(), &cargo]
+        .into_iter()
+        .chain(prefix)
+    {
+        assert_eq!(
+            memchr::memmem::find(&bytes, path.as_os_str().as_encoded_bytes()),
+            None,
+            "{}",
+            path.display()
+        );
     }
 }
 

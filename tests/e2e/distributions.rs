@@ -17,7 +17,9 @@ fn every_interpreter_behaves_as_it_does_from_disk() {
     for (number, python) in listed_in("PACKAGER_TEST_PYTHONS").iter().enumerate() {
         println!("{}", python.display());
         let sample = Sample::build(&format!("python-{number}"), &interpreter_of(python), "");
-        MODULES.iter().for_each(|module| sample.check_module(module, |_| {}));
+        MODULES
+            .iter()
+            .for_each(|module| sample.check_module(module, |_| {}));
         check_leftovers(&sample);
         check_fast_exit(&format!("python-{number}-fast-exit"), &sample.python);
     }
@@ -26,16 +28,38 @@ fn every_interpreter_behaves_as_it_does_from_disk() {
 #[test]
 #[ignore = "needs the interpreters that `.ci/run` installs"]
 fn a_downloaded_archive_is_bundled() {
-    let project = Project::script("", "import ssl, sys, zoneinfo; print(sys.prefix, zoneinfo.TZPATH[0])");
+    let project = Project::script(
+        "",
+        "import ssl, sys, zoneinfo; print(sys.prefix, zoneinfo.TZPATH[0])",
+    );
     let archive = project.outside("python.tar.zst");
     let mut tar = Command::new("tar");
-    tar.args(["--zstd", "--exclude=__pycache__", "--exclude=*.a", "--transform=s,^[.],python,S", "-cf"]).arg(&archive);
-    run(tar.arg("-C").arg(&listed_in("PACKAGER_TEST_CONDA")[0]).arg(".")).ok();
+    tar.args([
+        "--zstd",
+        "--exclude=__pycache__",
+        "--exclude=*.a",
+        "--transform=s,^[.],python,S",
+        "-cf",
+    ])
+    .arg(&archive);
+    run(tar
+        .arg("-C")
+        .arg(&listed_in("PACKAGER_TEST_CONDA")[0])
+        .arg("."))
+    .ok();
     let bytes = fs_err::read(archive).unwrap();
     let hash = sha256(&bytes);
     let url = format!("{}/python.tar.zst", serve_once(bytes));
-    project
-        .write("app.toml", format!("[app]\nscript = 'main.py'\n[python]\ndistribution = '{url}'\nsha256 = '{hash}'"));
-    run(project.build_command("app.toml").env_remove("PACKAGER_PYTHON")).ok();
-    assert_eq!(run(&mut bare(project.output())).ok(), "/__bundle__ /__bundle__/share/zoneinfo\n");
+    project.write(
+        "app.toml",
+        format!("[app]\nscript = 'main.py'\n[python]\ndistribution = '{url}'\nsha256 = '{hash}'"),
+    );
+    run(project
+        .build_command("app.toml")
+        .env_remove("PACKAGER_PYTHON"))
+    .ok();
+    assert_eq!(
+        run(&mut bare(project.output())).ok(),
+        "/__bundle__ /__bundle__/share/zoneinfo\n"
+    );
 }

@@ -7,20 +7,29 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::sync::LazyLock;
 
 /// The real file of the interpreter that the tests bundle and compare with.
-pub static PYTHON: LazyLock<PathBuf> =
-    LazyLock::new(|| interpreter_of(std::env::var_os("PACKAGER_PYTHON").unwrap_or("python3".into())));
+pub static PYTHON: LazyLock<PathBuf> = LazyLock::new(|| {
+    interpreter_of(std::env::var_os("PACKAGER_PYTHON").unwrap_or("python3".into()))
+});
 
 /// `named` is a prefix or a program.
 pub fn interpreter_of(named: impl AsRef<OsStr>) -> PathBuf {
     let named = Path::new(named.as_ref());
-    let program = if named.is_dir() { named.join("bin/python3") } else { named.into() };
+    let program = if named.is_dir() {
+        named.join("bin/python3")
+    } else {
+        named.into()
+    };
     let code = "import os, sys; print(os.path.realpath(sys._base_executable))";
-    run(Command::new(program).args(["-c", code])).ok().trim().into()
+    run(Command::new(program).args(["-c", code]))
+        .ok()
+        .trim()
+        .into()
 }
 
 /// The paths in a variable that `.ci/run` sets.
 pub fn listed_in(variable: &str) -> Vec<PathBuf> {
-    let list = std::env::var_os(variable).unwrap_or_else(|| panic!("set {variable}, as `.ci/run` does"));
+    let list =
+        std::env::var_os(variable).unwrap_or_else(|| panic!("set {variable}, as `.ci/run` does"));
     std::env::split_paths(&list).collect()
 }
 
@@ -35,7 +44,13 @@ impl Finished {
     /// Asserts success, and gives standard output.
     #[track_caller]
     pub fn ok(self) -> String {
-        assert!(self.status.success(), "{}\n{}{}", self.status, self.stdout, self.stderr);
+        assert!(
+            self.status.success(),
+            "{}\n{}{}",
+            self.status,
+            self.stdout,
+            self.stderr
+        );
         self.stdout
     }
 
@@ -56,16 +71,29 @@ impl Finished {
 }
 
 pub fn run(command: &mut Command) -> Finished {
-    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let output = command
+        .output()
+        .unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    Finished { status: output.status, stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    Finished {
+        status: output.status,
+        stdout: text(&output.stdout),
+        stderr: text(&output.stderr),
+    }
 }
 
 /// A command with a bare environment, which is ended if it hangs.
 pub fn bare(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new("timeout");
-    command.args(["--foreground", "45"]).arg(program).stdin(Stdio::null());
-    command.env_clear().env("PATH", "/usr/bin:/bin").env("LANG", "C.UTF-8").env("PYTHONDONTWRITEBYTECODE", "1");
+    command
+        .args(["--foreground", "45"])
+        .arg(program)
+        .stdin(Stdio::null());
+    command
+        .env_clear()
+        .env("PATH", "/usr/bin:/bin")
+        .env("LANG", "C.UTF-8")
+        .env("PYTHONDONTWRITEBYTECODE", "1");
     command
 }
 
@@ -77,17 +105,25 @@ pub struct Project {
 
 impl Project {
     pub fn new(config: &str, files: &[(&str, &str)]) -> Self {
-        let project = Self { scratch: tempfile::tempdir().unwrap(), python: PYTHON.clone() };
+        let project = Self {
+            scratch: tempfile::tempdir().unwrap(),
+            python: PYTHON.clone(),
+        };
         // Some tests run the output as another user.
         fs_err::set_permissions(project.scratch.path(), PermissionsExt::from_mode(0o755)).unwrap();
         project.write("app.toml", config);
-        files.iter().for_each(|(name, text)| _ = project.write(name, text));
+        files
+            .iter()
+            .for_each(|(name, text)| _ = project.write(name, text));
         project
     }
 
     /// A project whose `main.py` has this text. `more` continues the `[app]` table.
     pub fn script(more: &str, text: &str) -> Self {
-        Self::new(&format!("[app]\nname = 'app'\nscript = 'main.py'\n{more}"), &[("main.py", text)])
+        Self::new(
+            &format!("[app]\nname = 'app'\nscript = 'main.py'\n{more}"),
+            &[("main.py", text)],
+        )
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
@@ -113,8 +149,16 @@ impl Project {
     /// `packager build` of one input, with the shared cache.
     pub fn build_command(&self, input: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_packager"));
-        command.arg("build").arg(self.path(input)).arg("-o").arg(self.output()).env("PACKAGER_PYTHON", &self.python);
-        command.env("PACKAGER_CACHE_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/cache"));
+        command
+            .arg("build")
+            .arg(self.path(input))
+            .arg("-o")
+            .arg(self.output())
+            .env("PACKAGER_PYTHON", &self.python);
+        command.env(
+            "PACKAGER_CACHE_DIR",
+            concat!(env!("CARGO_TARGET_TMPDIR"), "/cache"),
+        );
         command
     }
 

@@ -8,33 +8,73 @@ use crate::harness::{PYTHON, Project, bare, interpreter_of, listed_in, run};
 use crate::sample::{DEFAULT, Sample};
 
 const CASE: &str = "process.same_native_modules";
-const GLIBC: [&str; 7] =
-    ["ld-linux-x86-64.so.2", "libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1"];
+const GLIBC: [&str; 7] = [
+    "ld-linux-x86-64.so.2",
+    "libc.so.6",
+    "libm.so.6",
+    "libdl.so.2",
+    "libpthread.so.0",
+    "librt.so.1",
+    "libutil.so.1",
+];
 
-static CONDA: LazyLock<Sample> =
-    LazyLock::new(|| Sample::build("conda", &interpreter_of(&listed_in("PACKAGER_TEST_CONDA")[0]), ""));
+static CONDA: LazyLock<Sample> = LazyLock::new(|| {
+    Sample::build(
+        "conda",
+        &interpreter_of(&listed_in("PACKAGER_TEST_CONDA")[0]),
+        "",
+    )
+});
 
 /// Runs a case on a read-only host that has the bundle, glibc from `libraries`, and what `mounts` add.
 fn on_host(sample: &Sample, libraries: &Path, mounts: &[&str], case: &str) -> Command {
     let mut command = bare("bwrap");
     for name in GLIBC {
-        command.arg("--ro-bind").arg(libraries.join(name)).arg(format!("/lib64/{name}"));
+        command
+            .arg("--ro-bind")
+            .arg(libraries.join(name))
+            .arg(format!("/lib64/{name}"));
     }
-    command.args(["--unshare-net", "--symlink", "/lib64", "/lib/x86_64-linux-gnu", "--dev", "/dev"]).args(mounts);
-    command.arg("--ro-bind").arg(&sample.bundle).args(["/app", "--remount-ro", "/", "/app", case]);
+    command
+        .args([
+            "--unshare-net",
+            "--symlink",
+            "/lib64",
+            "/lib/x86_64-linux-gnu",
+            "--dev",
+            "/dev",
+        ])
+        .args(mounts);
+    command
+        .arg("--ro-bind")
+        .arg(&sample.bundle)
+        .args(["/app", "--remount-ro", "/", "/app", case]);
     command
 }
 
 fn on_bare_host(sample: &Sample, mounts: &[&str], case: &str) -> Command {
-    on_host(sample, Path::new("/lib/x86_64-linux-gnu"), &[&["--proc", "/proc"], mounts].concat(), case)
+    on_host(
+        sample,
+        Path::new("/lib/x86_64-linux-gnu"),
+        &[&["--proc", "/proc"], mounts].concat(),
+        case,
+    )
 }
 
 #[test]
 #[ignore = "needs bubblewrap and conda-forge's Python"]
 fn needs_nothing_but_glibc() {
     for sample in [&*DEFAULT, &*CONDA] {
-        for case in [CASE, "process.same_time_zones", "process.same_daemon_thread_at_exit", "imports.same_discovery"] {
-            assert_eq!(run(&mut on_bare_host(sample, &[], case)).ok(), run(&mut sample.stock_command(case)).ok());
+        for case in [
+            CASE,
+            "process.same_time_zones",
+            "process.same_daemon_thread_at_exit",
+            "imports.same_discovery",
+        ] {
+            assert_eq!(
+                run(&mut on_bare_host(sample, &[], case)).ok(),
+                run(&mut sample.stock_command(case)).ok()
+            );
         }
     }
 }
@@ -44,15 +84,29 @@ fn needs_nothing_but_glibc() {
 fn runs_with_a_temporary_directory_that_cannot_execute() {
     let mut command = bare("unshare");
     let script = "exec 9< \"$0\"; mount -t tmpfs -o noexec none /tmp && mount -t tmpfs -o noexec none /dev/shm && exec /proc/self/fd/9 $1";
-    command.args(["--mount", "sh", "-c", script]).arg(&DEFAULT.bundle).arg(CASE);
-    assert_eq!(run(&mut command).ok(), run(&mut DEFAULT.stock_command(CASE)).ok());
+    command
+        .args(["--mount", "sh", "-c", script])
+        .arg(&DEFAULT.bundle)
+        .arg(CASE);
+    assert_eq!(
+        run(&mut command).ok(),
+        run(&mut DEFAULT.stock_command(CASE)).ok()
+    );
 }
 
 #[test]
 #[ignore = "needs bubblewrap, and conda-forge's Python and sysroots"]
 fn runs_on_old_versions_of_glibc() {
     for sysroot in listed_in("PACKAGER_TEST_SYSROOTS") {
-        let on_old_host = |case| run(&mut on_host(&CONDA, &sysroot.join("lib64"), &["--proc", "/proc"], case)).ok();
+        let on_old_host = |case| {
+            run(&mut on_host(
+                &CONDA,
+                &sysroot.join("lib64"),
+                &["--proc", "/proc"],
+                case,
+            ))
+            .ok()
+        };
         for case in [
             CASE,
             "files.same_descriptors",
@@ -61,15 +115,26 @@ fn runs_on_old_versions_of_glibc() {
             "libraries.same_cycle_without_sonames",
             "libraries.same_thread_local_storage",
         ] {
-            assert_eq!(on_old_host(case), run(&mut CONDA.stock_command(case)).ok(), "{}", sysroot.display());
+            assert_eq!(
+                on_old_host(case),
+                run(&mut CONDA.stock_command(case)).ok(),
+                "{}",
+                sysroot.display()
+            );
         }
-        let code =
-            "import _bz2; print(sum('r-xp' in line and '/app' in line for line in open('/proc/self/smaps')) > 2)";
+        let code = "import _bz2; print(sum('r-xp' in line and '/app' in line for line in open('/proc/self/smaps')) > 2)";
         let mut plain = bare("bwrap");
         let arguments = on_host(&CONDA, &sysroot.join("lib64"), &["--proc", "/proc"], "");
         let mounts: Vec<_> = arguments.get_args().skip(3).collect();
-        plain.args(&mounts[..mounts.len() - 2]).args(["/proc/thread-self/root/app", "-c", code]);
-        assert_eq!(run(&mut plain).ok(), "True\n", "libraries are not mapped in place on {}", sysroot.display());
+        plain
+            .args(&mounts[..mounts.len() - 2])
+            .args(["/proc/thread-self/root/app", "-c", code]);
+        assert_eq!(
+            run(&mut plain).ok(),
+            "True\n",
+            "libraries are not mapped in place on {}",
+            sysroot.display()
+        );
     }
 }
 
@@ -81,7 +146,10 @@ fn writes_nothing_and_opens_no_python_file() {
         .arg(&DEFAULT.bundle)
         .arg(CASE)
         .env_remove("PYTHONDONTWRITEBYTECODE"));
-    assert!(trace.status.success() && trace.stderr.contains("libc.so.6"), "{trace:?}");
+    assert!(
+        trace.status.success() && trace.stderr.contains("libc.so.6"),
+        "{trace:?}"
+    );
     let forbidden = [
         "O_WRONLY",
         "O_RDWR",
@@ -105,11 +173,22 @@ fn writes_nothing_and_opens_no_python_file() {
 #[test]
 #[ignore = "needs bubblewrap and strace"]
 fn says_what_the_host_lacks() {
-    run(&mut on_host(&DEFAULT, Path::new("/lib/x86_64-linux-gnu"), &[], CASE)).refuses_in_one_line("needs `/proc`");
-    run(bare("bwrap").args(["--proc", "/proc", "--ro-bind"]).arg(&DEFAULT.bundle).args(["/app", "/app"]))
-        .refuses_in_one_line("needs glibc");
+    run(&mut on_host(
+        &DEFAULT,
+        Path::new("/lib/x86_64-linux-gnu"),
+        &[],
+        CASE,
+    ))
+    .refuses_in_one_line("needs `/proc`");
+    run(bare("bwrap")
+        .args(["--proc", "/proc", "--ro-bind"])
+        .arg(&DEFAULT.bundle)
+        .args(["/app", "/app"]))
+    .refuses_in_one_line("needs glibc");
     let mut command = bare("strace");
-    command.args(["-o", "/dev/null", "-e", "inject=memfd_create:error=EACCES"]).arg(&DEFAULT.bundle);
+    command
+        .args(["-o", "/dev/null", "-e", "inject=memfd_create:error=EACCES"])
+        .arg(&DEFAULT.bundle);
     run(&mut command).refuses_in_one_line("in-memory files");
 }
 
@@ -117,13 +196,22 @@ fn says_what_the_host_lacks() {
 #[ignore = "needs bubblewrap and conda-forge's Python"]
 fn trusts_the_hosts_certificate_authorities() {
     let all = fs_err::read_to_string("/etc/ssl/certs/ca-certificates.crt").unwrap();
-    let first = |count| all.split_inclusive("-----END CERTIFICATE-----\n").take(count).collect::<String>();
+    let first = |count| {
+        all.split_inclusive("-----END CERTIFICATE-----\n")
+            .take(count)
+            .collect::<String>()
+    };
     let project = Project::new("", &[("two.pem", &first(2)), ("three.pem", &first(3))]);
-    let (two, three) = (project.path("two.pem").display().to_string(), project.path("three.pem").display().to_string());
+    let (two, three) = (
+        project.path("two.pem").display().to_string(),
+        project.path("three.pem").display().to_string(),
+    );
     for sample in [&*DEFAULT, &*CONDA] {
-        for store in
-            ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"]
-        {
+        for store in [
+            "/etc/ssl/certs/ca-certificates.crt",
+            "/etc/pki/tls/certs/ca-bundle.crt",
+            "/etc/ssl/ca-bundle.pem",
+        ] {
             let mut command = on_bare_host(
                 sample,
                 &["--ro-bind", &two, store, "--ro-bind", &three, "/own.pem"],
@@ -138,7 +226,11 @@ fn trusts_the_hosts_certificate_authorities() {
 #[test]
 #[ignore = "needs strace"]
 fn extracted_files_are_synced_before_they_get_their_names() {
-    let sample = Sample::build("extract-synced", &PYTHON, "[bundle]\nextract = ['data/nested/**']");
+    let sample = Sample::build(
+        "extract-synced",
+        &PYTHON,
+        "[bundle]\nextract = ['data/nested/**']",
+    );
     let cache = tempfile::tempdir().unwrap();
     let mut command = bare("strace");
     command
@@ -160,7 +252,10 @@ fn an_interpreter_may_need_many_libraries() {
             echo \"int number_$n(void) { return $n; }\" | cc -shared -fPIC -xc - -Wl,-soname,lib$n.so -o python/lib/lib$n.so; \
         done && patchelf $(seq -f '--add-needed lib%g.so' 69) --add-needed '$ORIGIN/../lib/lib70.so' python/bin/python3 \
         && patchelf --set-rpath '$ORIGIN/../lib' python/bin/python3";
-    run(bare("sh").args(["-c", script]).current_dir(project.outside(""))).ok();
+    run(bare("sh")
+        .args(["-c", script])
+        .current_dir(project.outside("")))
+    .ok();
     project.python = project.outside("python");
     assert_eq!(project.build_and_run().ok(), "70\n");
 }

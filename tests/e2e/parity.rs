@@ -35,21 +35,37 @@ fn libraries_mapped_in_place() {
 
 #[test]
 fn libraries_copied() {
-    DEFAULT.check_module("libraries", |command| _ = command.env("PYEMBED_LOADER", "copy"));
+    DEFAULT.check_module("libraries", |command| {
+        _ = command.env("PYEMBED_LOADER", "copy")
+    });
 }
 
 #[test]
 fn arguments_and_input_arrive_unchanged_in_any_locale() {
     for locale in ["C.UTF-8", "C"] {
         let finished = DEFAULT.compare("process.same_arguments_and_input", |command| {
-            command.args(["-c", "--help", "", "a b"]).arg(OsStr::from_bytes(b"caf\xe9")).env("LANG", locale);
-            command.stdin(std::fs::File::open(crate::harness::repository().join("tests/app/data/words.txt")).unwrap());
+            command
+                .args(["-c", "--help", "", "a b"])
+                .arg(OsStr::from_bytes(b"caf\xe9"))
+                .env("LANG", locale);
+            command.stdin(
+                std::fs::File::open(crate::harness::repository().join("tests/app/data/words.txt"))
+                    .unwrap(),
+            );
         });
-        assert!(finished.ok().starts_with(r"['-c', '--help', '', 'a b', 'caf\udce9'] alder"));
+        assert!(
+            finished
+                .ok()
+                .starts_with(r"['-c', '--help', '', 'a b', 'caf\udce9'] alder")
+        );
     }
 }
 
 #[test]
 fn optimisation_is_honoured() {
-    DEFAULT.compare("imports.same_attributes", |command| _ = command.env("PYTHONOPTIMIZE", "2")).ok();
+    DEFAULT
+        .compare("imports.same_attributes", |command| {
+            _ = command.env("PYTHONOPTIMIZE", "2")
+        })
+        .ok();
 }

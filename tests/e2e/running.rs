@@ -10,13 +10,26 @@ const CASE: &str = "process.same_native_modules";
 
 #[test]
 fn runs_under_any_name_through_a_link_from_path_and_after_strip() {
-    let project = Project::new("", &[("bin/pyvenv.cfg", "home = /nowhere"), ("bin/python._pth", "/nowhere")]);
+    let project = Project::new(
+        "",
+        &[
+            ("bin/pyvenv.cfg", "home = /nowhere"),
+            ("bin/python._pth", "/nowhere"),
+        ],
+    );
     let expected = run(&mut DEFAULT.stock_command(CASE)).ok();
     let renamed = copy(&DEFAULT.bundle, &project.path("bin/python"));
     std::os::unix::fs::symlink(&renamed, project.path("my t\u{f6}\u{f6}l")).unwrap();
-    assert_eq!(run(bare(project.path("my t\u{f6}\u{f6}l")).arg(CASE)).ok(), expected);
     assert_eq!(
-        run(bare("python").arg(CASE).env("PATH", format!("{}:/usr/bin", project.path("bin").display()))).ok(),
+        run(bare(project.path("my t\u{f6}\u{f6}l")).arg(CASE)).ok(),
+        expected
+    );
+    assert_eq!(
+        run(bare("python").arg(CASE).env(
+            "PATH",
+            format!("{}:/usr/bin", project.path("bin").display())
+        ))
+        .ok(),
         expected
     );
     run(Command::new("strip").arg(&renamed)).ok();
@@ -26,19 +39,35 @@ fn runs_under_any_name_through_a_link_from_path_and_after_strip() {
 #[test]
 fn the_hosts_python_settings_do_not_reach_an_app() {
     let trap = "raise SystemExit('the host got in')";
-    let project =
-        Project::new("", &[("sitecustomize.py", trap), ("cases/__init__.py", trap), ("encodings/__init__.py", trap)]);
+    let project = Project::new(
+        "",
+        &[
+            ("sitecustomize.py", trap),
+            ("cases/__init__.py", trap),
+            ("encodings/__init__.py", trap),
+        ],
+    );
     let user_site = run(bare(&*PYTHON)
         .args(["-c", "import site; print(site.getusersitepackages())"])
         .env("HOME", project.path("")))
     .ok();
-    project.write(format!("{}/trap.pth", user_site.trim()), "import os; os._exit(9)");
+    project.write(
+        format!("{}/trap.pth", user_site.trim()),
+        "import os; os._exit(9)",
+    );
     let host = project.path("");
     let mut command = DEFAULT.command("process.show_search_path");
-    command.envs(["PYTHONPATH", "PYTHONHOME", "HOME"].map(|name| (name, &host))).env("PYTHONINSPECT", "1");
+    command
+        .envs(["PYTHONPATH", "PYTHONHOME", "HOME"].map(|name| (name, &host)))
+        .env("PYTHONINSPECT", "1");
     let shown = run(command.env("PYTHONUNBUFFERED", "1").current_dir(&host)).ok();
     let (search_path, rest) = shown.split_once("] ").unwrap();
-    assert!(search_path.split(", ").all(|entry| entry.contains("'/__bundle__/")), "{search_path}");
+    assert!(
+        search_path
+            .split(", ")
+            .all(|entry| entry.contains("'/__bundle__/")),
+        "{search_path}"
+    );
     assert_eq!(rest, format!("{0} {0} True\n", host.display()));
 }
 
@@ -46,19 +75,30 @@ fn the_hosts_python_settings_do_not_reach_an_app() {
 fn keeps_running_when_its_file_is_replaced_or_deleted() {
     let project = Project::new("", &[]);
     let bundle = copy(&DEFAULT.bundle, &project.path("app"));
-    assert_eq!(run(bare(bundle).arg("children.outlive_own_file").current_dir(project.path(""))).ok(), "_bz2 1\n2\n");
+    assert_eq!(
+        run(bare(bundle)
+            .arg("children.outlive_own_file")
+            .current_dir(project.path("")))
+        .ok(),
+        "_bz2 1\n2\n"
+    );
 }
 
 #[test]
 fn endless_restarts_are_stopped() {
-    run(&mut DEFAULT.command("children.restart_without_end")).refuses_in_one_line("keeps starting itself");
+    run(&mut DEFAULT.command("children.restart_without_end"))
+        .refuses_in_one_line("keeps starting itself");
 }
 
 #[test]
 fn damage_is_reported_in_one_line() {
     let project = Project::new("", &[]);
     let bytes = fs_err::read(&DEFAULT.bundle).unwrap();
-    let start = pyembed_format::Bundle::find(&bytes).unwrap().bytes().as_ptr() as usize - bytes.as_ptr() as usize;
+    let start = pyembed_format::Bundle::find(&bytes)
+        .unwrap()
+        .bytes()
+        .as_ptr() as usize
+        - bytes.as_ptr() as usize;
     let damaged = |damage: &dyn Fn(&std::fs::File)| {
         let path = copy(&DEFAULT.bundle, &project.path("damaged"));
         damage(&std::fs::File::options().write(true).open(&path).unwrap());
@@ -74,15 +114,21 @@ fn damage_is_reported_in_one_line() {
         (150, "header is damaged"),
         (2000, "index is damaged"),
     ] {
-        damaged(&|file| file.write_all_at(&[!bytes[start + offset]], (start + offset) as u64).unwrap())
-            .refuses_in_one_line(words);
+        damaged(&|file| {
+            file.write_all_at(&[!bytes[start + offset]], (start + offset) as u64)
+                .unwrap()
+        })
+        .refuses_in_one_line(words);
     }
 }
 
 #[test]
 fn low_limits_are_lifted_or_explained() {
     let limited = |limit: &str| {
-        run(bare("sh").args(["-c", &format!("ulimit {limit}; exec \"$@\""), "-"]).arg(&DEFAULT.bundle).arg(CASE))
+        run(bare("sh")
+            .args(["-c", &format!("ulimit {limit}; exec \"$@\""), "-"])
+            .arg(&DEFAULT.bundle)
+            .arg(CASE))
     };
     limited("-S -f 0").ok();
     limited("-f 1").refuses_in_one_line("ulimit -f");
@@ -93,43 +139,89 @@ fn low_limits_are_lifted_or_explained() {
 fn a_bundle_can_refuse_to_be_an_interpreter() {
     let sample = Sample::build("no-interpreter", &PYTHON, "[bundle]\ninterpreter = false");
     let finished = run(&mut sample.command("children.start_python"));
-    assert!(finished.stdout.ends_with(" 126\n") && finished.stderr.contains("`interpreter = false`"), "{finished:?}");
+    assert!(
+        finished.stdout.ends_with(" 126\n") && finished.stderr.contains("`interpreter = false`"),
+        "{finished:?}"
+    );
 }
 
 #[test]
 fn extracted_files_are_private_shared_and_repaired() {
     let sample = Sample::build("extract", &PYTHON, "[bundle]\nextract = ['data/nested/**']");
     let project = Project::new("", &[]);
-    let start = || run(sample.command("children.use_extracted").env("HOME", project.path(""))).ok();
+    let start = || {
+        run(sample
+            .command("children.use_extracted")
+            .env("HOME", project.path("")))
+        .ok()
+    };
     let expected = run(&mut sample.stock_command("children.use_extracted")).ok();
-    std::thread::scope(|scope| (0..8).for_each(|_| _ = scope.spawn(|| assert_eq!(start(), expected))));
+    std::thread::scope(|scope| {
+        (0..8).for_each(|_| _ = scope.spawn(|| assert_eq!(start(), expected)))
+    });
 
     let cache = project.path(".cache/pyembed");
-    let found: Vec<_> = walkdir::WalkDir::new(&cache).into_iter().map(Result::unwrap).collect();
-    assert!(found.iter().all(|entry| entry.path().metadata().unwrap().permissions().mode() & 0o077 == 0));
-    let files: Vec<_> = found.iter().filter(|entry| entry.file_type().is_file()).collect();
+    let found: Vec<_> = walkdir::WalkDir::new(&cache)
+        .into_iter()
+        .map(Result::unwrap)
+        .collect();
+    assert!(
+        found
+            .iter()
+            .all(|entry| entry.path().metadata().unwrap().permissions().mode() & 0o077 == 0)
+    );
+    let files: Vec<_> = found
+        .iter()
+        .filter(|entry| entry.file_type().is_file())
+        .collect();
     assert_eq!(files.len(), 1);
     fs_err::write(files[0].path(), "").unwrap();
     assert_eq!(start(), expected);
     fs_err::set_permissions(&cache, PermissionsExt::from_mode(0o777)).unwrap();
-    run(sample.command("children.use_extracted").env("HOME", project.path("")))
-        .refuses_in_one_line("other users can write");
+    run(sample
+        .command("children.use_extracted")
+        .env("HOME", project.path("")))
+    .refuses_in_one_line("other users can write");
 }
 
 #[test]
 fn files_are_extracted_under_the_temporary_directory_where_the_cache_is_missing_or_unsafe() {
-    let sample = Sample::build("extract-large", &PYTHON, "[bundle]\nextract = ['data/nested/**', 'data/large.zeros']");
+    let sample = Sample::build(
+        "extract-large",
+        &PYTHON,
+        "[bundle]\nextract = ['data/nested/**', 'data/large.zeros']",
+    );
     let expected = run(&mut sample.stock_command("children.use_extracted")).ok();
     let project = Project::new("", &[("shared/home/file", "")]);
     fs_err::set_permissions(project.path("shared"), PermissionsExt::from_mode(0o777)).unwrap();
-    for home in [None, Some("/proc/nonexistent".into()), Some(project.path("shared/home"))] {
+    for home in [
+        None,
+        Some("/proc/nonexistent".into()),
+        Some(project.path("shared/home")),
+    ] {
         let temporary = tempfile::tempdir().unwrap();
         // There is too little memory to hold the large file.
         let mut command = bare("prlimit");
-        command.arg("--data=19000000").arg(&sample.bundle).arg("children.use_extracted");
-        command.envs(home.map(|home| ("HOME", home))).env("TMPDIR", temporary.path());
+        command
+            .arg("--data=19000000")
+            .arg(&sample.bundle)
+            .arg("children.use_extracted");
+        command
+            .envs(home.map(|home| ("HOME", home)))
+            .env("TMPDIR", temporary.path());
         assert_eq!(run(&mut command).ok(), expected);
-        let made: Vec<_> = fs_err::read_dir(temporary.path()).unwrap().map(Result::unwrap).collect();
-        assert!(made.len() == 1 && made[0].file_name().to_str().unwrap().starts_with("pyembed-"), "{made:?}");
+        let made: Vec<_> = fs_err::read_dir(temporary.path())
+            .unwrap()
+            .map(Result::unwrap)
+            .collect();
+        assert!(
+            made.len() == 1
+                && made[0]
+                    .file_name()
+                    .to_str()
+                    .unwrap()
+                    .starts_with("pyembed-"),
+            "{made:?}"
+        );
     }
 }

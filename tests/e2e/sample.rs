@@ -13,7 +13,10 @@ static SOURCES: LazyLock<PathBuf> = LazyLock::new(|| {
     let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join("sample");
     let _ = fs_err::remove_dir_all(&directory);
     copy(&repository().join("tests/app"), &directory);
-    run(Command::new("sh").arg("build.sh").current_dir(directory.join("native"))).ok();
+    run(Command::new("sh")
+        .arg("build.sh")
+        .current_dir(directory.join("native")))
+    .ok();
     let mut noise = vec![0; 3 << 20];
     blake3::Hasher::new().finalize_xof().fill(&mut noise);
     let text: String = (0..500_000).map(|number| format!("{number}\n")).collect();
@@ -23,11 +26,19 @@ static SOURCES: LazyLock<PathBuf> = LazyLock::new(|| {
         (b"data/large.text", text.as_bytes()),
         (b"data/empty.db", b""),
         (b"data/not utf-8 \xff", b""),
-        ("caf\u{e9}.py".as_bytes(), b"# coding: latin-1\nNAME = 'd\xe9j\xe0'\n"),
+        (
+            "caf\u{e9}.py".as_bytes(),
+            b"# coding: latin-1\nNAME = 'd\xe9j\xe0'\n",
+        ),
     ];
-    files.iter().for_each(|(name, bytes)| fs_err::write(directory.join(OsStr::from_bytes(name)), bytes).unwrap());
+    files.iter().for_each(|(name, bytes)| {
+        fs_err::write(directory.join(OsStr::from_bytes(name)), bytes).unwrap()
+    });
     std::os::unix::fs::symlink("nested", directory.join("data/link")).unwrap();
-    run(Command::new("chmod").args(["-R", "u=rwX,go=rX"]).arg(&directory)).ok();
+    run(Command::new("chmod")
+        .args(["-R", "u=rwX,go=rX"])
+        .arg(&directory))
+    .ok();
     directory.canonicalize().unwrap()
 });
 
@@ -51,7 +62,10 @@ impl Sample {
         project.python = python.into();
         let bundle = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("sample-{name}"));
         let _ = fs_err::remove_file(&bundle);
-        Self { python: python.into(), bundle: copy(&project.build(), &bundle) }
+        Self {
+            python: python.into(),
+            bundle: copy(&project.build(), &bundle),
+        }
     }
 
     pub fn command(&self, case: &str) -> Command {
@@ -73,12 +87,22 @@ impl Sample {
             let directory = tempfile::tempdir().unwrap();
             prepare(&mut command);
             let finished = self.neutral(run(command.current_dir(&directory)));
-            (finished, run(Command::new("sh").args(["-c", "ls; cksum out"]).current_dir(&directory)).stdout)
+            (
+                finished,
+                run(Command::new("sh")
+                    .args(["-c", "ls; cksum out"])
+                    .current_dir(&directory))
+                .stdout,
+            )
         };
         let stock = observe(self.stock_command(case));
         let (bundled, mut shown) = (self.command(case), self.command(case));
         prepare(&mut shown);
-        assert_eq!(observe(bundled), stock, "the bundle (left) differs from stock: {shown:?}");
+        assert_eq!(
+            observe(bundled),
+            stock,
+            "the bundle (left) differs from stock: {shown:?}"
+        );
         stock.0
     }
 
@@ -86,10 +110,20 @@ impl Sample {
     pub fn neutral(&self, finished: Finished) -> Finished {
         let library = format!("{}/lib/", self.python.ancestors().nth(2).unwrap().display());
         let clean = |text: String| {
-            let text = text.replace(SOURCES.to_str().unwrap(), "APP").replace("/__bundle__/app-1", "APP");
-            without_addresses(&text.replace("/__bundle__/lib/", "LIB/").replace(&library, "LIB/"))
+            let text = text
+                .replace(SOURCES.to_str().unwrap(), "APP")
+                .replace("/__bundle__/app-1", "APP");
+            without_addresses(
+                &text
+                    .replace("/__bundle__/lib/", "LIB/")
+                    .replace(&library, "LIB/"),
+            )
         };
-        Finished { stdout: clean(finished.stdout), stderr: clean(finished.stderr), ..finished }
+        Finished {
+            stdout: clean(finished.stdout),
+            stderr: clean(finished.stderr),
+            ..finished
+        }
     }
 
     /// Runs every `same_*` and `only_*` function of a module in `tests/app/cases`.
@@ -105,10 +139,21 @@ impl Sample {
             } else {
                 let stock = self.compare(&case, prepare);
                 // Two runs that fail alike by accident would prove nothing.
-                let may_fail = ["status", "traceback", "interrupt", "death", "lost", "missing"]
-                    .iter()
-                    .any(|word| name.contains(word));
-                assert_eq!(stock.status.success(), !may_fail, "{case} on stock Python: {stock:?}");
+                let may_fail = [
+                    "status",
+                    "traceback",
+                    "interrupt",
+                    "death",
+                    "lost",
+                    "missing",
+                ]
+                .iter()
+                .any(|word| name.contains(word));
+                assert_eq!(
+                    stock.status.success(),
+                    !may_fail,
+                    "{case} on stock Python: {stock:?}"
+                );
             }
         }
     }
@@ -117,5 +162,7 @@ impl Sample {
 fn without_addresses(text: &str) -> String {
     let mut parts = text.split(" 0x");
     let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |text, part| text + part.trim_start_matches(|digit: char| digit.is_ascii_hexdigit()))
+    parts.fold(first, |text, part| {
+        text + part.trim_start_matches(|digit: char| digit.is_ascii_hexdigit())
+    })
 }

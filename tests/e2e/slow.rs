@@ -27,7 +27,10 @@ fn a_million_files_are_bundled() {
         print(sum(len(names) for _, _, names in os.walk(data)), open(data + '/999/999999').read())";
     let project = Project::script("sources = ['.']", code);
     for number in 0..1_000_000 {
-        project.write(format!("data/{}/{number}", number / 1000), if number % 1000 == 999 { "last" } else { "" });
+        project.write(
+            format!("data/{}/{number}", number / 1000),
+            if number % 1000 == 999 { "last" } else { "" },
+        );
     }
     assert_eq!(project.build_and_run().ok(), "1000000 last\n");
 }
@@ -37,26 +40,68 @@ fn a_million_files_are_bundled() {
 fn every_way_to_install_works_without_the_checkout() {
     let project = Project::script("", "print('installed')");
     let place = |name: &str| project.outside(name);
-    let (checkout, target) = (place("checkout"), Path::new(env!("CARGO_TARGET_TMPDIR")).join("installs"));
-    let succeed = |command: &mut Command| run(command.env("CARGO_TARGET_DIR", &target).current_dir(place(""))).ok();
-    succeed(Command::new("git").args(["clone", "--quiet"]).arg(repository()).arg(&checkout));
+    let (checkout, target) = (
+        place("checkout"),
+        Path::new(env!("CARGO_TARGET_TMPDIR")).join("installs"),
+    );
+    let succeed = |command: &mut Command| {
+        run(command
+            .env("CARGO_TARGET_DIR", &target)
+            .current_dir(place("")))
+        .ok()
+    };
+    succeed(
+        Command::new("git")
+            .args(["clone", "--quiet"])
+            .arg(repository())
+            .arg(&checkout),
+    );
     let cargo_install = |root: &str| {
         let mut command = Command::new(env!("CARGO"));
-        command.args(["install", "--locked", "--root"]).arg(place(root));
+        command
+            .args(["install", "--locked", "--root"])
+            .arg(place(root));
         command
     };
-    succeed(cargo_install("by-path").arg("--path").arg(checkout.join("packager")));
-    succeed(Command::new("uv").args(["build", "--wheel", "-o", "wheels", "--python"]).arg(&*PYTHON).arg(&checkout));
-    succeed(cargo_install("by-url").args(["--git", &format!("file://{}", checkout.display()), "packager"]));
-    let wheel = fs_err::read_dir(place("wheels")).unwrap().map(|entry| entry.unwrap().path());
+    succeed(
+        cargo_install("by-path")
+            .arg("--path")
+            .arg(checkout.join("packager")),
+    );
+    succeed(
+        Command::new("uv")
+            .args(["build", "--wheel", "-o", "wheels", "--python"])
+            .arg(&*PYTHON)
+            .arg(&checkout),
+    );
+    succeed(cargo_install("by-url").args([
+        "--git",
+        &format!("file://{}", checkout.display()),
+        "packager",
+    ]));
+    let wheel = fs_err::read_dir(place("wheels"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     succeed(Command::new(&*PYTHON).args(["-m", "venv", "by-wheel"]));
-    succeed(Command::new(place("by-wheel/bin/pip")).arg("install").args(wheel.filter(|it| it.extension().is_some())));
+    succeed(
+        Command::new(place("by-wheel/bin/pip"))
+            .arg("install")
+            .args(wheel.filter(|it| it.extension().is_some())),
+    );
 
     fs_err::remove_dir_all(&checkout).unwrap();
     for root in ["by-path", "by-url", "by-wheel"] {
         let mut build = bare(place(root).join("bin/packager"));
-        build.arg("build").arg(project.path("app.toml")).arg("--python").arg(&*PYTHON);
-        run(build.arg("-o").arg(place(root).join("app")).env("PACKAGER_CACHE_DIR", place("cache"))).ok();
+        build
+            .arg("build")
+            .arg(project.path("app.toml"))
+            .arg("--python")
+            .arg(&*PYTHON);
+        run(build
+            .arg("-o")
+            .arg(place(root).join("app"))
+            .env("PACKAGER_CACHE_DIR", place("cache")))
+        .ok();
         assert_eq!(run(&mut bare(place(root).join("app"))).ok(), "installed\n");
     }
 }

@@ -15,7 +15,16 @@ fn build(project: &Project) -> (String, String) {
 #[test]
 fn what_is_left_out_is_named_and_can_be_included() {
     let project = Project::script("sources = ['.']\nexclude = ['data']", LIST_FILES);
-    for name in [".env", ".env.example", ".git/a.json", "v/pyvenv.cfg", "v/a/b.json", "v/c/d", "data/e", "data/f"] {
+    for name in [
+        ".env",
+        ".env.example",
+        ".git/a.json",
+        "v/pyvenv.cfg",
+        "v/a/b.json",
+        "v/c/d",
+        "data/e",
+        "data/f",
+    ] {
         project.write(name, "");
     }
     let (said, files) = build(&project);
@@ -25,10 +34,19 @@ fn what_is_left_out_is_named_and_can_be_included() {
     assert_eq!(files, "main.py\n");
 
     let settings = fs_err::read_to_string(project.path("app.toml")).unwrap();
-    project.write("app.toml", settings + "\ninclude = ['.env.example', 'v/*/*.json', 'data/e', '*.json', 'gone']");
+    project.write(
+        "app.toml",
+        settings + "\ninclude = ['.env.example', 'v/*/*.json', 'data/e', '*.json', 'gone']",
+    );
     let (said, files) = build(&project);
-    assert!(said.contains("left out `.env` (may hold secrets), `.git` (version control);"), "{said}");
-    assert!(said.contains("matches nothing in `sources`: `gone`"), "{said}");
+    assert!(
+        said.contains("left out `.env` (may hold secrets), `.git` (version control);"),
+        "{said}"
+    );
+    assert!(
+        said.contains("matches nothing in `sources`: `gone`"),
+        "{said}"
+    );
     assert_eq!(files, ".env.example data data/e main.py v v/a v/a/b.json\n");
 }
 
@@ -36,15 +54,31 @@ fn what_is_left_out_is_named_and_can_be_included() {
 fn credentials_and_ignored_files_are_named_until_the_user_decides() {
     let project = Project::script("sources = ['src']", "");
     project.write(".gitignore", b"# caf\xe9\nlogs/\n*.db\n!shipped.db\n");
-    for name in [".ssh/id_rsa", ".netrc", "logs/a", "logs/b", "local.db", "shipped.db"] {
+    for name in [
+        ".ssh/id_rsa",
+        ".netrc",
+        "logs/a",
+        "logs/b",
+        "local.db",
+        "shipped.db",
+    ] {
         project.write(format!("src/{name}"), "");
     }
     let (said, _) = build(&project);
-    assert!(said.contains("private keys or credentials: `src/.netrc`, `src/.ssh/id_rsa`\n"), "{said}");
-    assert!(said.contains("what git ignores: `src/local.db`, `src/logs`\n"), "{said}");
+    assert!(
+        said.contains("private keys or credentials: `src/.netrc`, `src/.ssh/id_rsa`\n"),
+        "{said}"
+    );
+    assert!(
+        said.contains("what git ignores: `src/local.db`, `src/logs`\n"),
+        "{said}"
+    );
 
     let settings = fs_err::read_to_string(project.path("app.toml")).unwrap();
-    project.write("app.toml", settings + "\nexclude = ['.ssh', 'logs']\ninclude = ['.netrc', 'local.db']");
+    project.write(
+        "app.toml",
+        settings + "\nexclude = ['.ssh', 'logs']\ninclude = ['.netrc', 'local.db']",
+    );
     let (said, _) = build(&project);
     assert!(!said.contains("bundling what"), "{said}");
 }

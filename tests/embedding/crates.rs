@@ -11,7 +11,9 @@ pub const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 const PLACEHOLDER_URL: &str = "https://example.com/packager.git";
 
 pub fn scratch(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join("embedding").join(name)
+    Path::new(env!("CARGO_TARGET_TMPDIR"))
+        .join("embedding")
+        .join(name)
 }
 
 pub fn pythons() -> Vec<PathBuf> {
@@ -23,9 +25,15 @@ pub fn pythons() -> Vec<PathBuf> {
 
 #[track_caller]
 pub fn stdout_of(command: &mut Command) -> String {
-    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let output = command
+        .output()
+        .unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
     let stderr = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success() && stderr.is_empty(), "{command:?}: {}\n{stderr}", output.status);
+    assert!(
+        output.status.success() && stderr.is_empty(),
+        "{command:?}: {}\n{stderr}",
+        output.status
+    );
     String::from_utf8(output.stdout).unwrap()
 }
 
@@ -44,12 +52,22 @@ static GIT_URL: LazyLock<String> = LazyLock::new(|| {
     fs::create_dir_all(&directory).unwrap();
     let git = |arguments: &[&str]| {
         let mut git = Command::new("git");
-        git.current_dir(REPOSITORY).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+        git.current_dir(REPOSITORY)
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap());
         for role in ["AUTHOR", "COMMITTER"] {
-            let identity = [("NAME", "test"), ("EMAIL", "test@example.com"), ("DATE", "2020-01-01T00:00:00Z")];
+            let identity = [
+                ("NAME", "test"),
+                ("EMAIL", "test@example.com"),
+                ("DATE", "2020-01-01T00:00:00Z"),
+            ];
             git.envs(identity.map(|(field, value)| (format!("GIT_{role}_{field}"), value)));
         }
-        stdout_of(git.env("GIT_DIR", &directory).env("GIT_WORK_TREE", ".").args(arguments));
+        stdout_of(
+            git.env("GIT_DIR", &directory)
+                .env("GIT_WORK_TREE", ".")
+                .args(arguments),
+        );
     };
     git(&["init", "--quiet", "--initial-branch=main"]);
     git(&["add", "Cargo.toml", "Cargo.lock", "packager", "pyembed"]);
@@ -59,10 +77,18 @@ static GIT_URL: LazyLock<String> = LazyLock::new(|| {
 
 /// The code blocks of the manual whose first line is a comment with a file's name.
 pub fn files_of_manual() -> Vec<(&'static str, &'static str)> {
-    let blocks = include_str!("../../docs/embedding.md").split("```").skip(1).step_by(2);
+    let blocks = include_str!("../../docs/embedding.md")
+        .split("```")
+        .skip(1)
+        .step_by(2);
     let file = |block: &'static str| {
         let (first, contents) = block.split_once('\n')?.1.split_once('\n')?;
-        Some((first.strip_prefix("# ").or_else(|| first.strip_prefix("// "))?, contents))
+        Some((
+            first
+                .strip_prefix("# ")
+                .or_else(|| first.strip_prefix("// "))?,
+            contents,
+        ))
     };
     blocks.filter_map(file).collect()
 }
@@ -75,41 +101,74 @@ pub struct Builder {
 impl Builder {
     pub fn wait() -> Self {
         static TURN: Mutex<()> = Mutex::new(());
-        Self { _turn: TURN.lock().unwrap_or_else(PoisonError::into_inner) }
+        Self {
+            _turn: TURN.lock().unwrap_or_else(PoisonError::into_inner),
+        }
     }
 
     /// Makes a crate with the manual's `Cargo.toml`, which depends on this repository by git URL.
     pub fn create(&self, name: &str, files: &[(&str, &str)]) -> PathBuf {
         let directory = scratch(name);
         let manual = files_of_manual();
-        let (_, manifest) = manual.iter().find(|(path, _)| *path == "Cargo.toml").unwrap();
-        let manifest = manifest.replace(PLACEHOLDER_URL, &GIT_URL).replace("\"greeter\"", &format!("{name:?}"));
+        let (_, manifest) = manual
+            .iter()
+            .find(|(path, _)| *path == "Cargo.toml")
+            .unwrap();
+        let manifest = manifest
+            .replace(PLACEHOLDER_URL, &GIT_URL)
+            .replace("\"greeter\"", &format!("{name:?}"));
         write(&directory.join("Cargo.toml"), manifest + "\n[workspace]\n");
         for (path, contents) in files.iter().filter(|(path, _)| *path != "Cargo.toml") {
             write(&directory.join(path), contents);
         }
         // The example's lock has the same versions of other crates, and no commit of an earlier run.
-        fs::copy(Path::new(REPOSITORY).join("examples/embed/Cargo.lock"), directory.join("Cargo.lock")).unwrap();
+        fs::copy(
+            Path::new(REPOSITORY).join("examples/embed/Cargo.lock"),
+            directory.join("Cargo.lock"),
+        )
+        .unwrap();
         directory
     }
 
-    pub fn cargo_build(&self, directory: &Path, python: impl AsRef<OsStr>, options: &[&str]) -> Output {
+    pub fn cargo_build(
+        &self,
+        directory: &Path,
+        python: impl AsRef<OsStr>,
+        options: &[&str],
+    ) -> Output {
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.current_dir(directory).args(["build", "--release", "--color=never"]).args(options);
-        cargo.env("CARGO_TARGET_DIR", scratch("host/target")).env("PACKAGER_PYTHON", python);
-        cargo.env("PACKAGER_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache")).output().unwrap()
+        cargo
+            .current_dir(directory)
+            .args(["build", "--release", "--color=never"])
+            .args(options);
+        cargo
+            .env("CARGO_TARGET_DIR", scratch("host/target"))
+            .env("PACKAGER_PYTHON", python);
+        cargo
+            .env(
+                "PACKAGER_CACHE_DIR",
+                Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"),
+            )
+            .output()
+            .unwrap()
     }
 
     /// Returns the program, which has the name of its directory, after copying it to `label`.
     pub fn build(&self, directory: &Path, python: &Path, options: &[&str], label: &str) -> PathBuf {
         let output = self.cargo_build(directory, python, options);
         let log = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.success() && !log.contains("warning"), "with {}:\n{log}", python.display());
+        assert!(
+            output.status.success() && !log.contains("warning"),
+            "with {}:\n{log}",
+            python.display()
+        );
         let program = scratch("programs").join(label);
         fs::create_dir_all(scratch("programs")).unwrap();
         // A file that this process had open for writing could be inherited by a child, and then not be run.
         stdout_of(
-            Command::new("cp").arg(scratch("host/target/release").join(directory.file_name().unwrap())).arg(&program),
+            Command::new("cp")
+                .arg(scratch("host/target/release").join(directory.file_name().unwrap()))
+                .arg(&program),
         );
         program
     }
@@ -118,15 +177,37 @@ impl Builder {
 /// Runs a program where glibc's libraries are the only files.
 pub fn on_bare_host(program: &Path) -> Command {
     let mut command = Command::new("bwrap");
-    command.args(["--unshare-all", "--die-with-parent", "--clearenv", "--proc", "/proc", "--dev", "/dev"]);
-    let libraries = ["c.so.6", "m.so.6", "dl.so.2", "pthread.so.0", "rt.so.1", "util.so.1"];
+    command.args([
+        "--unshare-all",
+        "--die-with-parent",
+        "--clearenv",
+        "--proc",
+        "/proc",
+        "--dev",
+        "/dev",
+    ]);
+    let libraries = [
+        "c.so.6",
+        "m.so.6",
+        "dl.so.2",
+        "pthread.so.0",
+        "rt.so.1",
+        "util.so.1",
+    ];
     for name in libraries {
         for directory in ["/lib/x86_64-linux-gnu", "/lib64"] {
             let path = format!("{directory}/lib{name}");
             command.args(["--ro-bind-try", &path, &path]);
         }
     }
-    command.args(["--ro-bind", "/lib64/ld-linux-x86-64.so.2", "/lib64/ld-linux-x86-64.so.2"]);
-    command.arg("--ro-bind").arg(program).args(["/program", "--remount-ro", "/", "/program"]);
+    command.args([
+        "--ro-bind",
+        "/lib64/ld-linux-x86-64.so.2",
+        "/lib64/ld-linux-x86-64.so.2",
+    ]);
+    command
+        .arg("--ro-bind")
+        .arg(program)
+        .args(["/program", "--remount-ro", "/", "/program"]);
     command
 }

@@ -10,8 +10,8 @@ use walkdir::{DirEntry, WalkDir};
 use super::run::Program;
 use crate::bundle::Inputs;
 use crate::config::{App, Start};
-use crate::python::head;
 use crate::process;
+use crate::python::head;
 
 pub struct Baseline {
     pub program: Program,
@@ -23,20 +23,41 @@ impl Baseline {
         let _phase = inputs.context.report.phase("Making a virtual environment");
         let (environment, interpreter) = (scratch.join("venv"), &inputs.distribution.executable);
         let mut venv = process::command(interpreter);
-        let made = process::run(venv.args(["-I", "-m", "venv", "--without-pip"]).arg(&environment))?;
-        ensure!(made.succeeded, "cannot make a virtual environment{}", process::quote(&made.stderr));
+        let made = process::run(
+            venv.args(["-I", "-m", "venv", "--without-pip"])
+                .arg(&environment),
+        )?;
+        ensure!(
+            made.succeeded,
+            "cannot make a virtual environment{}",
+            process::quote(&made.stderr)
+        );
         if let Some(installation) = inputs.installation {
             copy_installation(&installation.prefix, &environment, interpreter)?;
         }
 
         let mut command = command_line(inputs.app, &environment)?;
         command.extend_from_slice(arguments);
-        let mut program = Program::new(Path::new(&command[0]), &command[1..], &scratch.join("stock"));
+        let mut program = Program::new(
+            Path::new(&command[0]),
+            &command[1..],
+            &scratch.join("stock"),
+        );
         // Python puts a script's directory on the path itself, and a second copy would be searched in vain.
-        let script_directory = if let Start::Script(script) = &inputs.app.start { script.parent() } else { None };
-        let sources: Vec<_> = inputs.app.sources.iter().filter(|it| Some(it.as_path()) != script_directory).collect();
+        let script_directory = if let Start::Script(script) = &inputs.app.start {
+            script.parent()
+        } else {
+            None
+        };
+        let sources: Vec<_> = inputs
+            .app
+            .sources
+            .iter()
+            .filter(|it| Some(it.as_path()) != script_directory)
+            .collect();
         if !sources.is_empty() {
-            let path = std::env::join_paths(sources).context("cannot put `sources` in `PYTHONPATH`")?;
+            let path =
+                std::env::join_paths(sources).context("cannot put `sources` in `PYTHONPATH`")?;
             program.variables.push(("PYTHONPATH", path));
         }
 
@@ -45,10 +66,15 @@ impl Baseline {
             inputs.context.report.note(format_args!(
                 "Python cannot cache bytecode beside `{module}`, so the stock side uses `PYTHONPYCACHEPREFIX`"
             ));
-            program.variables.push(("PYTHONPYCACHEPREFIX", environment.join("bytecode").into()));
+            program
+                .variables
+                .push(("PYTHONPYCACHEPREFIX", environment.join("bytecode").into()));
             program.run(&[])?;
         }
-        Ok(Self { program, environment })
+        Ok(Self {
+            program,
+            environment,
+        })
     }
 
     /// The interpreter, its own libraries and all code that it may import. The system's libraries are left out.
@@ -58,37 +84,65 @@ impl Baseline {
             let name = entry.file_name().as_encoded_bytes();
             entry.depth() == 1 && (name.starts_with(b".") || name == b"site-packages")
         };
-        let script = if let Start::Script(script) = &app.start { Some(script) } else { None };
-        let trees = [&self.environment, &distribution.facts.stdlib, &distribution.executable];
+        let script = if let Start::Script(script) = &app.start {
+            Some(script)
+        } else {
+            None
+        };
+        let trees = [
+            &self.environment,
+            &distribution.facts.stdlib,
+            &distribution.executable,
+        ];
         let trees = trees.into_iter().chain(&app.sources).chain(script);
-        let code = trees.flat_map(|top| WalkDir::new(top).into_iter().filter_entry(|entry| !is_irrelevant(entry)));
+        let code = trees.flat_map(|top| {
+            WalkDir::new(top)
+                .into_iter()
+                .filter_entry(|entry| !is_irrelevant(entry))
+        });
         let libraries = WalkDir::new(distribution.prefix.join("lib")).max_depth(1);
-        let files = code.chain(libraries).flatten().filter(|entry| entry.file_type().is_file());
+        let files = code
+            .chain(libraries)
+            .flatten()
+            .filter(|entry| entry.file_type().is_file());
         files.map(DirEntry::into_path).collect()
     }
 }
 
 /// The command that a user of the environment would type.
 fn command_line(app: &App, environment: &Path) -> Result<Vec<OsString>> {
-    let (scripts, python) = (environment.join("bin"), environment.join("bin/python").into());
+    let (scripts, python) = (
+        environment.join("bin"),
+        environment.join("bin/python").into(),
+    );
     Ok(match &app.start {
         Start::Interpreter => vec![python],
         Start::Script(script) => vec![python, script.into()],
         // A bundle does not search the working directory either.
         Start::Module(module) => vec![python, "-P".into(), "-m".into(), module.into()],
         Start::Entry { module, attribute } => {
-            let (script, first) =
-                (environment.join("entry").join(&app.name), attribute.split('.').next().unwrap_or(attribute));
+            let (script, first) = (
+                environment.join("entry").join(&app.name),
+                attribute.split('.').next().unwrap_or(attribute),
+            );
             fs_err::create_dir(environment.join("entry"))?;
             let call = format!("if __name__ == \"__main__\":\n    sys.exit({attribute}())\n");
-            fs_err::write(&script, format!("import sys\nfrom {module} import {first}\n{call}"))?;
+            fs_err::write(
+                &script,
+                format!("import sys\nfrom {module} import {first}\n{call}"),
+            )?;
             vec![python, script.into()]
         }
         Start::Command(command) => {
             let script = scripts.join(command);
             // Going through the first line could cost a shell, which installers use when the path is long.
-            let names_python = String::from_utf8_lossy(&head(&script)).contains(&*scripts.to_string_lossy());
-            if names_python { vec![python, script.into()] } else { vec![script.into()] }
+            let names_python =
+                String::from_utf8_lossy(&head(&script)).contains(&*scripts.to_string_lossy());
+            if names_python {
+                vec![python, script.into()]
+            } else {
+                vec![script.into()]
+            }
         }
     })
 }
@@ -110,7 +164,14 @@ fn copy_installation(prefix: &Path, environment: &Path, interpreter: &Path) -> R
             && head(source).starts_with(b"#!")
             && let Ok(script) = fs_err::read_to_string(source)
         {
-            fs_err::write(&copy, script.replacen(&*interpreter.to_string_lossy(), &python.to_string_lossy(), 1))?;
+            fs_err::write(
+                &copy,
+                script.replacen(
+                    &*interpreter.to_string_lossy(),
+                    &python.to_string_lossy(),
+                    1,
+                ),
+            )?;
             fs_err::set_permissions(&copy, PermissionsExt::from_mode(0o755))?;
         } else {
             fs_err::copy(source, &copy)?;
@@ -125,6 +186,10 @@ fn compiled_anew(program: &Program) -> Result<Option<String>> {
     let log = fs_err::read(&program.stderr)?;
     // Python quotes the path of a bytecode file here, but not that of a source.
     let log = String::from_utf8_lossy(&log);
-    let mut origins = log.lines().filter_map(|line| line.strip_prefix("# code object from "));
-    Ok(origins.find(|path| path.ends_with(".py")).map(crate::text::printable))
+    let mut origins = log
+        .lines()
+        .filter_map(|line| line.strip_prefix("# code object from "));
+    Ok(origins
+        .find(|path| path.ends_with(".py"))
+        .map(crate::text::printable))
 }

@@ -22,14 +22,33 @@ struct Spread {
 impl Comparison {
     /// Both have one value for each round, and at least one.
     pub fn of(stock: &[f64], bundle: &[f64]) -> Self {
-        let ratios = bundle.iter().zip(stock).map(|(bundle, stock)| bundle / stock).collect();
-        Self { stock: Spread::of(stock.to_vec()), bundle: Spread::of(bundle.to_vec()), ratio: Spread::of(ratios) }
+        let ratios = bundle
+            .iter()
+            .zip(stock)
+            .map(|(bundle, stock)| bundle / stock)
+            .collect();
+        Self {
+            stock: Spread::of(stock.to_vec()),
+            bundle: Spread::of(bundle.to_vec()),
+            ratio: Spread::of(ratios),
+        }
     }
 
     pub fn row(&self, title: &str, show: impl Fn(f64) -> String) -> Vec<String> {
-        let Spread { lower_quartile, median, upper_quartile, .. } = self.ratio;
+        let Spread {
+            lower_quartile,
+            median,
+            upper_quartile,
+            ..
+        } = self.ratio;
         let spread = format!("{lower_quartile:.2} to {upper_quartile:.2}");
-        vec![title.to_owned(), show(self.stock.median), show(self.bundle.median), format!("{median:.2}"), spread]
+        vec![
+            title.to_owned(),
+            show(self.stock.median),
+            show(self.bundle.median),
+            format!("{median:.2}"),
+            spread,
+        ]
     }
 }
 
@@ -38,10 +57,19 @@ impl Spread {
         values.sort_by(f64::total_cmp);
         let at = |share: f64| {
             let position = share * (values.len() - 1) as f64;
-            let (below, above) = (values[position.floor() as usize], values[position.ceil() as usize]);
+            let (below, above) = (
+                values[position.floor() as usize],
+                values[position.ceil() as usize],
+            );
             below + (above - below) * position.fract()
         };
-        Self { min: at(0.0), lower_quartile: at(0.25), median: at(0.5), upper_quartile: at(0.75), max: at(1.0) }
+        Self {
+            min: at(0.0),
+            lower_quartile: at(0.25),
+            median: at(0.5),
+            upper_quartile: at(0.75),
+            max: at(1.0),
+        }
     }
 }
 
@@ -52,7 +80,13 @@ mod tests {
     #[test]
     fn ratios_are_paired_and_quartiles_interpolated() {
         let comparison = Comparison::of(&[4.0, 1.0, 2.0], &[1.0, 1.0, 1.0]);
-        let expected = Spread { min: 0.25, lower_quartile: 0.375, median: 0.5, upper_quartile: 0.75, max: 1.0 };
+        let expected = Spread {
+            min: 0.25,
+            lower_quartile: 0.375,
+            median: 0.5,
+            upper_quartile: 0.75,
+            max: 1.0,
+        };
         assert_eq!(comparison.ratio, expected);
     }
 }

@@ -8,13 +8,32 @@ const ROW_HEIGHT: usize = 17;
 const LETTER_WIDTH: f64 = 6.7;
 
 pub fn flame_graph(imports: &Imports) -> String {
-    let longest = imports.stock.total_microseconds.max(imports.bundle.total_microseconds).max(1);
+    let longest = imports
+        .stock
+        .total_microseconds
+        .max(imports.bundle.total_microseconds)
+        .max(1);
     let scale = (WIDTH - 2.0 * MARGIN) / longest as f64;
     let (mut body, mut bottom) = (String::new(), 0);
-    for (title, profile) in [("Stock Python", &imports.stock), ("Bundle", &imports.bundle)] {
-        let (total, baseline) = (profile.total_microseconds as f64 / 1e3, bottom + ROW_HEIGHT * 3 / 2);
-        body += &format!("<text x='{MARGIN}' y='{baseline}' font-size='14'>{title}: {total:.1} ms in imports</text>\n");
-        bottom += (profile.modules.iter().map(|import| import.depth).max().unwrap_or(0) + 3) * ROW_HEIGHT;
+    for (title, profile) in [
+        ("Stock Python", &imports.stock),
+        ("Bundle", &imports.bundle),
+    ] {
+        let (total, baseline) = (
+            profile.total_microseconds as f64 / 1e3,
+            bottom + ROW_HEIGHT * 3 / 2,
+        );
+        body += &format!(
+            "<text x='{MARGIN}' y='{baseline}' font-size='14'>{title}: {total:.1} ms in imports</text>\n"
+        );
+        bottom += (profile
+            .modules
+            .iter()
+            .map(|import| import.depth)
+            .max()
+            .unwrap_or(0)
+            + 3)
+            * ROW_HEIGHT;
         for (import, start) in profile.modules.iter().zip(starts(profile)) {
             let top = bottom - (import.depth + 1) * ROW_HEIGHT;
             body += &frame(import, MARGIN + start as f64 * scale, top, scale);
@@ -42,12 +61,19 @@ fn starts(profile: &Profile) -> Vec<u64> {
 
 fn frame(import: &Import, left: f64, top: usize, scale: f64) -> String {
     let width = import.cumulative_microseconds as f64 * scale;
-    let label: String = import.name.chars().take(((width - 4.0) / LETTER_WIDTH) as usize).collect();
+    let label: String = import
+        .name
+        .chars()
+        .take(((width - 4.0) / LETTER_WIDTH) as usize)
+        .collect();
     // A package has the same colour in both graphs.
     let package = import.name.split('.').next().unwrap_or_default();
     let [green, blue, ..] = *blake3::hash(package.as_bytes()).as_bytes();
     let fill = format!("rgb(245,{},{})", 120 + green / 3, 60 + blue / 4);
-    let (all, own) = (import.cumulative_microseconds as f64 / 1e3, import.self_microseconds as f64 / 1e3);
+    let (all, own) = (
+        import.cumulative_microseconds as f64 / 1e3,
+        import.self_microseconds as f64 / 1e3,
+    );
     format!(
         "<g><title>{}: {all:.2} ms, {own:.2} ms its own</title>\
         <rect x='{left:.2}' y='{top}' width='{width:.2}' height='{}' fill='{fill}' stroke='white' stroke-width='.3'/>\
@@ -61,7 +87,9 @@ fn frame(import: &Import, left: f64, top: usize, scale: f64) -> String {
 }
 
 fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
 }
 
 #[cfg(test)]

@@ -41,7 +41,10 @@ pub fn profile(program: &Program, cold_files: &[PathBuf]) -> Result<Profile> {
     evict::from_page_cache(cold_files);
     program.run(&["PYTHONPROFILEIMPORTTIME"])?;
     let profile = Profile::parse(&String::from_utf8_lossy(&fs_err::read(&program.stderr)?));
-    ensure!(!profile.modules.is_empty(), "the app reported no imports; `--imports` needs one that runs Python");
+    ensure!(
+        !profile.modules.is_empty(),
+        "the app reported no imports; `--imports` needs one that runs Python"
+    );
     Ok(profile)
 }
 
@@ -60,7 +63,10 @@ impl Profile {
         };
         let modules: Vec<_> = log.lines().filter_map(import).collect();
         let outermost = modules.iter().filter(|import| import.depth == 0);
-        Self { total_microseconds: outermost.map(|import| import.cumulative_microseconds).sum(), modules }
+        Self {
+            total_microseconds: outermost.map(|import| import.cumulative_microseconds).sum(),
+            modules,
+        }
     }
 }
 
@@ -85,17 +91,33 @@ impl fmt::Display for Imports {
         let mut times = BTreeMap::<&str, [Option<u64>; 2]>::new();
         for (side, profile) in [&self.stock, &self.bundle].into_iter().enumerate() {
             for import in &profile.modules {
-                *times.entry(&import.name).or_default()[side].get_or_insert(0) += import.self_microseconds;
+                *times.entry(&import.name).or_default()[side].get_or_insert(0) +=
+                    import.self_microseconds;
             }
         }
         let mut slowest: Vec<_> = times.into_iter().collect();
         slowest.sort_by_key(|(_, [stock, bundle])| std::cmp::Reverse(*stock.max(bundle)));
         slowest.truncate(SLOWEST_SHOWN);
-        slowest.push(("All imports", [&self.stock, &self.bundle].map(|profile| Some(profile.total_microseconds))));
+        slowest.push((
+            "All imports",
+            [&self.stock, &self.bundle].map(|profile| Some(profile.total_microseconds)),
+        ));
 
-        let show = |time: Option<u64>| time.map_or("-".to_owned(), |time| format!("{:.2} ms", time as f64 / 1e3));
-        let mut rows = vec![["Slowest imports, own time", "stock", "bundle"].map(String::from).to_vec()];
-        rows.extend(slowest.into_iter().map(|(name, [stock, bundle])| vec![name.into(), show(stock), show(bundle)]));
+        let show = |time: Option<u64>| {
+            time.map_or("-".to_owned(), |time| {
+                format!("{:.2} ms", time as f64 / 1e3)
+            })
+        };
+        let mut rows = vec![
+            ["Slowest imports, own time", "stock", "bundle"]
+                .map(String::from)
+                .to_vec(),
+        ];
+        rows.extend(
+            slowest
+                .into_iter()
+                .map(|(name, [stock, bundle])| vec![name.into(), show(stock), show(bundle)]),
+        );
         write!(output, "{}", table(&rows, 1..3))
     }
 }

@@ -36,7 +36,10 @@ impl Program {
     pub fn new(path: &Path, arguments: &[impl AsRef<OsStr>], log: &Path) -> Self {
         Self {
             path: path.to_owned(),
-            arguments: arguments.iter().map(|argument| argument.as_ref().to_owned()).collect(),
+            arguments: arguments
+                .iter()
+                .map(|argument| argument.as_ref().to_owned())
+                .collect(),
             variables: Vec::new(),
             stdout: log.with_extension("out"),
             stderr: log.with_extension("err"),
@@ -47,9 +50,15 @@ impl Program {
     pub fn run(&self, switches: &[&str]) -> Result<Sample> {
         let mut command = Command::new(&self.path);
         // Most of these would slow one side alone. A fixed seed only makes the output repeatable.
-        env::python_settings().filter(|name| name != "PYTHONHASHSEED").for_each(|name| _ = command.env_remove(name));
-        command.args(&self.arguments).envs(self.variables.iter().cloned());
-        command.envs(switches.iter().map(|name| (name, "1"))).stdin(Stdio::null());
+        env::python_settings()
+            .filter(|name| name != "PYTHONHASHSEED")
+            .for_each(|name| _ = command.env_remove(name));
+        command
+            .args(&self.arguments)
+            .envs(self.variables.iter().cloned());
+        command
+            .envs(switches.iter().map(|name| (name, "1")))
+            .stdin(Stdio::null());
         command.stdout(fs_err::File::create(&self.stdout)?.into_file());
         command.stderr(fs_err::File::create(&self.stderr)?.into_file());
         // A hook forces a real `fork`. After a `vfork`, Linux counts this process's peak memory as the child's.
@@ -59,7 +68,8 @@ impl Program {
         let started = Instant::now();
         let finished = command.spawn().and_then(|child| wait(child.id()));
         let wall_seconds = started.elapsed().as_secs_f64();
-        let (status, usage) = finished.with_context(|| format!("cannot run `{}`", self.path.display()))?;
+        let (status, usage) =
+            finished.with_context(|| format!("cannot run `{}`", self.path.display()))?;
         let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
         Ok(Sample {
             status,
@@ -74,7 +84,9 @@ impl Program {
 }
 
 fn hash(path: &Path) -> io::Result<blake3::Hash> {
-    Ok(blake3::Hasher::new().update_reader(fs_err::File::open(path)?)?.finalize())
+    Ok(blake3::Hasher::new()
+        .update_reader(fs_err::File::open(path)?)?
+        .finalize())
 }
 
 fn wait(child: u32) -> io::Result<(ExitStatus, libc::rusage)> {

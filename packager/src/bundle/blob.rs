@@ -27,8 +27,17 @@ pub struct Blob {
 
 impl Blob {
     pub fn in_memory(bytes: Vec<u8>) -> Self {
-        let (size, hash, is_elf) = (bytes.len() as u64, blake3::hash(&bytes).into(), bytes.starts_with(elf::MAGIC));
-        Self { place: Place::Memory(Arc::new(bytes)), size, hash, is_elf }
+        let (size, hash, is_elf) = (
+            bytes.len() as u64,
+            blake3::hash(&bytes).into(),
+            bytes.starts_with(elf::MAGIC),
+        );
+        Self {
+            place: Place::Memory(Arc::new(bytes)),
+            size,
+            hash,
+            is_elf,
+        }
     }
 
     /// Hashes a file, or its first `limit` bytes.
@@ -42,12 +51,20 @@ impl Blob {
             hasher.update_reader(file)?;
         }
         let place = Place::File(path.to_owned());
-        Ok(Self { place, size: hasher.count(), hash: hasher.finalize().into(), is_elf: start.starts_with(elf::MAGIC) })
+        Ok(Self {
+            place,
+            size: hasher.count(),
+            hash: hasher.finalize().into(),
+            is_elf: start.starts_with(elf::MAGIC),
+        })
     }
 
     /// The same bytes, to be read from a file when they are needed, so that they take no memory meanwhile.
     pub fn left_in(self, path: &Path) -> Self {
-        Self { place: Place::File(path.to_owned()), ..self }
+        Self {
+            place: Place::File(path.to_owned()),
+            ..self
+        }
     }
 
     fn reader(&self) -> Result<Box<dyn Read + '_>> {
@@ -68,7 +85,11 @@ impl Blob {
     }
 
     /// Passes the bytes on in pieces of `size`.
-    pub fn for_each_piece(&self, size: u64, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    pub fn for_each_piece(
+        &self,
+        size: u64,
+        mut take: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
         if let Place::Memory(bytes) = &self.place {
             return bytes.chunks(size as usize).try_for_each(take);
         }
@@ -93,7 +114,11 @@ impl Blob {
     /// What was hashed must be what is cached and written.
     fn check_unchanged(&self, hash: &blake3::Hash) -> Result<()> {
         if let Place::File(path) = &self.place {
-            ensure!(*hash == self.hash, "a file changed during the build; build again: `{}`", path.display());
+            ensure!(
+                *hash == self.hash,
+                "a file changed during the build; build again: `{}`",
+                path.display()
+            );
         }
         Ok(())
     }

@@ -18,7 +18,10 @@ use crate::report::hinted;
 use crate::snapshot::Key;
 use crate::{env, process};
 
-const WORKER: &str = concat!(include_str!("../../python/patterns.py"), include_str!("../../python/compile.py"));
+const WORKER: &str = concat!(
+    include_str!("../../python/patterns.py"),
+    include_str!("../../python/compile.py")
+);
 
 /// What compiling a module has shown about it. Both are lists separated by spaces; see `compile.py`.
 pub struct Compiled {
@@ -29,31 +32,57 @@ pub struct Compiled {
 /// Where the bytecode of a source file belongs. That of a script `tool` must not be taken for that of `tool.py`.
 pub fn bytecode_path(source: &[u8], cache_tag: &str) -> Vec<u8> {
     let name = tree::name(source);
-    let (stem, suffix) = name.strip_suffix(b".py").map_or((name, ".script"), |stem| (stem, ".pyc"));
+    let (stem, suffix) = name
+        .strip_suffix(b".py")
+        .map_or((name, ".script"), |stem| (stem, ".pyc"));
     let directory = tree::join(tree::parent(source), b"__pycache__/");
-    [&directory[..], stem, b".", cache_tag.as_bytes(), suffix.as_bytes()].concat()
+    [
+        &directory[..],
+        stem,
+        b".",
+        cache_tag.as_bytes(),
+        suffix.as_bytes(),
+    ]
+    .concat()
 }
 
 /// Adds the bytecode to the tree. Returns what is known of each source file that compiled.
-pub fn all(tree: &mut Tree, inputs: &Inputs, objects: &Objects) -> Result<HashMap<Vec<u8>, Compiled>> {
+pub fn all(
+    tree: &mut Tree,
+    inputs: &Inputs,
+    objects: &Objects,
+) -> Result<HashMap<Vec<u8>, Compiled>> {
     let phase = inputs.context.report.phase("Compiling");
     let facts = &inputs.distribution.facts;
     let script = tree.setting(settings::SCRIPT).next().map(<[u8]>::to_vec);
-    let sources: Vec<_> =
-        tree.files().filter(|(path, _)| path.ends_with(b".py") || Some(*path) == script.as_deref()).collect();
+    let sources: Vec<_> = tree
+        .files()
+        .filter(|(path, _)| path.ends_with(b".py") || Some(*path) == script.as_deref())
+        .collect();
     phase.set_total(sources.len() as u64);
 
-    let compiler = Key::default().add(WORKER).add(&facts.bytecode_magic).add(&facts.build).finish();
+    let compiler = Key::default()
+        .add(WORKER)
+        .add(&facts.bytecode_magic)
+        .add(&facts.build)
+        .finish();
     let idle_workers = Mutex::new(Vec::new());
     let compile = |&(path, file): &(&[u8], &File)| {
         let mut key = Key::default();
         key.add(&compiler).add(path).add(file.contents().hash);
         let object = objects.get_or_make(&key, |output| {
-            let idle = idle_workers.lock().unwrap_or_else(PoisonError::into_inner).pop();
+            let idle = idle_workers
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .pop();
             let mut worker = idle.map_or_else(|| Worker::start(inputs), Ok)?;
-            let reply = worker.compile(&tree::join(ROOT.as_bytes(), path), &file.contents().read()?);
+            let reply =
+                worker.compile(&tree::join(ROOT.as_bytes(), path), &file.contents().read()?);
             let mut parts = reply.map_err(|error| worker_failure(path, file, &error))?;
-            idle_workers.lock().unwrap_or_else(PoisonError::into_inner).push(worker);
+            idle_workers
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .push(worker);
             if parts.len() > 1 {
                 output.write_all(&parts.remove(1))?;
             }
@@ -62,17 +91,35 @@ pub fn all(tree: &mut Tree, inputs: &Inputs, objects: &Objects) -> Result<HashMa
         phase.advance(1);
         object
     };
-    let results = sources.par_iter().with_max_len(16).map(compile).collect::<Result<Vec<_>>>()?;
+    let results = sources
+        .par_iter()
+        .with_max_len(16)
+        .map(compile)
+        .collect::<Result<Vec<_>>>()?;
 
     let (mut compiled, mut bytecode) = (HashMap::new(), Vec::new());
     for (&(path, file), Object { note, data }) in sources.iter().zip(results) {
         let note = String::from_utf8_lossy(&note);
-        match note.strip_prefix('\0').and_then(|rest| rest.split_once('\0')) {
+        match note
+            .strip_prefix('\0')
+            .and_then(|rest| rest.split_once('\0'))
+        {
             Some((imports, names)) => {
-                compiled.insert(path.to_vec(), Compiled { imports: imports.into(), names: names.into() });
-                bytecode.push((bytecode_path(path, &facts.cache_tag), File::bytecode(data, file.origin)));
+                compiled.insert(
+                    path.to_vec(),
+                    Compiled {
+                        imports: imports.into(),
+                        names: names.into(),
+                    },
+                );
+                bytecode.push((
+                    bytecode_path(path, &facts.cache_tag),
+                    File::bytecode(data, file.origin),
+                ));
             }
-            None => report_syntax_error(inputs, path, file, &note, Some(path) == script.as_deref())?,
+            None => {
+                report_syntax_error(inputs, path, file, &note, Some(path) == script.as_deref())?
+            }
         }
     }
     for (path, file) in bytecode {
@@ -88,7 +135,10 @@ pub fn all(tree: &mut Tree, inputs: &Inputs, objects: &Objects) -> Result<HashMa
 }
 
 fn worker_failure(path: &[u8], file: &File, error: &anyhow::Error) -> anyhow::Error {
-    let cause = format!("Python failed while compiling `{}`: {error}", shown(path, file));
+    let cause = format!(
+        "Python failed while compiling `{}`: {error}",
+        shown(path, file)
+    );
     if file.origin == Origin::Distribution {
         Unusable::error(cause, "check that this Python works, or choose another")
     } else {
@@ -97,14 +147,27 @@ fn worker_failure(path: &[u8], file: &File, error: &anyhow::Error) -> anyhow::Er
 }
 
 fn shown(path: &[u8], file: &File) -> String {
-    file.source.as_deref().filter(|_| file.origin == Origin::App).unwrap_or(tree::as_path(path)).display().to_string()
+    file.source
+        .as_deref()
+        .filter(|_| file.origin == Origin::App)
+        .unwrap_or(tree::as_path(path))
+        .display()
+        .to_string()
 }
 
 /// Fails for the app's own code. A file that no `import` statement could name may be a template, and is kept.
-fn report_syntax_error(inputs: &Inputs, path: &[u8], file: &File, error: &str, is_script: bool) -> Result<()> {
+fn report_syntax_error(
+    inputs: &Inputs,
+    path: &[u8],
+    file: &File,
+    error: &str,
+    is_script: bool,
+) -> Result<()> {
     let (major, minor, _) = inputs.distribution.version;
-    let is_identifier =
-        |name: &[u8]| name.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte >= 0x80);
+    let is_identifier = |name: &[u8]| {
+        name.iter()
+            .all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte >= 0x80)
+    };
     let is_module = is_identifier(tree::name(&path[..path.len().saturating_sub(3)]))
         && !path.iter().any(|byte| b"{}%$".contains(byte));
     let place = format!("{}:{error}", shown(path, file));
@@ -134,16 +197,32 @@ impl Worker {
         let mut command = process::command(python);
         // Not `-I`, which would also ignore the hash seed. Variables such as `PYTHONOPTIMIZE` must not reach it.
         env::python_settings().for_each(|name| _ = command.env_remove(name));
-        command.args(["-S", "-s", "-P", "-B", "-X", "utf8", "-c", WORKER]).env("PYTHONHASHSEED", "0");
-        let started = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
-        let mut process = started.map_err(|error| anyhow!("cannot run `{}`: {error}", python.display()))?;
-        Ok(Self { replies: BufReader::new(process.stdout.take().context("the pipe is missing")?), process })
+        command
+            .args(["-S", "-s", "-P", "-B", "-X", "utf8", "-c", WORKER])
+            .env("PYTHONHASHSEED", "0");
+        let started = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn();
+        let mut process =
+            started.map_err(|error| anyhow!("cannot run `{}`: {error}", python.display()))?;
+        Ok(Self {
+            replies: BufReader::new(process.stdout.take().context("the pipe is missing")?),
+            process,
+        })
     }
 
     fn compile(&mut self, path: &[u8], source: &[u8]) -> Result<Vec<Vec<u8>>> {
         let requests = self.process.stdin.as_mut().context("the pipe is missing")?;
         requests.write_all(
-            &[&(path.len() as u64).to_le_bytes(), path, &(source.len() as u64).to_le_bytes(), source].concat(),
+            &[
+                &(path.len() as u64).to_le_bytes(),
+                path,
+                &(source.len() as u64).to_le_bytes(),
+                source,
+            ]
+            .concat(),
         )?;
         let reply = receive(&mut self.replies)?;
         let (mut rest, mut parts) = (&reply[..], Vec::new());

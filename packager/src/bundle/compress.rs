@@ -37,8 +37,13 @@ pub struct Compressed {
 
 impl Compressed {
     pub fn stored<'a>(&'a self, file: &'a File) -> (Codec, &'a Blob) {
-        let found = self.by_hash.get(&file.contents().hash).filter(|_| is_candidate(file, self.everything));
-        found.map_or((Codec::Raw, file.contents()), |(codec, blob)| (*codec, blob))
+        let found = self
+            .by_hash
+            .get(&file.contents().hash)
+            .filter(|_| is_candidate(file, self.everything));
+        found.map_or((Codec::Raw, file.contents()), |(codec, blob)| {
+            (*codec, blob)
+        })
     }
 }
 
@@ -53,28 +58,48 @@ pub fn all(tree: &Tree, inputs: &Inputs, objects: &Objects) -> Result<Compressed
         compression => compression == Compression::Max,
     };
     let phase = inputs.context.report.phase("Compressing");
-    let candidates = || tree.files().map(|(_, file)| file).filter(|file| is_candidate(file, everything));
+    let candidates = || {
+        tree.files()
+            .map(|(_, file)| file)
+            .filter(|file| is_candidate(file, everything))
+    };
     // Trained on the distribution alone, so that editing the app leaves it, and the cache, valid.
-    let dictionary =
-        train(candidates().filter(|file| file.origin == Origin::Distribution).map(File::contents), objects)?;
+    let dictionary = train(
+        candidates()
+            .filter(|file| file.origin == Origin::Distribution)
+            .map(File::contents),
+        objects,
+    )?;
     let (level, bulk_level) = if everything { (19, 15) } else { (13, 3) };
     let prepared = std::sync::LazyLock::new(|| EncoderDictionary::copy(&dictionary, level));
-    let settings = Key::default().add(&dictionary).add([level as u8]).add(zstd::zstd_safe::version_string()).finish();
+    let settings = Key::default()
+        .add(&dictionary)
+        .add([level as u8])
+        .add(zstd::zstd_safe::version_string())
+        .finish();
 
-    let unique: HashMap<_, _> = candidates().map(|file| (file.contents().hash, file.contents())).collect();
+    let unique: HashMap<_, _> = candidates()
+        .map(|file| (file.contents().hash, file.contents()))
+        .collect();
     let mut blobs: Vec<_> = unique.into_values().collect();
     blobs.sort_by_key(|blob| std::cmp::Reverse(blob.size));
     phase.set_total(blobs.len() as u64);
     let compress = |blob: &Blob| {
         let mut key = Key::default();
         let chunk_size = chunk_size_for(blob);
-        key.add(&settings).add(blob.hash).add(chunk_size.map_or(0, ChunkSize::bytes).to_le_bytes());
+        key.add(&settings)
+            .add(blob.hash)
+            .add(chunk_size.map_or(0, ChunkSize::bytes).to_le_bytes());
         let object = objects.get_or_make(&key, |output| {
             let codec = if let Some(size) = chunk_size {
                 write_chunks(blob, size, bulk_level, output)?
             } else if blob.size <= SMALL && !dictionary.is_empty() {
-                write_frame(blob, Compressor::with_prepared_dictionary(&prepared)?, output)
-                    .map(|()| Codec::ZstdDictionary)?
+                write_frame(
+                    blob,
+                    Compressor::with_prepared_dictionary(&prepared)?,
+                    output,
+                )
+                .map(|()| Codec::ZstdDictionary)?
             } else {
                 write_frame(blob, Compressor::new(level)?, output).map(|()| Codec::Zstd)?
             };
@@ -83,18 +108,33 @@ pub fn all(tree: &Tree, inputs: &Inputs, objects: &Objects) -> Result<Compressed
             if !is_worthwhile {
                 output.set_len(0)?;
             }
-            Ok(vec![Kind::File(if is_worthwhile { codec } else { Codec::Raw }).to_byte()])
+            Ok(vec![
+                Kind::File(if is_worthwhile { codec } else { Codec::Raw }).to_byte(),
+            ])
         })?;
         phase.advance(1);
-        Ok(match object.note.first().copied().and_then(Kind::from_byte) {
-            Some(Kind::File(codec)) if codec != Codec::Raw => Some((blob.hash, (codec, object.data))),
-            _ => None,
-        })
+        Ok(
+            match object.note.first().copied().and_then(Kind::from_byte) {
+                Some(Kind::File(codec)) if codec != Codec::Raw => {
+                    Some((blob.hash, (codec, object.data)))
+                }
+                _ => None,
+            },
+        )
     };
     // The largest come first and are handed out one at a time, so that no thread is left with a long tail.
-    let by_hash = blobs.into_iter().par_bridge().map(compress).filter_map(Result::transpose).collect::<Result<_>>()?;
+    let by_hash = blobs
+        .into_iter()
+        .par_bridge()
+        .map(compress)
+        .filter_map(Result::transpose)
+        .collect::<Result<_>>()?;
     drop(prepared);
-    Ok(Compressed { dictionary, by_hash, everything })
+    Ok(Compressed {
+        dictionary,
+        by_hash,
+        everything,
+    })
 }
 
 /// Programs seek in data, and each seek decompresses a chunk.
@@ -116,7 +156,12 @@ fn write_frame(blob: &Blob, compressor: Compressor, output: &mut std::fs::File) 
     Ok(output.write_all(&configured(compressor)?.compress(&blob.read()?)?)?)
 }
 
-fn write_chunks(blob: &Blob, size: ChunkSize, level: i32, output: &mut std::fs::File) -> Result<Codec> {
+fn write_chunks(
+    blob: &Blob,
+    size: ChunkSize,
+    level: i32,
+    output: &mut std::fs::File,
+) -> Result<Codec> {
     let mut compressor = configured(Compressor::new(level)?)?;
     output.write_all(&size.table(&vec![0; blob.size.div_ceil(size.bytes()) as usize]))?;
     let mut lengths = Vec::new();
@@ -131,18 +176,28 @@ fn write_chunks(blob: &Blob, size: ChunkSize, level: i32, output: &mut std::fs::
 
 fn train<'a>(blobs: impl Iterator<Item = &'a Blob>, objects: &Objects) -> Result<Vec<u8>> {
     const LONGEST_SAMPLE: usize = 16 << 10;
-    let samples: Vec<_> = blobs.filter(|blob| blob.size <= SMALL && !blob.is_elf).collect();
+    let samples: Vec<_> = blobs
+        .filter(|blob| blob.size <= SMALL && !blob.is_elf)
+        .collect();
     let total: u64 = samples.iter().map(|blob| blob.size).sum();
     let size = (total / 48).min(256 << 10) as usize;
     let mut key = Key::default();
-    key.add("dictionary").add(size.to_le_bytes()).add(zstd::zstd_safe::version_string());
+    key.add("dictionary")
+        .add(size.to_le_bytes())
+        .add(zstd::zstd_safe::version_string());
     samples.iter().for_each(|blob| _ = key.add(blob.hash));
     let object = objects.get_or_make(&key, |output| {
-        let start = |blob: &&Blob| blob.read().map(|bytes| bytes[..bytes.len().min(LONGEST_SAMPLE)].to_vec());
+        let start = |blob: &&Blob| {
+            blob.read()
+                .map(|bytes| bytes[..bytes.len().min(LONGEST_SAMPLE)].to_vec())
+        };
         // zstd refuses when there is too little to learn from, and then no dictionary is needed.
         output.write_all(
-            &zstd::dict::from_samples(&samples.iter().map(start).collect::<Result<Vec<_>>>()?, size)
-                .unwrap_or_default(),
+            &zstd::dict::from_samples(
+                &samples.iter().map(start).collect::<Result<Vec<_>>>()?,
+                size,
+            )
+            .unwrap_or_default(),
         )?;
         Ok(Vec::new())
     })?;

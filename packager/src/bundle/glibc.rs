@@ -7,8 +7,12 @@ pub const OLDEST: (u32, u32) = (2, 17);
 
 /// Versions that stand for a feature of `ld.so`, each with the first release that is sure to have it.
 /// Some distributions have added the later ones to their older releases.
-const FEATURES: [(&str, (u32, u32)); 4] =
-    [("DT_RELR", PACKED_RELOCATIONS), ("DT_X86_64_PLT", (2, 43)), ("GNU2_TLS", (2, 43)), ("GNU_TLS", (2, 43))];
+const FEATURES: [(&str, (u32, u32)); 4] = [
+    ("DT_RELR", PACKED_RELOCATIONS),
+    ("DT_X86_64_PLT", (2, 43)),
+    ("GNU2_TLS", (2, 43)),
+    ("GNU_TLS", (2, 43)),
+];
 const PACKED_RELOCATIONS: (u32, u32) = (2, 36);
 /// A feature that is not in the list came after those that are.
 const UNKNOWN_FEATURE: (u32, u32) = (2, 44);

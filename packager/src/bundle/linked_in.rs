@@ -12,8 +12,18 @@ struct Library {
     file: &'static str,
 }
 
-const fn library(module: &'static str, name: &'static str, license: &'static str, file: &'static str) -> Library {
-    Library { module, name, license, file }
+const fn library(
+    module: &'static str,
+    name: &'static str,
+    license: &'static str,
+    file: &'static str,
+) -> Library {
+    Library {
+        module,
+        name,
+        license,
+        file,
+    }
 }
 
 const LIBRARIES: [Library; 11] = [
@@ -36,11 +46,23 @@ const BERKELEY_DB: Library = library("_dbm", "bdb", "Sleepycat", "libdb");
 
 pub fn projects(tree: &Tree, inputs: &Inputs) -> Vec<Project> {
     let facts = &inputs.distribution.facts;
-    let has_file = |directory: &[u8], start: &str| tree.children(directory).any(|it| it.starts_with(start.as_bytes()));
+    let has_file = |directory: &[u8], start: &str| {
+        tree.children(directory)
+            .any(|it| it.starts_with(start.as_bytes()))
+    };
 
-    let line_editor = if facts.link_options.contains("-lreadline") { &READLINE } else { &EDITLINE };
+    let line_editor = if facts.link_options.contains("-lreadline") {
+        &READLINE
+    } else {
+        &EDITLINE
+    };
     let mut linked: Vec<_> = LIBRARIES.iter().chain([line_editor]).collect();
-    linked.retain(|library| facts.builtin_modules.iter().any(|module| module == library.module));
+    linked.retain(|library| {
+        facts
+            .builtin_modules
+            .iter()
+            .any(|module| module == library.module)
+    });
     if facts.is_standalone && has_file(&tree::join(&inputs.stdlib(), b"lib-dynload"), "_dbm.") {
         linked.push(&BERKELEY_DB);
     }
@@ -48,7 +70,11 @@ pub fn projects(tree: &Tree, inputs: &Inputs) -> Vec<Project> {
 
     let project = |library: &Library| Project {
         name: library.name.to_owned(),
-        version: facts.library_versions.get(library.module).cloned().flatten(),
+        version: facts
+            .library_versions
+            .get(library.module)
+            .cloned()
+            .flatten(),
         license: Some(library.license.to_owned()),
         ..Project::default()
     };

@@ -32,8 +32,8 @@ use pyembed_format::raw_settings as settings;
 
 use crate::Context;
 use crate::config::{App, Compression, Start, Stdlib};
-use crate::python::TargetPython;
 use crate::install::Packages;
+use crate::python::TargetPython;
 pub use embedded::{relocated_archive, write_embedded};
 use modules::Modules;
 use native::Survey;
@@ -62,7 +62,10 @@ impl Inputs<'_> {
     fn stdlib(&self) -> Vec<u8> {
         let facts = &self.distribution.facts;
         let usual = || format!("lib/python3.{}", facts.version.1).into_bytes();
-        facts.stdlib.strip_prefix(&facts.prefix).map_or_else(|_| usual(), |path| tree::bytes(path).to_vec())
+        facts
+            .stdlib
+            .strip_prefix(&facts.prefix)
+            .map_or_else(|_| usual(), |path| tree::bytes(path).to_vec())
     }
 
     /// The path of the interpreter in the bundle.
@@ -73,7 +76,10 @@ impl Inputs<'_> {
 
 /// Makes all that a bundle holds. Without a `runtime`, it is for a Rust program that links Python itself.
 fn assemble(inputs: &Inputs, runtime: Option<&'static [u8]>) -> Result<(Contents, Survey)> {
-    let (objects, relocation) = (Objects::open(&inputs.context.cache)?, Relocation::of(inputs.distribution));
+    let (objects, relocation) = (
+        Objects::open(&inputs.context.cache)?,
+        Relocation::of(inputs.distribution),
+    );
     let mut tree = Tree::default();
     let roots = {
         let _phase = inputs.context.report.phase("Collecting");
@@ -85,15 +91,22 @@ fn assemble(inputs: &Inputs, runtime: Option<&'static [u8]>) -> Result<(Contents
     };
     let compiled = compile::all(&mut tree, inputs, &objects)?;
 
-    let phase = inputs.context.report.phase("Following imports and libraries");
+    let phase = inputs
+        .context
+        .report
+        .phase("Following imports and libraries");
     let modules = Modules::new(&tree, inputs, &roots, &compiled);
     start::check(&modules, inputs)?;
     start::check_runtime_imports(&modules, inputs)?;
     let first_modules = order::first_modules(&modules, inputs);
-    let reached = (inputs.app.stdlib == Stdlib::Used).then(|| prune::reach(&modules, inputs)).transpose()?;
+    let reached = (inputs.app.stdlib == Stdlib::Used)
+        .then(|| prune::reach(&modules, inputs))
+        .transpose()?;
     if let Some(reached) = &reached {
         prune::remove_the_rest(&mut tree, inputs, reached);
-    } else if inputs.app.compression == Compression::Max && !matches!(inputs.app.start, Start::Interpreter) {
+    } else if inputs.app.compression == Compression::Max
+        && !matches!(inputs.app.start, Start::Interpreter)
+    {
         let reachable = prune::reach(&modules, inputs)?;
         prune::remove_other_bytecode(&mut tree, inputs, &reachable);
     }
@@ -125,8 +138,9 @@ fn describe(tree: &mut Tree, inputs: &Inputs) {
         tree.set(settings::LAZY_IMPORTS, app.eager_imports.join(","));
     }
     let packages = inputs.distribution.facts.packages.as_bytes();
-    let customises_site =
-        |name: &[u8]| name.ends_with(b".pth") || name.ends_with(b".start") || name.starts_with(b"sitecustomize");
+    let customises_site = |name: &[u8]| {
+        name.ends_with(b".pth") || name.ends_with(b".start") || name.starts_with(b"sitecustomize")
+    };
     let is_plain_site = !tree.children(packages).any(customises_site);
     for (key, is_set) in [
         (settings::FAST_EXIT, app.fast_exit),

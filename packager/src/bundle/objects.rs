@@ -31,33 +31,50 @@ pub struct Object {
 
 impl Objects {
     pub fn open(cache: &Cache) -> Result<Self> {
-        Ok(Self { directory: cache.directory("objects")?, memory_left: AtomicI64::new(MEMORY_BUDGET) })
+        Ok(Self {
+            directory: cache.directory("objects")?,
+            memory_left: AtomicI64::new(MEMORY_BUDGET),
+        })
     }
 
     /// The object under `key`. If there is none, `make` writes its data to an empty file and returns its note.
-    pub fn get_or_make(&self, key: &Key, make: impl FnOnce(&mut std::fs::File) -> Result<Vec<u8>>) -> Result<Object> {
+    pub fn get_or_make(
+        &self,
+        key: &Key,
+        make: impl FnOnce(&mut std::fs::File) -> Result<Vec<u8>>,
+    ) -> Result<Object> {
         let key = key.finish();
         let path = self.directory.join(&key[..2]).join(&key[2..]);
         if let Some(object) = self.read(&path) {
             return Ok(object);
         }
         write(&path, make)?;
-        self.read(&path).with_context(|| format!("cannot read back from the cache: `{}`", path.display()))
+        self.read(&path)
+            .with_context(|| format!("cannot read back from the cache: `{}`", path.display()))
     }
 
     fn read(&self, path: &Path) -> Option<Object> {
         let file = std::fs::File::open(path).ok()?;
         let size = file.metadata().ok()?.len();
         let mut tail = vec![0; size.min(SMALL) as usize];
-        file.read_exact_at(&mut tail, size.saturating_sub(SMALL)).ok()?;
+        file.read_exact_at(&mut tail, size.saturating_sub(SMALL))
+            .ok()?;
         let trailer = tail.split_off(tail.len().checked_sub(TRAILER_SIZE)?);
-        let (stored_checksum, note_length) = trailer.split_first_chunk::<{ size_of::<Hash>() }>()?;
+        let (stored_checksum, note_length) =
+            trailer.split_first_chunk::<{ size_of::<Hash>() }>()?;
         let note_length = u64::from_le_bytes(note_length.try_into().ok()?);
         let data_length = (size - TRAILER_SIZE as u64).checked_sub(note_length)?;
         let (note, data) = if size <= SMALL {
             let note = tail.split_off(data_length as usize);
             let is_kept = self.memory_left.fetch_sub(size as i64, Relaxed) > 0;
-            (note, if is_kept { Blob::in_memory(tail) } else { Blob::in_memory(tail).left_in(path) })
+            (
+                note,
+                if is_kept {
+                    Blob::in_memory(tail)
+                } else {
+                    Blob::in_memory(tail).left_in(path)
+                },
+            )
         } else {
             let mut note = vec![0; note_length as usize];
             file.read_exact_at(&mut note, data_length).ok()?;
@@ -77,12 +94,27 @@ fn write(path: &Path, make: impl FnOnce(&mut std::fs::File) -> Result<Vec<u8>>) 
     fs_err::create_dir_all(directory)?;
     let mut partial = tempfile::NamedTempFile::new_in(directory).with_context(in_cache)?;
     let file = partial.as_file_mut();
-    let note =
-        make(file).map_err(|error| if error.is::<std::io::Error>() { error.context(in_cache()) } else { error })?;
+    let note = make(file).map_err(|error| {
+        if error.is::<std::io::Error>() {
+            error.context(in_cache())
+        } else {
+            error
+        }
+    })?;
     let mut finish = || {
         file.rewind()?;
-        let hash = blake3::Hasher::new().update_reader(Read::by_ref(file))?.finalize().into();
-        file.write_all(&[&note[..], &checksum(&hash, &note), &(note.len() as u64).to_le_bytes()].concat())
+        let hash = blake3::Hasher::new()
+            .update_reader(Read::by_ref(file))?
+            .finalize()
+            .into();
+        file.write_all(
+            &[
+                &note[..],
+                &checksum(&hash, &note),
+                &(note.len() as u64).to_le_bytes(),
+            ]
+            .concat(),
+        )
     };
     finish().with_context(in_cache)?;
     partial.persist(path).map(drop).with_context(in_cache)

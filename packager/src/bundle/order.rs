@@ -19,7 +19,11 @@ const LARGEST_TOTAL: u64 = 64 << 20;
 pub fn first_modules(modules: &Modules, inputs: &Inputs) -> Vec<Vec<u8>> {
     let mut reached = Reached::default();
     reached.files.push(b".packager/deferred_site.py".to_vec());
-    modules.reach(&mut reached, ["encodings.aliases", "encodings.utf_8"].map(String::from), EAGER);
+    modules.reach(
+        &mut reached,
+        ["encodings.aliases", "encodings.utf_8"].map(String::from),
+        EAGER,
+    );
     let mut roots = Vec::new();
     if let Start::Module(module) = &inputs.app.start {
         roots.extend(["runpy".to_owned(), format!("{module}.__main__")]);
@@ -32,8 +36,17 @@ pub fn first_modules(modules: &Modules, inputs: &Inputs) -> Vec<Vec<u8>> {
     reached.files
 }
 
-pub fn first_files(tree: &Tree, inputs: &Inputs, modules: Vec<Vec<u8>>, survey: &Survey) -> Vec<Vec<u8>> {
-    let mut files: Vec<_> = tree.setting(settings::PRELOAD).map(<[u8]>::to_vec).chain([inputs.python()]).collect();
+pub fn first_files(
+    tree: &Tree,
+    inputs: &Inputs,
+    modules: Vec<Vec<u8>>,
+    survey: &Survey,
+) -> Vec<Vec<u8>> {
+    let mut files: Vec<_> = tree
+        .setting(settings::PRELOAD)
+        .map(<[u8]>::to_vec)
+        .chain([inputs.python()])
+        .collect();
     let mut seen: HashSet<_> = files.iter().cloned().collect();
     let mut pending: Vec<_> = modules.into_iter().rev().collect();
     let mut total = 0;
@@ -41,11 +54,22 @@ pub fn first_files(tree: &Tree, inputs: &Inputs, modules: Vec<Vec<u8>>, survey: 
         let bytecode = bytecode_path(&path, &inputs.distribution.facts.cache_tag);
         let is_native = tree.file(&path).is_some_and(|file| file.contents().is_elf);
         let loaded = if is_native { path.clone() } else { bytecode };
-        let Some(size) = tree.file(&loaded).map(|file| file.contents().size).filter(|_| seen.insert(loaded.clone()))
+        let Some(size) = tree
+            .file(&loaded)
+            .map(|file| file.contents().size)
+            .filter(|_| seen.insert(loaded.clone()))
         else {
             continue;
         };
-        pending.extend(survey.dependencies.get(&path).into_iter().flatten().rev().cloned());
+        pending.extend(
+            survey
+                .dependencies
+                .get(&path)
+                .into_iter()
+                .flatten()
+                .rev()
+                .cloned(),
+        );
         if size <= LARGEST_LIBRARY {
             total += size;
             files.push(loaded);

@@ -39,8 +39,15 @@ impl Kept {
 
 /// The name of the module at `path` below a directory on the search path.
 fn module_name(path: &[u8]) -> String {
-    let stem = tree::name(path).split(|&byte| byte == b'.').next().unwrap_or_default();
-    let path = if stem == b"__init__" { tree::parent(path).to_vec() } else { tree::join(tree::parent(path), stem) };
+    let stem = tree::name(path)
+        .split(|&byte| byte == b'.')
+        .next()
+        .unwrap_or_default();
+    let path = if stem == b"__init__" {
+        tree::parent(path).to_vec()
+    } else {
+        tree::join(tree::parent(path), stem)
+    };
     String::from_utf8_lossy(&path).replace('/', ".")
 }
 
@@ -48,11 +55,16 @@ fn module_name(path: &[u8]) -> String {
 fn standard_modules<'a>(tree: &'a Tree, stdlib: &[u8]) -> Vec<(String, &'a [u8])> {
     let is_module = |path: &&[u8]| {
         (path.ends_with(b".py") || path.ends_with(b".so"))
-            && tree.file(path).is_some_and(|file| file.origin == Origin::Distribution)
+            && tree
+                .file(path)
+                .is_some_and(|file| file.origin == Origin::Distribution)
     };
     let named = |path: &'a [u8]| {
         let below = &path[stdlib.len() + 1..];
-        (module_name(tree::relative(below, b"lib-dynload").unwrap_or(below)), path)
+        (
+            module_name(tree::relative(below, b"lib-dynload").unwrap_or(below)),
+            path,
+        )
     };
     tree.below(stdlib).filter(is_module).map(named).collect()
 }
@@ -64,7 +76,12 @@ fn top_level(module: &str) -> &str {
 pub fn reach(modules: &Modules, inputs: &Inputs) -> Result<Kept> {
     let standard = standard_modules(modules.tree, &inputs.stdlib());
     let known: HashSet<_> = standard.iter().map(|(name, _)| name.as_bytes()).collect();
-    if let Some(missing) = inputs.app.include.iter().find(|module| modules.find(module).is_none()) {
+    if let Some(missing) = inputs
+        .app
+        .include
+        .iter()
+        .find(|module| modules.find(module).is_none())
+    {
         return Err(hinted(
             format!("`include` names a module that does not exist: `{missing}`"),
             "correct or remove it",
@@ -77,11 +94,9 @@ pub fn reach(modules: &Modules, inputs: &Inputs) -> Result<Kept> {
         _ => {}
     }
     // Any module of the app or its packages may be loaded as a plug-in, so all of them count.
-    for (path, file) in modules
-        .tree
-        .files()
-        .filter(|(path, file)| file.origin != Origin::Distribution && !path.starts_with(OWN_DIRECTORY))
-    {
+    for (path, file) in modules.tree.files().filter(|(path, file)| {
+        file.origin != Origin::Distribution && !path.starts_with(OWN_DIRECTORY)
+    }) {
         wanted.extend(modules.imports(path, "", ANY));
         if file.contents().is_elf || path.ends_with(b".pth") {
             wanted.extend(names_in(file, &known)?);
@@ -102,7 +117,9 @@ pub fn reach(modules: &Modules, inputs: &Inputs) -> Result<Kept> {
         // Packages choose among their own modules at run time, so each is kept whole.
         let is_needed = |name: &str| {
             reached.names.contains(top_level(name))
-                || HIDDEN_IMPORTS.iter().any(|(by, start)| name.starts_with(start) && reached.names.contains(*by))
+                || HIDDEN_IMPORTS
+                    .iter()
+                    .any(|(by, start)| name.starts_with(start) && reached.names.contains(*by))
         };
         wanted.extend(
             standard
@@ -116,30 +133,52 @@ pub fn reach(modules: &Modules, inputs: &Inputs) -> Result<Kept> {
     let whole: HashSet<_> = reached.names.clone();
 
     // These are kept able to load, but not with all that their functions might import, which is nearly everything.
-    let codecs = standard
-        .iter()
-        .map(|(name, _)| name)
-        .filter(|name| top_level(name) == "encodings" && !name.ends_with("_codec") || name.starts_with("_codecs_"));
-    modules.reach(&mut reached, INTERPRETER_NEEDS.split_whitespace().map(String::from).chain(codecs.cloned()), EAGER);
+    let codecs = standard.iter().map(|(name, _)| name).filter(|name| {
+        top_level(name) == "encodings" && !name.ends_with("_codec") || name.starts_with("_codecs_")
+    });
+    modules.reach(
+        &mut reached,
+        INTERPRETER_NEEDS
+            .split_whitespace()
+            .map(String::from)
+            .chain(codecs.cloned()),
+        EAGER,
+    );
     modules.reach(&mut reached, modules.runtime_imports(), EAGER);
 
     let stdlib = inputs.stdlib();
     let is_in_whole_package = |path: &&[u8]| {
         whole.contains(&*String::from_utf8_lossy(
-            path[stdlib.len() + 1..].split(|&byte| byte == b'/').next().unwrap_or_default(),
+            path[stdlib.len() + 1..]
+                .split(|&byte| byte == b'/')
+                .next()
+                .unwrap_or_default(),
         ))
     };
-    let files =
-        reached.files.into_iter().chain(modules.tree.below(&stdlib).filter(is_in_whole_package).map(<[u8]>::to_vec));
-    Ok(Kept { modules: reached.names, files: files.collect() })
+    let files = reached.files.into_iter().chain(
+        modules
+            .tree
+            .below(&stdlib)
+            .filter(is_in_whole_package)
+            .map(<[u8]>::to_vec),
+    );
+    Ok(Kept {
+        modules: reached.names,
+        files: files.collect(),
+    })
 }
 
 /// The standard modules whose names appear as words in a file. That finds what native code imports.
 fn names_in(file: &File, known: &HashSet<&[u8]>) -> Result<BTreeSet<String>> {
     let is_elf = file.contents().is_elf;
     file.contents().map(|bytes| {
-        let ends_name =
-            |byte: &u8| if is_elf { *byte == 0 } else { !byte.is_ascii_alphanumeric() && !b"_.".contains(byte) };
+        let ends_name = |byte: &u8| {
+            if is_elf {
+                *byte == 0
+            } else {
+                !byte.is_ascii_alphanumeric() && !b"_.".contains(byte)
+            }
+        };
         bytes
             .split(ends_name)
             .filter(|word| word.len() < 64 && known.contains(word))
@@ -150,9 +189,12 @@ fn names_in(file: &File, known: &HashSet<&[u8]>) -> Result<BTreeSet<String>> {
 
 /// Leaves the standard modules that seem out of reach as source alone. If one is imported, it is compiled then.
 pub fn remove_other_bytecode(tree: &mut Tree, inputs: &Inputs, kept: &Kept) {
-    let others = standard_modules(tree, &inputs.stdlib()).into_iter().filter(|(_, path)| !kept.files.contains(*path));
-    let bytecode: HashSet<_> =
-        others.map(|(_, path)| bytecode_path(path, &inputs.distribution.facts.cache_tag)).collect();
+    let others = standard_modules(tree, &inputs.stdlib())
+        .into_iter()
+        .filter(|(_, path)| !kept.files.contains(*path));
+    let bytecode: HashSet<_> = others
+        .map(|(_, path)| bytecode_path(path, &inputs.distribution.facts.cache_tag))
+        .collect();
     tree.remove_where(|path| bytecode.contains(path));
 }
 
@@ -163,15 +205,28 @@ pub fn remove_the_rest(tree: &mut Tree, inputs: &Inputs, kept: &Kept) {
         .filter(|(_, path)| !kept.files.contains(*path))
         .map(|(name, _)| name)
         .collect();
-    let mut needed: HashSet<_> = kept.files.iter().flat_map(|path| [path.clone(), bytecode_path(path, tag)]).collect();
-    needed.extend([tree::join(&stdlib, b"lib-dynload"), tree::join(&stdlib, b"LICENSE.txt")]);
+    let mut needed: HashSet<_> = kept
+        .files
+        .iter()
+        .flat_map(|path| [path.clone(), bytecode_path(path, tag)])
+        .collect();
+    needed.extend([
+        tree::join(&stdlib, b"lib-dynload"),
+        tree::join(&stdlib, b"LICENSE.txt"),
+    ]);
     needed.retain(|path| tree.items.contains_key(path));
     for path in needed.clone() {
-        needed.extend(tree::as_path(&path).ancestors().map(|directory| tree::bytes(directory).to_vec()));
+        needed.extend(
+            tree::as_path(&path)
+                .ancestors()
+                .map(|directory| tree::bytes(directory).to_vec()),
+        );
     }
     let packages = inputs.distribution.facts.packages.as_bytes();
     tree.remove_where(|path| {
-        tree::relative(path, &stdlib).is_some() && tree::relative(path, packages).is_none() && !needed.contains(path)
+        tree::relative(path, &stdlib).is_some()
+            && tree::relative(path, packages).is_none()
+            && !needed.contains(path)
     });
 
     let list = tree::join(OWN_DIRECTORY, b"pruned.txt");

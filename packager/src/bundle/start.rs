@@ -10,7 +10,8 @@ use super::tree::{self, Body, File, Origin, Tree};
 use crate::config::Start;
 use crate::report::hinted;
 
-const MISSING_HINT: &str = "list the directory that holds it in `sources`, or its package in `requirements`";
+const MISSING_HINT: &str =
+    "list the directory that holds it in `sources`, or its package in `requirements`";
 
 /// Every kind of start becomes a script or a module.
 pub fn add_entry_point(tree: &mut Tree, inputs: &Inputs, roots: &Roots) -> Result<()> {
@@ -23,7 +24,10 @@ pub fn add_entry_point(tree: &mut Tree, inputs: &Inputs, roots: &Roots) -> Resul
             return Ok(());
         }
         Start::Script(script) => {
-            let path = roots.script.clone().filter(|path| tree.file(path).is_some());
+            let path = roots
+                .script
+                .clone()
+                .filter(|path| tree.file(path).is_some());
             (
                 path.ok_or_else(|| {
                     hinted(
@@ -44,25 +48,38 @@ pub fn add_entry_point(tree: &mut Tree, inputs: &Inputs, roots: &Roots) -> Resul
         Start::Command(command) => {
             let path = tree::join(scripts, command.as_bytes());
             let Some(file) = tree.file(&path) else {
-                let known: Vec<_> =
-                    tree.children(scripts).map(|name| format!("`{}`", tree::as_path(name).display())).collect();
+                let known: Vec<_> = tree
+                    .children(scripts)
+                    .map(|name| format!("`{}`", tree::as_path(name).display()))
+                    .collect();
                 let hint = if known.is_empty() {
                     "they install no commands; use `entry` or `module`".into()
                 } else {
                     format!("they install {}", known.join(", "))
                 };
-                return Err(hinted(format!("the requirements install no command `{command}`"), hint));
+                return Err(hinted(
+                    format!("the requirements install no command `{command}`"),
+                    hint,
+                ));
             };
             // Scripts for our Python have been rewritten by now. Anything else is a program in its own right.
             let handover = format!(
                 "import os, sys\nos.execv({:?}, sys.argv)\n",
                 format!("{ROOT}/{}", String::from_utf8_lossy(&path))
             );
-            if file.source.is_none() { (path, None) } else { (tree::join(scripts, b"app-entry"), Some(handover)) }
+            if file.source.is_none() {
+                (path, None)
+            } else {
+                (tree::join(scripts, b"app-entry"), Some(handover))
+            }
         }
     };
     if let Some(text) = text {
-        tree.insert(path.clone(), Body::File(File::made(shebang + &text, Origin::Packager)), Flags::EXECUTABLE);
+        tree.insert(
+            path.clone(),
+            Body::File(File::made(shebang + &text, Origin::Packager)),
+            Flags::EXECUTABLE,
+        );
     }
     tree.set(settings::SCRIPT, path);
     Ok(())
@@ -74,11 +91,18 @@ pub fn check(modules: &Modules, inputs: &Inputs) -> Result<()> {
         Start::Entry { module, attribute } => (module, attribute.split('.').next()),
         _ => return Ok(()),
     };
-    let found = modules
-        .find(module)
-        .ok_or_else(|| hinted(format!("the entry point's module does not exist: `{module}`"), MISSING_HINT))?;
+    let found = modules.find(module).ok_or_else(|| {
+        hinted(
+            format!("the entry point's module does not exist: `{module}`"),
+            MISSING_HINT,
+        )
+    })?;
     let Some(attribute) = attribute else {
-        let runs = if found.locations.is_empty() { Some(found) } else { modules.find(&format!("{module}.__main__")) };
+        let runs = if found.locations.is_empty() {
+            Some(found)
+        } else {
+            modules.find(&format!("{module}.__main__"))
+        };
         let runs = runs.ok_or_else(|| {
             hinted(
                 format!("the package has no `__main__.py` to run: `{module}`"),
@@ -88,10 +112,19 @@ pub fn check(modules: &Modules, inputs: &Inputs) -> Result<()> {
         return check_compiles(modules, module, &runs);
     };
     check_compiles(modules, module, &found)?;
-    let names = found.file.as_ref().and_then(|file| modules.compiled.get(file)).map(|compiled| &compiled.names);
-    let lacks_it = names.map_or(found.file.is_none() && !found.locations.is_empty(), |names| {
-        !names.split(' ').any(|name| name == attribute || name == "*")
-    });
+    let names = found
+        .file
+        .as_ref()
+        .and_then(|file| modules.compiled.get(file))
+        .map(|compiled| &compiled.names);
+    let lacks_it = names.map_or(
+        found.file.is_none() && !found.locations.is_empty(),
+        |names| {
+            !names
+                .split(' ')
+                .any(|name| name == attribute || name == "*")
+        },
+    );
     if lacks_it {
         return Err(hinted(
             format!("the entry point does not exist: `{module}` defines no `{attribute}`"),
@@ -104,7 +137,12 @@ pub fn check(modules: &Modules, inputs: &Inputs) -> Result<()> {
 /// Refuses an `exclude` that would break the runtime only later, such as when the app first opens a large file.
 pub fn check_runtime_imports(modules: &Modules, inputs: &Inputs) -> Result<()> {
     for module in modules.runtime_imports() {
-        let is_standard = inputs.distribution.facts.stdlib.join(format!("{module}.py")).is_file();
+        let is_standard = inputs
+            .distribution
+            .facts
+            .stdlib
+            .join(format!("{module}.py"))
+            .is_file();
         if is_standard && modules.find(&module).is_none() {
             let cause = format!("a module that the runtime imports is excluded: `{module}`");
             return Err(hinted(cause, "change `exclude` under `[bundle]`"));
@@ -115,10 +153,12 @@ pub fn check_runtime_imports(modules: &Modules, inputs: &Inputs) -> Result<()> {
 
 fn check_compiles(modules: &Modules, module: &str, found: &Found) -> Result<()> {
     match &found.file {
-        Some(file) if file.ends_with(b".py") && !modules.compiled.contains_key(file) => Err(hinted(
-            format!("the entry point's module has a syntax error: `{module}`"),
-            "check that it supports this version of Python",
-        )),
+        Some(file) if file.ends_with(b".py") && !modules.compiled.contains_key(file) => {
+            Err(hinted(
+                format!("the entry point's module has a syntax error: `{module}`"),
+                "check that it supports this version of Python",
+            ))
+        }
         _ => Ok(()),
     }
 }

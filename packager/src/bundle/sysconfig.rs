@@ -16,8 +16,16 @@ const TOOLS: [(&str, &str); 5] = [
 
 /// Whether this file of a distribution records its configuration. Elsewhere, `/install` is part of prose or a URL.
 pub fn is_configuration(path: &Path) -> bool {
-    let name_of = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let (name, directory) = (name_of(path), path.parent().map(name_of).unwrap_or_default());
+    let name_of = |path: &Path| {
+        path.file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    };
+    let (name, directory) = (
+        name_of(path),
+        path.parent().map(name_of).unwrap_or_default(),
+    );
     name.starts_with("_sysconfigdata_")
         || name.starts_with("_sysconfig_vars_")
         || name == "build-details.json"
@@ -30,7 +38,8 @@ pub fn rewrite(text: &str) -> String {
     for (start, _) in text.match_indices(PREFIX) {
         let end = start + PREFIX.len();
         let before = &text[..start];
-        let starts_path = !before.ends_with(is_in_path) || before.ends_with("-I") || before.ends_with("-L");
+        let starts_path =
+            !before.ends_with(is_in_path) || before.ends_with("-I") || before.ends_with("-L");
         let ends_name = text[end..].starts_with('/') || !text[end..].starts_with(is_in_path);
         if starts_path && ends_name {
             rewritten.extend([&text[copied..start], ROOT]);
@@ -64,6 +73,9 @@ mod tests {
 
     #[test]
     fn the_compilers_get_their_usual_names() {
-        assert_eq!(rewrite(r#""clang -pthread", "clang++", "CC=clang""#), r#""cc -pthread", "c++", "CC=clang""#);
+        assert_eq!(
+            rewrite(r#""clang -pthread", "clang++", "CC=clang""#),
+            r#""cc -pthread", "c++", "CC=clang""#
+        );
     }
 }

@@ -10,8 +10,8 @@ use anyhow::Result;
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::Inputs;
-use crate::python::Unusable;
 use crate::process;
+use crate::python::Unusable;
 use crate::report::hinted;
 
 /// Started by a path below this, a bundle is its interpreter and not its app.
@@ -31,15 +31,23 @@ pub fn check(executable: &Path, inputs: &Inputs) -> Result<()> {
     match start(executable)? {
         Outcome::Started => Ok(()),
         Outcome::Untried(reason) => {
-            report.note(format_args!("could not check that the executable starts: {reason}"));
+            report.note(format_args!(
+                "could not check that the executable starts: {reason}"
+            ));
             Ok(())
         }
         Outcome::Failed(how) => {
             let cause = format!("the bundled interpreter does not start: {how}");
             if inputs.app.bundle_exclude.is_empty() {
-                Err(Unusable::error(cause, "bundle another Python with `--python`"))
+                Err(Unusable::error(
+                    cause,
+                    "bundle another Python with `--python`",
+                ))
             } else {
-                Err(hinted(cause, "check that `exclude` under `[bundle]` leaves what Python needs to start"))
+                Err(hinted(
+                    cause,
+                    "check that `exclude` under `[bundle]` leaves what Python needs to start",
+                ))
             }
         }
     }
@@ -52,16 +60,28 @@ fn start(executable: &Path) -> Result<Outcome> {
     let absolute = fs_err::canonicalize(executable)?;
     let mut command = Command::new(Path::new(AS_INTERPRETER).join(absolute.strip_prefix("/")?));
     command.args(["-I", "-S", "-c", ""]).env_clear();
-    let mut child = match command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn() {
+    let mut child = match command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+    {
         Ok(child) => child,
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-            return Ok(Outcome::Untried("programs may not run from the output's directory".to_owned()));
+            return Ok(Outcome::Untried(
+                "programs may not run from the output's directory".to_owned(),
+            ));
         }
-        Err(error) if error.raw_os_error() == Some(libc::ENOEXEC) => return Ok(Outcome::Failed(error.to_string())),
+        Err(error) if error.raw_os_error() == Some(libc::ENOEXEC) => {
+            return Ok(Outcome::Failed(error.to_string()));
+        }
         Err(error) => return Ok(Outcome::Untried(error.to_string())),
     };
     let Some(status) = wait(&mut child)? else {
-        return Ok(Outcome::Failed(format!("it was still running after {} seconds", PATIENCE.as_secs())));
+        return Ok(Outcome::Failed(format!(
+            "it was still running after {} seconds",
+            PATIENCE.as_secs()
+        )));
     };
     if status.success() {
         return Ok(Outcome::Started);

@@ -31,17 +31,28 @@ impl Contents {
     /// `first` are the files that start-up needs.
     pub fn lay_out(tree: &Tree, first: &[Vec<u8>], compressed: Compressed) -> Result<Self> {
         let (mut builder, mut blobs) = (Builder::default(), Vec::new());
-        tree.settings.iter().for_each(|(key, value)| builder.set(key, value));
+        tree.settings
+            .iter()
+            .for_each(|(key, value)| builder.set(key, value));
         let mut add = |builder: &mut Builder, path: &[u8]| -> Result<()> {
-            let Some(item) = tree.items.get(path) else { return Ok(()) };
+            let Some(item) = tree.items.get(path) else {
+                return Ok(());
+            };
             match &item.body {
                 Body::Directory => builder.add_directory(path, item.flags)?,
-                Body::Link(target) => builder.add_link(path, &link_text(path, target), target, item.flags)?,
+                Body::Link(target) => {
+                    builder.add_link(path, &link_text(path, target), target, item.flags)?
+                }
                 Body::File(file) => {
                     let (original, (codec, stored)) = (file.contents(), compressed.stored(file));
                     let page_aligned = original.is_elf && codec == Codec::Raw;
-                    let content =
-                        Content { hash: original.hash, size: original.size, stored: stored.size, codec, page_aligned };
+                    let content = Content {
+                        hash: original.hash,
+                        size: original.size,
+                        stored: stored.size,
+                        codec,
+                        page_aligned,
+                    };
                     if builder.add_file(path, content, item.flags)? {
                         blobs.push(stored.clone());
                     }
@@ -53,14 +64,29 @@ impl Contents {
         builder.end_startup();
         // The rest of the bytecode comes next, since it is likelier to be needed than anything else.
         let added: HashSet<_> = first.iter().collect();
-        let (bytecode, others): (Vec<_>, Vec<_>) =
-            tree.items.keys().filter(|path| !added.contains(path)).partition(|path| path.ends_with(b".pyc"));
-        bytecode.into_iter().chain(others).try_for_each(|path| add(&mut builder, path))?;
+        let (bytecode, others): (Vec<_>, Vec<_>) = tree
+            .items
+            .keys()
+            .filter(|path| !added.contains(path))
+            .partition(|path| path.ends_with(b".pyc"));
+        bytecode
+            .into_iter()
+            .chain(others)
+            .try_for_each(|path| add(&mut builder, path))?;
 
         let digest = |parts: &[&[u8]]| {
-            parts.iter().fold(&mut blake3::Hasher::new(), |hasher, part| hasher.update(part)).finalize().into()
+            parts
+                .iter()
+                .fold(&mut blake3::Hasher::new(), |hasher, part| {
+                    hasher.update(part)
+                })
+                .finalize()
+                .into()
         };
-        Ok(Self { layout: builder.finish(&compressed.dictionary, digest)?, blobs })
+        Ok(Self {
+            layout: builder.finish(&compressed.dictionary, digest)?,
+            blobs,
+        })
     }
 
     pub fn length(&self) -> u64 {
@@ -86,7 +112,11 @@ fn link_text(link: &[u8], target: &[u8]) -> Vec<u8> {
     let mut directory = tree::parent(link);
     let mut text = Vec::new();
     loop {
-        match if directory.is_empty() { Some(target) } else { tree::relative(target, directory) } {
+        match if directory.is_empty() {
+            Some(target)
+        } else {
+            tree::relative(target, directory)
+        } {
             Some(b"") if text.is_empty() => return b".".to_vec(),
             Some(rest) => return tree::join(&text, rest),
             None => (directory, text) = (tree::parent(directory), tree::join(&text, b"..")),
@@ -95,7 +125,11 @@ fn link_text(link: &[u8], target: &[u8]) -> Vec<u8> {
 }
 
 /// Has `fill` write a new file, and only then puts it at `path`.
-pub fn replace_file(path: &Path, mode: u32, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+pub fn replace_file(
+    path: &Path,
+    mode: u32,
+    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
     Draft::write(path, mode, fill)?.put_in_place()
 }
 
@@ -106,14 +140,23 @@ pub struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn write(destination: &'a Path, mode: u32, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Self> {
-        let directory = destination.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    pub fn write(
+        destination: &'a Path,
+        mode: u32,
+        fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+    ) -> Result<Self> {
+        let directory = destination
+            .parent()
+            .filter(|parent| !parent.as_os_str().is_empty())
+            .unwrap_or(Path::new("."));
         let path = write_in(directory, mode, fill).with_context(|| cannot_write(destination))?;
         Ok(Self { path, destination })
     }
 
     pub fn put_in_place(self) -> Result<()> {
-        self.path.persist(self.destination).with_context(|| cannot_write(self.destination))
+        self.path
+            .persist(self.destination)
+            .with_context(|| cannot_write(self.destination))
     }
 }
 
@@ -122,7 +165,11 @@ fn cannot_write(path: &Path) -> String {
 }
 
 /// The file is closed on return, since nobody can run one that is open for writing.
-fn write_in(directory: &Path, mode: u32, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<TempPath> {
+fn write_in(
+    directory: &Path,
+    mode: u32,
+    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<TempPath> {
     fs_err::create_dir_all(directory)?;
     let mut options = std::fs::File::options();
     options.write(true).mode(mode);
@@ -132,19 +179,35 @@ fn write_in(directory: &Path, mode: u32, fill: impl FnOnce(&mut dyn Write) -> Re
     // A file without a name leaves nothing behind if the build is killed. Not every file system has them,
     // and only `/proc` can give one a name.
     if Path::new(DESCRIPTORS).exists()
-        && let Ok(file) = options.clone().custom_flags(OFlags::TMPFILE.bits() as i32).open(directory)
+        && let Ok(file) = options
+            .clone()
+            .custom_flags(OFlags::TMPFILE.bits() as i32)
+            .open(directory)
     {
         fill_buffered(&file, fill)?;
         let unnamed = format!("{DESCRIPTORS}/{}", file.as_raw_fd());
-        let link = |path: &Path| Ok(rustix::fs::linkat(CWD, &unnamed, CWD, path, AtFlags::SYMLINK_FOLLOW)?);
+        let link = |path: &Path| {
+            Ok(rustix::fs::linkat(
+                CWD,
+                &unnamed,
+                CWD,
+                path,
+                AtFlags::SYMLINK_FOLLOW,
+            )?)
+        };
         return Ok(names.make_in(directory, link)?.into_temp_path());
     }
-    let named = names.make_in(directory, |path| options.clone().create_new(true).open(path))?;
+    let named = names.make_in(directory, |path| {
+        options.clone().create_new(true).open(path)
+    })?;
     fill_buffered(named.as_file(), fill)?;
     Ok(named.into_temp_path())
 }
 
-fn fill_buffered(file: &std::fs::File, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+fn fill_buffered(
+    file: &std::fs::File,
+    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
     let mut output = BufWriter::with_capacity(BUFFER_SIZE, file);
     fill(&mut output)?;
     Ok(output.flush()?)

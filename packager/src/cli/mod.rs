@@ -14,7 +14,7 @@ use crate::cache::Cache;
 use crate::config::App;
 use crate::inspect::{Summary, licenses, sbom};
 use crate::report::{self, Report, Verbosity, hinted};
-use crate::{Context, bench, bundle, python, init, install, reader};
+use crate::{Context, bench, bundle, init, install, python, reader};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -37,7 +37,13 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
     /// Print errors only
-    #[arg(short, long, global = true, conflicts_with = "verbose", help_heading = "Output")]
+    #[arg(
+        short,
+        long,
+        global = true,
+        conflicts_with = "verbose",
+        help_heading = "Output"
+    )]
     quiet: bool,
     /// Print details and the time of each phase
     #[arg(short, long, global = true, help_heading = "Output")]
@@ -53,7 +59,9 @@ enum Command {
     #[command(after_help = "Example:\n  packager bench app.toml --imports -- --version")]
     Bench(Bench),
     /// Show what an executable holds and what it needs
-    #[command(after_help = "Example:\n  packager inspect dist/app --sbom app.cdx.json --licenses THIRD-PARTY.txt")]
+    #[command(
+        after_help = "Example:\n  packager inspect dist/app --sbom app.cdx.json --licenses THIRD-PARTY.txt"
+    )]
     Inspect(Inspect),
     /// Check every file in an executable against its hash
     Verify { file: PathBuf },
@@ -189,23 +197,48 @@ impl Source {
         report: Report,
         work: impl Fn(&Inputs) -> Result<()>,
     ) -> Result<()> {
-        let context = Context { cache: Cache::open()?, report, offline: self.offline, refresh: self.refresh };
-        python::with_usable(&app.python, self.python.as_deref(), &context, |distribution| {
-            output.map_or(Ok(()), |output| distribution.check_output(output))?;
-            let installation = install::install(app, distribution, &context)?;
-            work(&Inputs { app, distribution, installation: installation.as_ref(), context: &context })
-        })
+        let context = Context {
+            cache: Cache::open()?,
+            report,
+            offline: self.offline,
+            refresh: self.refresh,
+        };
+        python::with_usable(
+            &app.python,
+            self.python.as_deref(),
+            &context,
+            |distribution| {
+                output.map_or(Ok(()), |output| distribution.check_output(output))?;
+                let installation = install::install(app, distribution, &context)?;
+                work(&Inputs {
+                    app,
+                    distribution,
+                    installation: installation.as_ref(),
+                    context: &context,
+                })
+            },
+        )
     }
 }
 
 fn build(arguments: &Build, report: Report) -> Result<()> {
     let mut app = App::load(&arguments.source.input)?;
     let output = app.choose_output(arguments.output.as_deref())?;
-    arguments.source.prepare(&app, Some(&output), report, |inputs| bundle::write_executable(inputs, &output))
+    arguments
+        .source
+        .prepare(&app, Some(&output), report, |inputs| {
+            bundle::write_executable(inputs, &output)
+        })
 }
 
 fn bench(arguments: &Bench, report: Report) -> Result<()> {
-    let Bench { source, runs, cold, imports: graph, .. } = arguments;
+    let Bench {
+        source,
+        runs,
+        cold,
+        imports: graph,
+        ..
+    } = arguments;
     let options = bench::Options {
         input: &source.input,
         runs: *runs,
@@ -215,22 +248,54 @@ fn bench(arguments: &Bench, report: Report) -> Result<()> {
     };
     source.prepare(&App::load(&source.input)?, None, report, |inputs| {
         let results = bench::compare(inputs, &options)?;
-        print(if arguments.json { json(&results)? } else { results.to_string() }.as_bytes())?;
-        graph.as_ref().zip(results.imports.as_ref()).map_or(Ok(()), |(path, imports)| {
-            write_document(path, &bench::flame_graph(imports), &source.input, &inputs.context.report)
-        })
+        print(
+            if arguments.json {
+                json(&results)?
+            } else {
+                results.to_string()
+            }
+            .as_bytes(),
+        )?;
+        graph
+            .as_ref()
+            .zip(results.imports.as_ref())
+            .map_or(Ok(()), |(path, imports)| {
+                write_document(
+                    path,
+                    &bench::flame_graph(imports),
+                    &source.input,
+                    &inputs.context.report,
+                )
+            })
     })
 }
 
 fn inspect(arguments: &Inspect, report: &Report) -> Result<()> {
     let summary = reader::open(&arguments.file, |reader| Summary::of(reader, arguments.all))?;
     if let Some(path) = &arguments.sbom {
-        write_document(path, &json(&sbom::cyclonedx(&summary))?, &arguments.file, report)?;
+        write_document(
+            path,
+            &json(&sbom::cyclonedx(&summary))?,
+            &arguments.file,
+            report,
+        )?;
     }
     if let Some(path) = &arguments.licenses {
-        write_document(path, &licenses::document(&summary, report), &arguments.file, report)?;
+        write_document(
+            path,
+            &licenses::document(&summary, report),
+            &arguments.file,
+            report,
+        )?;
     }
-    print(if arguments.json { json(&summary)? } else { summary.to_string() }.as_bytes())
+    print(
+        if arguments.json {
+            json(&summary)?
+        } else {
+            summary.to_string()
+        }
+        .as_bytes(),
+    )
 }
 
 fn json(value: &impl Serialize) -> Result<String> {
@@ -240,7 +305,12 @@ fn json(value: &impl Serialize) -> Result<String> {
 /// Replaces `path`, unless it is the command's `input` or no regular file.
 fn write_document(path: &Path, text: &str, input: &Path, report: &Report) -> Result<()> {
     if let Ok(existing) = path.symlink_metadata() {
-        let refuse = |cause| Err(hinted(format!("{cause}: `{}`", path.display()), "choose another path"));
+        let refuse = |cause| {
+            Err(hinted(
+                format!("{cause}: `{}`", path.display()),
+                "choose another path",
+            ))
+        };
         if !existing.is_file() {
             return refuse("the output is not a regular file");
         }
@@ -259,12 +329,19 @@ fn manage_cache(command: &CacheCommand, report: &Report) -> Result<()> {
         CacheCommand::Dir => print(&[root.as_os_str().as_encoded_bytes(), b"\n"].concat()),
         CacheCommand::Info => {
             let mut sizes = Cache::sizes(&root);
-            sizes.push((format!("total in {}", root.display()), sizes.iter().map(|(_, size)| size).sum()));
+            sizes.push((
+                format!("total in {}", root.display()),
+                sizes.iter().map(|(_, size)| size).sum(),
+            ));
             let row = |(name, size)| format!("{:>10}  {name}\n", DecimalBytes(size).to_string());
             print(sizes.into_iter().map(row).collect::<String>().as_bytes())
         }
         CacheCommand::Clean => {
-            report.status(format_args!("Removed {} from `{}`", DecimalBytes(Cache::clean(&root)?), root.display()));
+            report.status(format_args!(
+                "Removed {} from `{}`",
+                DecimalBytes(Cache::clean(&root)?),
+                root.display()
+            ));
             Ok(())
         }
     }
@@ -280,9 +357,15 @@ mod tests {
 
     fn assert_documented(command: &clap::Command, invocation: &str) {
         let manual = include_str!("../../../docs/configuration.md");
-        assert!(manual.contains(invocation), "the manual lacks `{invocation}`");
+        assert!(
+            manual.contains(invocation),
+            "the manual lacks `{invocation}`"
+        );
         for option in command.get_arguments().filter_map(clap::Arg::get_long) {
-            assert!(manual.contains(&format!("--{option}")), "the manual lacks `--{option}`");
+            assert!(
+                manual.contains(&format!("--{option}")),
+                "the manual lacks `--{option}`"
+            );
         }
         for inner in command.get_subcommands() {
             assert_documented(inner, &format!("{invocation} {}", inner.get_name()));

@@ -32,18 +32,30 @@ impl Document {
     pub fn new(path: &Path, bytes: &[u8]) -> Self {
         let (text, encoding, has_undecoded) = encoding_rs::UTF_8.decode(bytes);
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        Self { path: path.to_owned(), text, has_undecoded, is_utf16: encoding != encoding_rs::UTF_8 }
+        Self {
+            path: path.to_owned(),
+            text,
+            has_undecoded,
+            is_utf16: encoding != encoding_rs::UTF_8,
+        }
     }
 
     /// Where the first character of `span` is that did not decode.
     fn undecoded_in(&self, span: Range<usize>) -> Option<Range<usize>> {
-        let at = span.start + self.text.get(span)?.find(char::REPLACEMENT_CHARACTER).filter(|_| self.has_undecoded)?;
+        let at = span.start
+            + self
+                .text
+                .get(span)?
+                .find(char::REPLACEMENT_CHARACTER)
+                .filter(|_| self.has_undecoded)?;
         Some(at..at + char::REPLACEMENT_CHARACTER.len_utf8())
     }
 
     pub fn check_decoded(&self, span: Range<usize>) -> Result<()> {
         match self.undecoded_in(span) {
-            Some(character) => Err(self.error(character, "this text is not valid UTF-8", SAVE_AS_UTF8)),
+            Some(character) => {
+                Err(self.error(character, "this text is not valid UTF-8", SAVE_AS_UTF8))
+            }
             None => Ok(()),
         }
     }
@@ -55,8 +67,11 @@ impl Document {
         }
         let root = DeTable::parse(toml).map_err(|error| self.toml_error(&error))?;
         let root = Spanned::new(root.span(), DeValue::Table(root.into_inner()));
-        let mut pending: Vec<_> =
-            path.iter().try_fold(&root, |table, key| table.get_ref().get(*key)).into_iter().collect();
+        let mut pending: Vec<_> = path
+            .iter()
+            .try_fold(&root, |table, key| table.get_ref().get(*key))
+            .into_iter()
+            .collect();
         while let Some(value) = pending.pop() {
             match value.get_ref() {
                 DeValue::Array(items) => pending.extend(items.iter()),
@@ -75,7 +90,10 @@ impl Document {
     /// Text has no NUL, but UTF-32 and unmarked UTF-16 are full of them.
     pub fn check_has_no_nul(&self) -> Result<()> {
         if self.text.contains('\0') {
-            return Err(hinted(format!("the file is not UTF-8 text: `{}`", self.path.display()), SAVE_AS_UTF8));
+            return Err(hinted(
+                format!("the file is not UTF-8 text: `{}`", self.path.display()),
+                SAVE_AS_UTF8,
+            ));
         }
         Ok(())
     }
@@ -83,7 +101,10 @@ impl Document {
     /// For a file that uv reads itself. It takes nothing but UTF-8, even in a comment.
     pub fn check_uv_can_read(&self) -> Result<()> {
         if self.is_utf16 {
-            return Err(hinted(format!("uv cannot read UTF-16: `{}`", self.path.display()), SAVE_AS_UTF8));
+            return Err(hinted(
+                format!("uv cannot read UTF-16: `{}`", self.path.display()),
+                SAVE_AS_UTF8,
+            ));
         }
         self.check_has_no_nul()?;
         self.check_decoded(0..self.text.len())
@@ -96,12 +117,26 @@ impl Document {
 
     pub fn toml_error(&self, error: &toml::de::Error) -> anyhow::Error {
         let span = error.span().unwrap_or_default();
-        let rest_of_line = self.text.get(span.start..).and_then(|rest| rest.lines().next()).unwrap_or_default();
-        if let Err(error) = self.check_has_no_nul().and_then(|()| self.check_decoded(span.clone())) {
+        let rest_of_line = self
+            .text
+            .get(span.start..)
+            .and_then(|rest| rest.lines().next())
+            .unwrap_or_default();
+        if let Err(error) = self
+            .check_has_no_nul()
+            .and_then(|()| self.check_decoded(span.clone()))
+        {
             return error;
         }
-        let message = error.message().replace("unknown variant", "unknown value").replace("a sequence", "a list");
-        let hint = if self.text.get(span.clone()).is_some_and(|text| text.contains(['“', '”', '‘', '’'])) {
+        let message = error
+            .message()
+            .replace("unknown variant", "unknown value")
+            .replace("a sequence", "a list");
+        let hint = if self
+            .text
+            .get(span.clone())
+            .is_some_and(|text| text.contains(['“', '”', '‘', '’']))
+        {
             "use straight quotes: \""
         } else if rest_of_line.contains('\u{a0}') {
             "replace the no-break spaces on this line with ordinary ones"
@@ -119,11 +154,25 @@ impl Document {
         self.error(span, message, hint)
     }
 
-    pub fn error(&self, span: Range<usize>, cause: impl Display, hint: impl Display) -> anyhow::Error {
+    pub fn error(
+        &self,
+        span: Range<usize>,
+        cause: impl Display,
+        hint: impl Display,
+    ) -> anyhow::Error {
         let current = std::env::current_dir().unwrap_or_default();
-        let path = self.path.strip_prefix(current).unwrap_or(&self.path).to_string_lossy();
-        let snippet = Snippet::source(&self.text).path(&*path).annotation(AnnotationKind::Primary.span(span));
-        let group = Level::ERROR.no_name().primary_title(cause.to_string()).element(snippet);
+        let path = self
+            .path
+            .strip_prefix(current)
+            .unwrap_or(&self.path)
+            .to_string_lossy();
+        let snippet = Snippet::source(&self.text)
+            .path(&*path)
+            .annotation(AnnotationKind::Primary.span(span));
+        let group = Level::ERROR
+            .no_name()
+            .primary_title(cause.to_string())
+            .element(snippet);
         hinted(Renderer::plain().render(&[group]), hint)
     }
 }

@@ -33,7 +33,8 @@ pub use self::values::{LONGEST_NAME, is_module_name, is_reserved_in_name};
 use crate::python::PythonRequest;
 use crate::report::hinted;
 
-const INPUT_HINT: &str = "name an `app.toml`, a script or a project, or run `packager init` to write an `app.toml`";
+const INPUT_HINT: &str =
+    "name an `app.toml`, a script or a project, or run `packager init` to write an `app.toml`";
 
 #[derive(Debug)]
 pub struct App {
@@ -100,18 +101,31 @@ impl App {
         let document = Document::read(&path)?;
         if path.ends_with("pyproject.toml") {
             Self::from_project(&document)
-        } else if path.extension().is_some_and(|extension| extension == "toml") {
+        } else if path
+            .extension()
+            .is_some_and(|extension| extension == "toml")
+        {
             Self::from_app_toml(&document)
         } else if script::is_script(&document) {
             Self::from_script(&document)
         } else {
-            Err(hinted(format!("expected a `.toml` file or a Python script: `{}`", input.display()), INPUT_HINT))
+            Err(hinted(
+                format!(
+                    "expected a `.toml` file or a Python script: `{}`",
+                    input.display()
+                ),
+                INPUT_HINT,
+            ))
         }
     }
 
     pub fn from_app_toml(document: &Document) -> Result<Self> {
         schema::check_keys(document, &document.text, &[])?;
-        Self::from_settings(document, &document.parse(&document.text)?, Requirements::default())
+        Self::from_settings(
+            document,
+            &document.parse(&document.text)?,
+            Requirements::default(),
+        )
     }
 
     fn from_script(document: &Document) -> Result<Self> {
@@ -120,12 +134,23 @@ impl App {
         requirements.add_script(document, &metadata)?;
         let mut app = Self::from_settings(document, &metadata.tool.packager, requirements)?;
         if app.start != Start::Interpreter {
-            let cause = format!("a script's metadata names something else to start: `{}`", document.path.display());
-            return Err(hinted(cause, "remove `script`, `module`, `entry` and `command` from `[tool.packager.app]`"));
+            let cause = format!(
+                "a script's metadata names something else to start: `{}`",
+                document.path.display()
+            );
+            return Err(hinted(
+                cause,
+                "remove `script`, `module`, `entry` and `command` from `[tool.packager.app]`",
+            ));
         }
         app.start = Start::Script(document.path.clone());
         if metadata.tool.packager.app.name.is_none() {
-            app.name = document.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+            app.name = document
+                .path
+                .file_stem()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned();
         }
         Ok(app)
     }
@@ -139,9 +164,18 @@ impl App {
         Ok(app)
     }
 
-    fn from_settings(document: &Document, settings: &Settings, mut requirements: Requirements) -> Result<Self> {
+    fn from_settings(
+        document: &Document,
+        settings: &Settings,
+        mut requirements: Requirements,
+    ) -> Result<Self> {
         let values = Values::new(document);
-        let Settings { app, python, bundle, startup } = settings;
+        let Settings {
+            app,
+            python,
+            bundle,
+            startup,
+        } = settings;
         let start = values.start(app)?;
         requirements.add_settings(document, app)?;
         if let (Some(command), true) = (&app.command, requirements.is_empty()) {
@@ -153,16 +187,33 @@ impl App {
             ));
         }
         let mut input_files = vec![document.path.clone()];
-        input_files.extend(requirements.files_read.iter().filter(|path| **path != document.path).cloned());
+        input_files.extend(
+            requirements
+                .files_read
+                .iter()
+                .filter(|path| **path != document.path)
+                .cloned(),
+        );
         Ok(Self {
-            name: app.name.as_ref().map_or_else(|| Ok(default_name(&start, values.base)), |name| values.name(name))?,
+            name: app.name.as_ref().map_or_else(
+                || Ok(default_name(&start, values.base)),
+                |name| values.name(name),
+            )?,
             base: values.base.to_owned(),
             input_files,
             start,
-            sources: app.sources.iter().flatten().map(|it| values.directory(it)).collect::<Result<_>>()?,
+            sources: app
+                .sources
+                .iter()
+                .flatten()
+                .map(|it| values.directory(it))
+                .collect::<Result<_>>()?,
             exclude: values.globs(&app.exclude)?,
             included_sources: values.included(&app.include)?,
-            python: PythonRequest { requires: requirements.requires_python.clone(), ..values.python(python)? },
+            python: PythonRequest {
+                requires: requirements.requires_python.clone(),
+                ..values.python(python)?
+            },
             requirements,
             stdlib: bundle.stdlib,
             include: values.modules(&bundle.include)?,
@@ -170,7 +221,11 @@ impl App {
             extract: values.globs(&bundle.extract)?,
             bundle_exclude: values.globs(&bundle.exclude)?,
             interpreter: bundle.interpreter.unwrap_or(true),
-            glibc: bundle.glibc.as_ref().map(|glibc| values.glibc(glibc)).transpose()?,
+            glibc: bundle
+                .glibc
+                .as_ref()
+                .map(|glibc| values.glibc(glibc))
+                .transpose()?,
             lazy_imports: startup.lazy_imports,
             eager_imports: values.modules(&startup.eager_imports)?,
             fast_exit: startup.fast_exit,
@@ -187,12 +242,25 @@ impl App {
         let output = requested.map_or_else(|| self.default_output(), Path::to_owned);
         let shown = output.display();
         if output.is_dir() || output.as_os_str().as_encoded_bytes().ends_with(b"/") {
-            let hint = format!("name a file, such as `-o {}`", output.join(&self.name).display());
-            return Err(hinted(format!("the output is a directory: `{shown}`"), hint));
+            let hint = format!(
+                "name a file, such as `-o {}`",
+                output.join(&self.name).display()
+            );
+            return Err(hinted(
+                format!("the output is a directory: `{shown}`"),
+                hint,
+            ));
         }
         let refuse = |cause: String| Err(hinted(cause, "choose another path with `-o`"));
-        if let Some(file) = output.ancestors().skip(1).find(|parent| parent.exists() && !parent.is_dir()) {
-            return refuse(format!("the output's directory is a file: `{}`", file.display()));
+        if let Some(file) = output
+            .ancestors()
+            .skip(1)
+            .find(|parent| parent.exists() && !parent.is_dir())
+        {
+            return refuse(format!(
+                "the output's directory is a file: `{}`",
+                file.display()
+            ));
         }
         if let Ok(existing) = output.metadata() {
             if !existing.is_file() {
@@ -203,18 +271,32 @@ impl App {
             }
         }
         let absolute = std::path::absolute(&output)?;
-        let resolved =
-            absolute.parent().and_then(|parent| Some(parent.canonicalize().ok()?.join(absolute.file_name()?)));
+        let resolved = absolute
+            .parent()
+            .and_then(|parent| Some(parent.canonicalize().ok()?.join(absolute.file_name()?)));
         self.output = Some(resolved.unwrap_or(absolute));
         Ok(output)
     }
 
     fn is_input(&self, path: &Path, file: &std::fs::Metadata) -> bool {
-        let script = if let Start::Script(script) = &self.start { Some(script) } else { None };
+        let script = if let Start::Script(script) = &self.start {
+            Some(script)
+        } else {
+            None
+        };
         let local = &self.requirements.local_paths;
-        let mut named = self.input_files.iter().chain(script).chain(local).filter_map(|input| input.metadata().ok());
+        let mut named = self
+            .input_files
+            .iter()
+            .chain(script)
+            .chain(local)
+            .filter_map(|input| input.metadata().ok());
         // Among the sources, only an executable can be the output of an earlier build.
-        let is_source = self.sources.iter().chain(local).any(|directory| path.starts_with(directory))
+        let is_source = self
+            .sources
+            .iter()
+            .chain(local)
+            .any(|directory| path.starts_with(directory))
             && !path.starts_with(self.base.join("dist"))
             && file.len() > 0
             && !crate::python::is_elf(path);
@@ -226,22 +308,41 @@ impl App {
 fn locate(input: &Path) -> Result<PathBuf> {
     if input.is_dir() {
         let directory = fs_err::canonicalize(input)?;
-        let found = ["app.toml", "pyproject.toml"].map(|name| directory.join(name)).into_iter().find(|it| it.is_file());
-        let cause = || format!("there is no `app.toml` or `pyproject.toml` in `{}`", input.display());
+        let found = ["app.toml", "pyproject.toml"]
+            .map(|name| directory.join(name))
+            .into_iter()
+            .find(|it| it.is_file());
+        let cause = || {
+            format!(
+                "there is no `app.toml` or `pyproject.toml` in `{}`",
+                input.display()
+            )
+        };
         return found.ok_or_else(|| hinted(cause(), INPUT_HINT));
     }
     let absolute = std::path::absolute(input)?;
     match (absolute.parent(), absolute.file_name()) {
-        (Some(directory), Some(name)) if input.is_file() => Ok(fs_err::canonicalize(directory)?.join(name)),
-        _ => Err(hinted(format!("there is no such file or directory: `{}`", input.display()), INPUT_HINT)),
+        (Some(directory), Some(name)) if input.is_file() => {
+            Ok(fs_err::canonicalize(directory)?.join(name))
+        }
+        _ => Err(hinted(
+            format!("there is no such file or directory: `{}`", input.display()),
+            INPUT_HINT,
+        )),
     }
 }
 
 fn default_name(start: &Start, base: &Path) -> String {
     match start {
         Start::Interpreter => "python".to_owned(),
-        Start::Script(script) => script.file_stem().unwrap_or(base.as_os_str()).to_string_lossy().into_owned(),
-        Start::Module(module) | Start::Entry { module, .. } => module.split('.').next().unwrap_or(module).to_owned(),
+        Start::Script(script) => script
+            .file_stem()
+            .unwrap_or(base.as_os_str())
+            .to_string_lossy()
+            .into_owned(),
+        Start::Module(module) | Start::Entry { module, .. } => {
+            module.split('.').next().unwrap_or(module).to_owned()
+        }
         Start::Command(command) => command.clone(),
     }
 }

@@ -12,7 +12,10 @@ pub fn globs(pattern: &str) -> Result<[Glob; 2], globset::Error> {
 
 fn anchored(pattern: &str) -> String {
     let pattern = pattern.trim_end_matches('/');
-    match pattern.strip_prefix("./").or_else(|| pattern.strip_prefix('/')) {
+    match pattern
+        .strip_prefix("./")
+        .or_else(|| pattern.strip_prefix('/'))
+    {
         Some(anchored) => anchored.to_owned(),
         None if pattern.contains('/') => pattern.to_owned(),
         None => format!("**/{pattern}"),
@@ -36,14 +39,20 @@ impl Included {
         let mut directories = GlobSetBuilder::new();
         for (pattern, _) in &patterns {
             let pattern = anchored(pattern);
-            for (at, _) in pattern.match_indices('/').filter(|(at, _)| &pattern[..*at] != "**") {
+            for (at, _) in pattern
+                .match_indices('/')
+                .filter(|(at, _)| &pattern[..*at] != "**")
+            {
                 // A `/` between braces ends no directory, and what stands before it is no glob.
                 if let Ok(directory) = glob(&pattern[..at]) {
                     directories.add(directory);
                 }
             }
         }
-        Ok(Self { patterns, directories: directories.build()? })
+        Ok(Self {
+            patterns,
+            directories: directories.build()?,
+        })
     }
 
     pub fn is_match(&self, path: &Path) -> bool {

@@ -48,7 +48,13 @@ pub struct Tools {
 impl Project {
     pub fn read(document: &Document) -> Result<Self> {
         schema::check_keys(document, &document.text, &["tool", "packager"])?;
-        for key in ["name", "requires-python", "dependencies", "scripts", "gui-scripts"] {
+        for key in [
+            "name",
+            "requires-python",
+            "dependencies",
+            "scripts",
+            "gui-scripts",
+        ] {
             document.check_settings_decoded(&document.text, &["project", key])?;
         }
         document.parse(&document.text)
@@ -60,7 +66,11 @@ impl Project {
 
     /// Whether the project is built into a wheel. The rule is uv's.
     pub fn is_package(&self) -> bool {
-        let declared = self.tool.uv.as_ref().and_then(|uv| uv.get("package")?.as_bool());
+        let declared = self
+            .tool
+            .uv
+            .as_ref()
+            .and_then(|uv| uv.get("package")?.as_bool());
         declared.unwrap_or(self.build_system.is_some())
     }
 
@@ -69,12 +79,20 @@ impl Project {
         let existing = |path: PathBuf| path.is_file().then_some(path);
         let workspace_lock = || {
             let name = normalize_project_name(self.metadata.as_ref()?.name.get_ref());
-            let path = directory.ancestors().skip(1).find_map(|parent| existing(parent.join("uv.lock")))?;
+            let path = directory
+                .ancestors()
+                .skip(1)
+                .find_map(|parent| existing(parent.join("uv.lock")))?;
             let lock: toml::Table = Document::read(&path).ok()?.text.parse().ok()?;
             let members = lock.get("manifest")?.get("members")?.as_array()?;
-            members.iter().any(|member| member.as_str() == Some(&name)).then_some(path)
+            members
+                .iter()
+                .any(|member| member.as_str() == Some(&name))
+                .then_some(path)
         };
-        let uv_lock = existing(directory.join("uv.lock")).or_else(workspace_lock).map(Lock::Uv);
+        let uv_lock = existing(directory.join("uv.lock"))
+            .or_else(workspace_lock)
+            .map(Lock::Uv);
         uv_lock.or_else(|| existing(directory.join("pylock.toml")).map(Lock::Standard))
     }
 
@@ -86,11 +104,23 @@ impl Project {
             if app.start != Start::Interpreter {
                 return Ok(());
             }
-            let cause = format!("there is no `[project]` table in `{}`", document.path.display());
-            return Err(hinted(cause, "add one, or say what to start in `[tool.packager.app]`"));
+            let cause = format!(
+                "there is no `[project]` table in `{}`",
+                document.path.display()
+            );
+            return Err(hinted(
+                cause,
+                "add one, or say what to start in `[tool.packager.app]`",
+            ));
         };
-        let root = Some(app.base.join("src")).filter(|src| src.is_dir()).unwrap_or_else(|| app.base.clone());
-        let scripts: BTreeMap<_, _> = metadata.gui_scripts.iter().chain(&metadata.scripts).collect();
+        let root = Some(app.base.join("src"))
+            .filter(|src| src.is_dir())
+            .unwrap_or_else(|| app.base.clone());
+        let scripts: BTreeMap<_, _> = metadata
+            .gui_scripts
+            .iter()
+            .chain(&metadata.scripts)
+            .collect();
         let mut name = values.name(&metadata.name)?;
         match &app.start {
             Start::Command(command) => {
@@ -99,17 +129,32 @@ impl Project {
                     app.start = values.entry(entry)?;
                 }
             }
-            Start::Interpreter if scripts.is_empty() => app.start = conventional_start(document, &root, &name)?,
+            Start::Interpreter if scripts.is_empty() => {
+                app.start = conventional_start(document, &root, &name)?
+            }
             Start::Interpreter => {
                 let named = |wanted: &str| {
-                    scripts.iter().find(|(script, _)| normalize_project_name(script) == normalize_project_name(wanted))
+                    scripts.iter().find(|(script, _)| {
+                        normalize_project_name(script) == normalize_project_name(wanted)
+                    })
                 };
                 let only = scripts.iter().next().filter(|_| scripts.len() == 1);
-                let chosen = table.name.as_ref().and_then(|it| named(it.get_ref())).or_else(|| named(&name)).or(only);
+                let chosen = table
+                    .name
+                    .as_ref()
+                    .and_then(|it| named(it.get_ref()))
+                    .or_else(|| named(&name))
+                    .or(only);
                 let Some((script, entry)) = chosen else {
                     let names: Vec<_> = scripts.keys().map(|name| name.as_str()).collect();
-                    let hint = format!("choose one with `command = \"{}\"` in `[tool.packager.app]`", names[0]);
-                    return Err(hinted(format!("the project has several scripts: `{}`", names.join("`, `")), hint));
+                    let hint = format!(
+                        "choose one with `command = \"{}\"` in `[tool.packager.app]`",
+                        names[0]
+                    );
+                    return Err(hinted(
+                        format!("the project has several scripts: `{}`", names.join("`, `")),
+                        hint,
+                    ));
                 };
                 app.start = values.entry(entry)?;
                 name = values.name(&Text::new(entry.span(), (*script).clone()))?;
@@ -120,7 +165,9 @@ impl Project {
             app.name = name;
         }
         if table.sources.is_none() && !self.is_package() {
-            if matches!(&app.start, Start::Script(script) if !script.starts_with(&root)) && root != app.base {
+            if matches!(&app.start, Start::Script(script) if !script.starts_with(&root))
+                && root != app.base
+            {
                 app.sources.push(app.base.clone());
             }
             app.sources.push(root);
@@ -134,7 +181,12 @@ fn conventional_start(document: &Document, root: &Path, name: &str) -> Result<St
     if root.join(&package).join("__main__.py").is_file() {
         return Ok(Start::Module(package));
     }
-    let script = [document.path.with_file_name("main.py"), root.join("main.py")].into_iter().find(|it| it.is_file());
+    let script = [
+        document.path.with_file_name("main.py"),
+        root.join("main.py"),
+    ]
+    .into_iter()
+    .find(|it| it.is_file());
     script.map(Start::Script).ok_or_else(|| {
         hinted(
             format!("the project does not say what to start: `{}`", document.path.display()),
@@ -145,15 +197,25 @@ fn conventional_start(document: &Document, root: &Path, name: &str) -> Result<St
 
 /// The name that a directory's `pyproject.toml` gives. uv reports a malformed file when it builds the project.
 pub fn project_name(directory: &Path) -> Option<String> {
-    let manifest: toml::Table = Document::read(&directory.join("pyproject.toml")).ok()?.text.parse().ok()?;
-    Some(normalize_project_name(manifest.get("project")?.get("name")?.as_str()?))
+    let manifest: toml::Table = Document::read(&directory.join("pyproject.toml"))
+        .ok()?
+        .text
+        .parse()
+        .ok()?;
+    Some(normalize_project_name(
+        manifest.get("project")?.get("name")?.as_str()?,
+    ))
 }
 
 /// uv's settings in a `uv.toml`, a `pyproject.toml` or a script, if there is one. uv reports a malformed file.
 pub fn read_uv_table(path: &Path) -> Option<toml::Table> {
     let document = Document::read(path).ok()?;
     let is_script = script::is_script(&document);
-    let text = if is_script { script::embedded_toml(&document).ok()? } else { document.text };
+    let text = if is_script {
+        script::embedded_toml(&document).ok()?
+    } else {
+        document.text
+    };
     let table: toml::Table = text.parse().ok()?;
     if is_script || path.ends_with("pyproject.toml") {
         return table.get("tool")?.get("uv")?.as_table().cloned();
@@ -163,5 +225,9 @@ pub fn read_uv_table(path: &Path) -> Option<toml::Table> {
 
 /// A project's name as PEP 503 spells it.
 pub fn normalize_project_name(name: &str) -> String {
-    name.to_lowercase().split(['-', '_', '.']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-")
+    name.to_lowercase()
+        .split(['-', '_', '.'])
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("-")
 }

@@ -8,7 +8,9 @@ use pep440_rs::VersionSpecifiers;
 use super::document::Document;
 use super::file_url::file_url;
 use super::project::Project;
-use super::requirements_file::{self, FileSettings, Places, Requirement, RequirementsFile, expand_variables};
+use super::requirements_file::{
+    self, FileSettings, Places, Requirement, RequirementsFile, expand_variables,
+};
 use super::schema::{AppTable, Text};
 use super::script;
 use super::values::Values;
@@ -52,7 +54,10 @@ impl Lock {
 
 impl Requirements {
     pub fn is_empty(&self) -> bool {
-        self.specifiers.is_empty() && self.files.is_empty() && self.manifest.is_none() && self.lock.is_none()
+        self.specifiers.is_empty()
+            && self.files.is_empty()
+            && self.manifest.is_none()
+            && self.lock.is_none()
     }
 
     pub(super) fn add_settings(&mut self, document: &Document, app: &AppTable) -> Result<()> {
@@ -64,7 +69,11 @@ impl Requirements {
             let is_manifest = name == "pyproject.toml" || script::is_script(&file);
             if is_manifest && self.manifest.is_some() {
                 let hint = "name a `requirements.txt` here, or build that file instead";
-                return Err(document.error(value.span(), "two files declare the app's dependencies", hint));
+                return Err(document.error(
+                    value.span(),
+                    "two files declare the app's dependencies",
+                    hint,
+                ));
             } else if is_standard_lock {
                 self.set_lock(Some(Lock::Standard(path)));
             } else if name == "pyproject.toml" {
@@ -73,20 +82,38 @@ impl Requirements {
                 self.add_script(&file, &script::Metadata::read(&file)?)?;
             } else if name.ends_with(".lock") && file.text.contains("[[package]]") {
                 let hint = "name `pyproject.toml`, and its `uv.lock` is used; export any other lock to `pylock.toml`";
-                return Err(document.error(value.span(), "this lock file is not a requirements file", hint));
+                return Err(document.error(
+                    value.span(),
+                    "this lock file is not a requirements file",
+                    hint,
+                ));
             } else {
                 requirements_file::read(&file, Values::new(document).base, self)?;
             }
         }
         self.add_specifiers(document, &app.requirements)?;
-        let addition = app.requirements.first().or(app.requirements_file.as_ref().filter(|_| !self.files.is_empty()));
+        let addition = app.requirements.first().or(app
+            .requirements_file
+            .as_ref()
+            .filter(|_| !self.files.is_empty()));
         if let (Some(lock), Some(addition)) = (&self.lock, addition) {
-            let cause = format!("cannot add requirements to those locked in `{}`", lock.path().display());
-            return Err(document.error(addition.span(), cause, "add them to the dependencies and lock again"));
+            let cause = format!(
+                "cannot add requirements to those locked in `{}`",
+                lock.path().display()
+            );
+            return Err(document.error(
+                addition.span(),
+                cause,
+                "add them to the dependencies and lock again",
+            ));
         }
         if let Some(addition) = addition.filter(|_| self.is_script_with_uv_settings()) {
             let cause = "cannot add requirements to those of a script with `[tool.uv]`";
-            return Err(document.error(addition.span(), cause, "add them to the script's `dependencies`"));
+            return Err(document.error(
+                addition.span(),
+                cause,
+                "add them to the script's `dependencies`",
+            ));
         }
         Ok(())
     }
@@ -94,10 +121,16 @@ impl Requirements {
     pub(super) fn add_project(&mut self, document: &Document, project: &Project) -> Result<()> {
         let values = Values::new(document);
         self.files_read.push(document.path.clone());
-        let Some(metadata) = &project.metadata else { return Ok(()) };
-        self.requires_python = metadata.requires_python.as_ref().map(|it| values.requires_python(it)).transpose()?;
-        let has_dependencies =
-            !metadata.dependencies.is_empty() || metadata.dynamic.iter().any(|it| it == "dependencies");
+        let Some(metadata) = &project.metadata else {
+            return Ok(());
+        };
+        self.requires_python = metadata
+            .requires_python
+            .as_ref()
+            .map(|it| values.requires_python(it))
+            .transpose()?;
+        let has_dependencies = !metadata.dependencies.is_empty()
+            || metadata.dynamic.iter().any(|it| it == "dependencies");
         self.set_lock(project.find_lock(values.base));
         if project.is_package() {
             self.package = Some(values.base.to_owned());
@@ -109,14 +142,27 @@ impl Requirements {
         Ok(())
     }
 
-    pub(super) fn add_script(&mut self, document: &Document, metadata: &script::Metadata) -> Result<()> {
+    pub(super) fn add_script(
+        &mut self,
+        document: &Document,
+        metadata: &script::Metadata,
+    ) -> Result<()> {
         let values = Values::new(document);
-        self.requires_python = metadata.requires_python.as_ref().map(|it| values.requires_python(it)).transpose()?;
+        self.requires_python = metadata
+            .requires_python
+            .as_ref()
+            .map(|it| values.requires_python(it))
+            .transpose()?;
         let mut lock = document.path.clone().into_os_string();
         lock.push(".lock");
-        self.set_lock(Some(PathBuf::from(lock)).filter(|lock| lock.is_file()).map(Lock::Uv));
+        self.set_lock(
+            Some(PathBuf::from(lock))
+                .filter(|lock| lock.is_file())
+                .map(Lock::Uv),
+        );
         self.files_read.push(document.path.clone());
-        if self.lock.is_some() || (metadata.tool.uv.is_some() && !metadata.dependencies.is_empty()) {
+        if self.lock.is_some() || (metadata.tool.uv.is_some() && !metadata.dependencies.is_empty())
+        {
             self.manifest = Some(document.path.clone());
             return Ok(());
         }
@@ -128,25 +174,40 @@ impl Requirements {
             let text = value.get_ref().trim();
             if text.is_empty() || text.starts_with('-') || text.contains('\n') {
                 let hint = "write one requirement, such as `rich>=14`; options go in a `requirements-file`";
-                return Err(document.error(value.span(), format!("not a requirement: `{text}`"), hint));
+                return Err(document.error(
+                    value.span(),
+                    format!("not a requirement: `{text}`"),
+                    hint,
+                ));
             }
             let base = Values::new(document).base;
-            let requirement =
-                Requirement::parse(&expand_variables(text), false, text, Places { file: base, app: base })
-                    .map_err(|problem| problem.at(document, value.span()))?;
-            self.local_paths.extend(requirement.local_path().map(Path::to_owned));
+            let requirement = Requirement::parse(
+                &expand_variables(text),
+                false,
+                text,
+                Places {
+                    file: base,
+                    app: base,
+                },
+            )
+            .map_err(|problem| problem.at(document, value.span()))?;
+            self.local_paths
+                .extend(requirement.local_path().map(Path::to_owned));
             self.specifiers.push(requirement.to_string());
         }
         Ok(())
     }
 
     fn set_lock(&mut self, lock: Option<Lock>) {
-        self.files_read.extend(lock.as_ref().map(|lock| lock.path().to_owned()));
+        self.files_read
+            .extend(lock.as_ref().map(|lock| lock.path().to_owned()));
         self.lock = lock;
     }
 
     pub fn is_script_with_uv_settings(&self) -> bool {
-        self.manifest.as_ref().is_some_and(|manifest| !manifest.ends_with("pyproject.toml"))
+        self.manifest
+            .as_ref()
+            .is_some_and(|manifest| !manifest.ends_with("pyproject.toml"))
     }
 
     /// The project as a requirement, if it is installed as a wheel.
@@ -156,10 +217,26 @@ impl Requirements {
 
     /// All the text that decides what is installed. It may hold passwords, so it is only ever hashed.
     pub fn declarations(&self) -> Result<Vec<String>> {
-        let mut texts = vec![format!("{:?}", (&self.file_settings, &self.manifest, &self.lock))];
-        texts.extend(self.specifiers.iter().map(|specifier| expand_variables(specifier)));
-        texts.extend(self.files.iter().map(|file| format!("{:?} {}", file.role, expand_variables(&file.text))));
-        for path in self.manifest.as_deref().into_iter().chain(self.lock.as_ref().map(Lock::path)) {
+        let mut texts = vec![format!(
+            "{:?}",
+            (&self.file_settings, &self.manifest, &self.lock)
+        )];
+        texts.extend(
+            self.specifiers
+                .iter()
+                .map(|specifier| expand_variables(specifier)),
+        );
+        texts.extend(
+            self.files
+                .iter()
+                .map(|file| format!("{:?} {}", file.role, expand_variables(&file.text))),
+        );
+        for path in self
+            .manifest
+            .as_deref()
+            .into_iter()
+            .chain(self.lock.as_ref().map(Lock::path))
+        {
             let document = Document::read(path)?;
             if script::is_script(&document) {
                 // Editing a script's code installs nothing new.

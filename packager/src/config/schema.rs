@@ -87,34 +87,66 @@ pub fn check_keys(document: &Document, toml: &str, parents: &[&str]) -> Result<(
     let mut table_names: Vec<_> = known.iter().map(|(table, _)| *table).collect();
     table_names.dedup();
     let suggest = |key: &str, current: &str| {
-        let meant = closest(key, known.iter().map(|(_, key)| key.as_str()))
-            .or_else(|| SYNONYMS.iter().find(|(other, _)| *other == key).map(|(_, ours)| *ours))?;
+        let meant = closest(key, known.iter().map(|(_, key)| key.as_str())).or_else(|| {
+            SYNONYMS
+                .iter()
+                .find(|(other, _)| *other == key)
+                .map(|(_, ours)| *ours)
+        })?;
         // Some keys are in two tables.
-        let (table, _) = known.iter().filter(|(_, key)| key == meant).min_by_key(|(table, _)| *table != current)?;
+        let (table, _) = known
+            .iter()
+            .filter(|(_, key)| key == meant)
+            .min_by_key(|(table, _)| *table != current)?;
         Some(match (meant == key, *table == current) {
             (true, _) => format!("`{key}` belongs in {}", header(table)),
             (false, true) => format!("did you mean `{meant}`?"),
             (false, false) => format!("did you mean `{meant}` in {}?", header(table)),
         })
     };
-    let all_tables =
-        || format!("the tables are {}", table_names.iter().map(|it| header(it)).collect::<Vec<_>>().join(", "));
+    let all_tables = || {
+        format!(
+            "the tables are {}",
+            table_names
+                .iter()
+                .map(|it| header(it))
+                .collect::<Vec<_>>()
+                .join(", ")
+        )
+    };
 
     for (name, value) in tables {
         let table: &str = name.get_ref();
         let DeValue::Table(entries) = value.get_ref() else {
             let hint = suggest(table, "").unwrap_or_else(all_tables);
-            return Err(document.error(name.span(), format!("expected a table, found the key `{table}`"), hint));
+            return Err(document.error(
+                name.span(),
+                format!("expected a table, found the key `{table}`"),
+                hint,
+            ));
         };
         if !table_names.contains(&table) {
             let meant = closest(table, table_names.iter().copied());
-            let hint = meant.map_or_else(all_tables, |meant| format!("did you mean {}?", header(meant)));
-            return Err(document.error(name.span(), format!("unknown table {}", header(table)), hint));
+            let hint = meant.map_or_else(all_tables, |meant| {
+                format!("did you mean {}?", header(meant))
+            });
+            return Err(document.error(
+                name.span(),
+                format!("unknown table {}", header(table)),
+                hint,
+            ));
         }
-        let allowed: Vec<_> = known.iter().filter(|(it, _)| *it == table).map(|(_, key)| key.as_str()).collect();
-        if let Some(key) = entries.keys().find(|key| !allowed.contains(&key.get_ref().as_ref())) {
-            let hint =
-                suggest(key.get_ref(), table).unwrap_or_else(|| format!("its keys are `{}`", allowed.join("`, `")));
+        let allowed: Vec<_> = known
+            .iter()
+            .filter(|(it, _)| *it == table)
+            .map(|(_, key)| key.as_str())
+            .collect();
+        if let Some(key) = entries
+            .keys()
+            .find(|key| !allowed.contains(&key.get_ref().as_ref()))
+        {
+            let hint = suggest(key.get_ref(), table)
+                .unwrap_or_else(|| format!("its keys are `{}`", allowed.join("`, `")));
             return Err(document.error(
                 key.span(),
                 format!("unknown key `{}` in {}", key.get_ref(), header(table)),
@@ -129,5 +161,8 @@ pub fn check_keys(document: &Document, toml: &str, parents: &[&str]) -> Result<(
 pub fn closest<'a>(word: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
     let scored = candidates.map(|it| (strsim::damerau_levenshtein(&word, &it.to_lowercase()), it));
-    scored.filter(|(distance, it)| *distance <= it.len().div_ceil(3)).min().map(|(_, it)| it)
+    scored
+        .filter(|(distance, it)| *distance <= it.len().div_ceil(3))
+        .min()
+        .map(|(_, it)| it)
 }

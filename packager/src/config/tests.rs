@@ -7,21 +7,50 @@ const MANUAL: &str = include_str!("../../../docs/configuration.md");
 #[test]
 fn the_manual_has_exactly_the_keys_and_variables_of_the_code() {
     let rows = |heading: &str| -> Vec<_> {
-        let section = MANUAL.split(&format!("# {heading}\n")).nth(1).unwrap().split("\n#").next().unwrap();
-        section.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next()).collect()
+        let section = MANUAL
+            .split(&format!("# {heading}\n"))
+            .nth(1)
+            .unwrap()
+            .split("\n#")
+            .next()
+            .unwrap();
+        section
+            .lines()
+            .filter_map(|line| line.strip_prefix("| `")?.split('`').next())
+            .collect()
     };
     let tables = ["app", "python", "bundle", "startup"];
-    let documented =
-        tables.map(|table| rows(&format!("`[{table}]`")).into_iter().map(move |key| (table, key.to_owned())));
-    assert_eq!(documented.into_iter().flatten().collect::<Vec<_>>(), schema::keys());
-    assert_eq!(rows("Environment variables"), env::DOCUMENTED.iter().map(|it| it.0).collect::<Vec<_>>());
+    let documented = tables.map(|table| {
+        rows(&format!("`[{table}]`"))
+            .into_iter()
+            .map(move |key| (table, key.to_owned()))
+    });
+    assert_eq!(
+        documented.into_iter().flatten().collect::<Vec<_>>(),
+        schema::keys()
+    );
+    assert_eq!(
+        rows("Environment variables"),
+        env::DOCUMENTED.iter().map(|it| it.0).collect::<Vec<_>>()
+    );
 }
 
 #[test]
 fn the_manuals_example_loads() {
-    let example = MANUAL.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
-    let app = Tree::new(&[("app.toml", example), ("main.py", "")]).load("").unwrap();
-    assert_eq!((&*app.name, app.requirements.specifiers.len()), ("hello", 1));
+    let example = MANUAL
+        .split("```toml\n")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
+    let app = Tree::new(&[("app.toml", example), ("main.py", "")])
+        .load("")
+        .unwrap();
+    assert_eq!(
+        (&*app.name, app.requirements.specifiers.len()),
+        ("hello", 1)
+    );
 }
 
 #[test]
@@ -29,21 +58,48 @@ fn reads_every_table_from_a_file_saved_on_windows() {
     let text = "\u{feff}[app]\nentry = 'pkg.cli:App.run'\nsources = ['src/']\n[python]\nversion = '3.12'\n\
         [bundle]\nstdlib = 'used'\ninclude = ['json']\ncompression = 'max'\ninterpreter = false\nglibc = '2.28'\n\
         [startup]\nlazy-imports = true\neager-imports = ['a.b']\nfast-exit = true\n";
-    let tree = Tree::new(&[("app.toml", &text.replace('\n', "\r\n")), ("src/pkg.py", "")]);
+    let tree = Tree::new(&[
+        ("app.toml", &text.replace('\n', "\r\n")),
+        ("src/pkg.py", ""),
+    ]);
     let app = tree.load("app.toml").unwrap();
-    assert_eq!(app.start, Start::Entry { module: "pkg.cli".into(), attribute: "App.run".into() });
+    assert_eq!(
+        app.start,
+        Start::Entry {
+            module: "pkg.cli".into(),
+            attribute: "App.run".into()
+        }
+    );
     assert_eq!(app.default_output(), tree.path("dist/pkg"));
     assert_eq!(app.sources, [tree.path("src")]);
-    assert_eq!((app.stdlib, app.compression, app.glibc), (Stdlib::Used, Compression::Max, Some((2, 28))));
-    assert_eq!((app.interpreter, app.lazy_imports, app.fast_exit), (false, true, true));
+    assert_eq!(
+        (app.stdlib, app.compression, app.glibc),
+        (Stdlib::Used, Compression::Max, Some((2, 28)))
+    );
+    assert_eq!(
+        (app.interpreter, app.lazy_imports, app.fast_exit),
+        (false, true, true)
+    );
     assert_eq!([app.include, app.eager_imports], [["json"], ["a.b"]]);
     assert!(app.requirements.is_empty());
 }
 
 #[test]
 fn patterns_match_as_in_gitignore() {
-    let app = Tree::new(&[("app.toml", "app.exclude = ['*.log', 'docs/', '/top', 'a/*.txt']")]).load("").unwrap();
-    for path in ["x.log", "deep/x.log", "docs", "pkg/docs/index.md", "top/file", "a/b.txt"] {
+    let app = Tree::new(&[(
+        "app.toml",
+        "app.exclude = ['*.log', 'docs/', '/top', 'a/*.txt']",
+    )])
+    .load("")
+    .unwrap();
+    for path in [
+        "x.log",
+        "deep/x.log",
+        "docs",
+        "pkg/docs/index.md",
+        "top/file",
+        "a/b.txt",
+    ] {
         assert!(app.exclude.is_match(path), "{path}");
     }
     for path in ["x.logs", "pkg/top", "a/b/c.txt", "mydocs"] {
@@ -69,23 +125,38 @@ fn bad_values_are_refused() {
         ("[bundel]", "did you mean `[bundle]`?"),
         ("python.version = 3.13", "in quotes"),
         ("python.version = '3.10'", "not a supported version"),
-        ("python.distribution = 'https://example.invalid/p.tar.gz'", "needs a hash"),
+        (
+            "python.distribution = 'https://example.invalid/p.tar.gz'",
+            "needs a hash",
+        ),
         ("python.sha256 = 'abc'", "not a SHA-256"),
         ("bundle.glibc = '2.12'", "2.17 or later"),
         ("bundle.stdlib = 'all'", "`full` or `used`"),
     ] {
-        assert_fails(Tree::new(&[("app.toml", text), ("main.py", "")]).load(""), expected);
+        assert_fails(
+            Tree::new(&[("app.toml", text), ("main.py", "")]).load(""),
+            expected,
+        );
     }
 }
 
 #[test]
 fn reads_a_scripts_metadata() {
-    let tree = Tree::new(&[("plain.py", "print()\n"), ("open.py", "# /// script\n# dependencies = []\n")]);
+    let tree = Tree::new(&[
+        ("plain.py", "print()\n"),
+        ("open.py", "# /// script\n# dependencies = []\n"),
+    ]);
     let metadata = "# /// script\r\n# requires-python = '>=3.14'\r\n# dependencies = [\r\n#   'rich',\r\n# ]\r\n#\r\n\
         # [tool.packager.startup]\r\n# fast-exit = true\r\n# ///\r\n";
-    let script = tree.write("tool.py", [b"# coding: latin-1 \xe9\r\n", metadata.as_bytes()].concat());
+    let script = tree.write(
+        "tool.py",
+        [b"# coding: latin-1 \xe9\r\n", metadata.as_bytes()].concat(),
+    );
     let app = tree.load("tool.py").unwrap();
-    assert_eq!((&*app.name, &app.start, app.fast_exit), ("tool", &Start::Script(script), true));
+    assert_eq!(
+        (&*app.name, &app.start, app.fast_exit),
+        ("tool", &Start::Script(script), true)
+    );
     assert_eq!(app.requirements.specifiers, ["rich"]);
     assert_eq!(app.python.preferred_minor().unwrap(), 14);
     assert!(tree.load("plain.py").unwrap().requirements.is_empty());
@@ -94,15 +165,31 @@ fn reads_a_scripts_metadata() {
 
 #[test]
 fn a_project_is_installed_only_if_it_is_a_package() {
-    let project = "[project]\nname = 'My.Tool'\nscripts = { other = 'x:y', my-tool = 'tool:main [extra]' }\n";
+    let project =
+        "[project]\nname = 'My.Tool'\nscripts = { other = 'x:y', my-tool = 'tool:main [extra]' }\n";
     let tree = Tree::new(&[("pyproject.toml", project), ("src/tool.py", "")]);
     let app = tree.load("").unwrap();
-    assert_eq!(app.start, Start::Entry { module: "tool".into(), attribute: "main".into() });
-    assert_eq!((&*app.name, app.sources, app.requirements.is_empty()), ("my-tool", vec![tree.path("src")], true));
+    assert_eq!(
+        app.start,
+        Start::Entry {
+            module: "tool".into(),
+            attribute: "main".into()
+        }
+    );
+    assert_eq!(
+        (&*app.name, app.sources, app.requirements.is_empty()),
+        ("my-tool", vec![tree.path("src")], true)
+    );
 
-    tree.write("pyproject.toml", format!("{project}[build-system]\n[tool.packager.app]\ncommand = 'other'\n"));
+    tree.write(
+        "pyproject.toml",
+        format!("{project}[build-system]\n[tool.packager.app]\ncommand = 'other'\n"),
+    );
     let app = tree.load("").unwrap();
-    assert_eq!((&*app.name, app.sources, app.requirements.package), ("other", vec![], Some(tree.root.clone())));
+    assert_eq!(
+        (&*app.name, app.sources, app.requirements.package),
+        ("other", vec![], Some(tree.root.clone()))
+    );
 
     tree.write("pyproject.toml", project.replace("My.Tool", "third"));
     assert_fails(tree.load(""), "several scripts: `my-tool`, `other`");
@@ -118,26 +205,64 @@ fn a_setting_that_did_not_decode_is_refused_but_a_comment_is_not() {
         ("app.toml", b"[app]\nexclude = ['a', 'priv\xe9']"),
         ("app.toml", b"bundle = { exclude = [\"\"\"priv\xe9\"\"\"] }"),
         ("app.toml", b"[app]\nnam\xe9 = 'a'"),
-        ("pyproject.toml", b"[project]\nname = 'p'\n[tool.packager.app]\nexclude = ['priv\xe9']"),
-        ("pyproject.toml", b"[project]\nname = 'p'\nscripts = { 'caf\xe9' = 'a:b' }"),
-        ("tool.py", b"# /// script\n# dependencies = ['./caf\xe9']\n# ///\n"),
+        (
+            "pyproject.toml",
+            b"[project]\nname = 'p'\n[tool.packager.app]\nexclude = ['priv\xe9']",
+        ),
+        (
+            "pyproject.toml",
+            b"[project]\nname = 'p'\nscripts = { 'caf\xe9' = 'a:b' }",
+        ),
+        (
+            "tool.py",
+            b"# /// script\n# dependencies = ['./caf\xe9']\n# ///\n",
+        ),
     ];
     for (name, bytes) in refused {
         assert_fails(load(name, bytes), "not valid UTF-8");
     }
-    let app = load("app.toml", b"[app] # caf\xe9\nexclude = [ # \xe9\n'priv\xc3\xa9'] # \xe9").unwrap();
+    let app = load(
+        "app.toml",
+        b"[app] # caf\xe9\nexclude = [ # \xe9\n'priv\xc3\xa9'] # \xe9",
+    )
+    .unwrap();
     assert!(app.exclude.is_match("privé"));
-    assert_eq!(load("pyproject.toml", b"[project]\nname = 'p'\ndescription = 'caf\xe9'").unwrap().name, "p");
+    assert_eq!(
+        load(
+            "pyproject.toml",
+            b"[project]\nname = 'p'\ndescription = 'caf\xe9'"
+        )
+        .unwrap()
+        .name,
+        "p"
+    );
 
-    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>();
-    assert_eq!(load("app.toml", &utf16("\u{feff}app.name = 'é'")).unwrap().name, "é");
-    assert_fails(load("app.toml", &utf16("app.name = 'a'")), "save the file as UTF-8");
+    let utf16 = |text: &str| {
+        text.encode_utf16()
+            .flat_map(u16::to_be_bytes)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        load("app.toml", &utf16("\u{feff}app.name = 'é'"))
+            .unwrap()
+            .name,
+        "é"
+    );
+    assert_fails(
+        load("app.toml", &utf16("app.name = 'a'")),
+        "save the file as UTF-8",
+    );
 }
 
 #[test]
 fn the_output_never_replaces_an_input() {
     let config = "[app]\nscript = 'main.py'\nsources = ['.']";
-    let tree = Tree::new(&[("app.toml", config), ("main.py", ""), ("data.txt", "1"), ("earlier", "\x7fELF")]);
+    let tree = Tree::new(&[
+        ("app.toml", config),
+        ("main.py", ""),
+        ("data.txt", "1"),
+        ("earlier", "\x7fELF"),
+    ]);
     std::os::unix::fs::symlink("main.py", tree.path("link")).unwrap();
     let choose = |name: &str| tree.load("").unwrap().choose_output(Some(&tree.path(name)));
     for name in ["app.toml", "main.py", "link", "data.txt"] {

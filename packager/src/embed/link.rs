@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::python::{Dependency, StaticLibrary};
 use crate::process;
+use crate::python::{Dependency, StaticLibrary};
 use crate::report::{Report, hinted};
 
 const OPTIONS: [&str; 3] = [
@@ -28,7 +28,9 @@ pub fn emit(archive: &Path, library: &StaticLibrary, out: &Path, report: &Report
 
     for dependency in &library.dependencies {
         if let Dependency::Shared(name) = dependency {
-            report.warn(format_args!("there is no `lib{name}.a`, so the program will need `lib{name}.so` on its host"));
+            report.warn(format_args!(
+                "there is no `lib{name}.a`, so the program will need `lib{name}.so` on its host"
+            ));
         }
     }
     let objects = index_objects(&library.objects, out)?;
@@ -47,10 +49,21 @@ fn index_objects(objects: &[PathBuf], out: &Path) -> Result<Option<PathBuf>> {
     if archive.exists() {
         fs_err::remove_file(&archive)?;
     }
-    let finished = process::run(process::command(Path::new("ar")).arg("qcsT").arg(&archive).args(objects))?;
+    let finished = process::run(
+        process::command(Path::new("ar"))
+            .arg("qcsT")
+            .arg(&archive)
+            .args(objects),
+    )?;
     if !finished.succeeded {
-        let cause = format!("`ar` could not list the objects of `PYTHON.json`:{}", process::quote(&finished.stderr));
-        return Err(hinted(cause, "use a complete `full` archive of python-build-standalone"));
+        let cause = format!(
+            "`ar` could not list the objects of `PYTHON.json`:{}",
+            process::quote(&finished.stderr)
+        );
+        return Err(hinted(
+            cause,
+            "use a complete `full` archive of python-build-standalone",
+        ));
     }
     Ok(Some(archive))
 }
@@ -59,16 +72,28 @@ fn arguments(archive: &Path, objects: Option<&Path>, dependencies: &[Dependency]
     let mut arguments = OPTIONS.map(String::from).to_vec();
     // Native modules use parts of libpython that the program does not.
     let archive = archive.display().to_string();
-    arguments
-        .extend(["-Wl,--whole-archive", &archive, "-Wl,--no-whole-archive", "-Wl,--start-group"].map(String::from));
+    arguments.extend(
+        [
+            "-Wl,--whole-archive",
+            &archive,
+            "-Wl,--no-whole-archive",
+            "-Wl,--start-group",
+        ]
+        .map(String::from),
+    );
     arguments.extend(objects.map(|path| path.display().to_string()));
     for dependency in dependencies {
         match dependency {
-            Dependency::Glibc(name) | Dependency::Shared(name) => arguments.push(format!("-l{name}")),
+            Dependency::Glibc(name) | Dependency::Shared(name) => {
+                arguments.push(format!("-l{name}"))
+            }
             Dependency::Static(path) => {
                 // Exported, the parts that libpython uses would replace those of a wheel's own copy.
                 let name = path.file_name().unwrap_or_default();
-                arguments.extend([path.display().to_string(), format!("-Wl,--exclude-libs={}", name.display())]);
+                arguments.extend([
+                    path.display().to_string(),
+                    format!("-Wl,--exclude-libs={}", name.display()),
+                ]);
             }
         }
     }

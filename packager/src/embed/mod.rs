@@ -11,7 +11,7 @@ use crate::cache::Cache;
 use crate::config::App;
 use crate::python::StaticLibrary;
 use crate::report::{Report, hinted};
-use crate::{Context, bundle, python, env, install};
+use crate::{Context, bundle, env, install, python};
 
 const SUPPORTED_TARGET: &str = "x86_64-unknown-linux-gnu";
 
@@ -29,19 +29,39 @@ pub fn embed(input: impl AsRef<Path>) {
 }
 
 fn build(input: &Path) -> Result<()> {
-    let outside = || hinted("`packager::embed` was not called by Cargo", "call it from `build.rs`");
+    let outside = || {
+        hinted(
+            "`packager::embed` was not called by Cargo",
+            "call it from `build.rs`",
+        )
+    };
     let out = fs_err::canonicalize(env::OUT_DIR.path().ok_or_else(outside)?)?;
-    check_target(&env::TARGET.text().unwrap_or_default(), &env::CARGO_CFG_TARGET_FEATURE.text().unwrap_or_default())?;
+    check_target(
+        &env::TARGET.text().unwrap_or_default(),
+        &env::CARGO_CFG_TARGET_FEATURE.text().unwrap_or_default(),
+    )?;
 
     let mut app = App::load(input)?;
     app.python.static_library = true;
     let watched = watch::paths(&app, &out)?;
-    let offline = env::CARGO_NET_OFFLINE.text().is_some_and(|value| value == "true");
-    let context = Context { cache: Cache::open()?, report: Report::for_build_script(), offline, refresh: false };
+    let offline = env::CARGO_NET_OFFLINE
+        .text()
+        .is_some_and(|value| value == "true");
+    let context = Context {
+        cache: Cache::open()?,
+        report: Report::for_build_script(),
+        offline,
+        refresh: false,
+    };
     let (library, archive) = python::with_usable(&app.python, None, &context, |distribution| {
         let library = StaticLibrary::of(distribution)?;
         let installation = install::install(&app, distribution, &context)?;
-        let inputs = bundle::Inputs { app: &app, distribution, installation: installation.as_ref(), context: &context };
+        let inputs = bundle::Inputs {
+            app: &app,
+            distribution,
+            installation: installation.as_ref(),
+            context: &context,
+        };
         bundle::write_embedded(&inputs, &out)?;
         let archive = bundle::relocated_archive(&inputs, &library.archive, &out)?;
         Ok((library, archive))
@@ -57,9 +77,15 @@ fn build(input: &Path) -> Result<()> {
 
 fn check_target(target: &str, features: &str) -> Result<()> {
     if target != SUPPORTED_TARGET {
-        Err(hinted(format!("cannot embed Python for `{target}`"), format!("build for `{SUPPORTED_TARGET}`")))
+        Err(hinted(
+            format!("cannot embed Python for `{target}`"),
+            format!("build for `{SUPPORTED_TARGET}`"),
+        ))
     } else if features.split(',').any(|feature| feature == "crt-static") {
-        Err(hinted("a program with a static glibc cannot load Python's native modules", "remove `+crt-static`"))
+        Err(hinted(
+            "a program with a static glibc cannot load Python's native modules",
+            "remove `+crt-static`",
+        ))
     } else {
         Ok(())
     }
@@ -73,7 +99,13 @@ mod tests {
     #[test]
     fn only_a_dynamic_glibc_is_accepted() {
         check_target(SUPPORTED_TARGET, "fxsr,sse").unwrap();
-        assert_fails(check_target("x86_64-unknown-linux-musl", ""), "cannot embed Python for");
-        assert_fails(check_target(SUPPORTED_TARGET, "crt-static,sse"), "remove `+crt-static`");
+        assert_fails(
+            check_target("x86_64-unknown-linux-musl", ""),
+            "cannot embed Python for",
+        );
+        assert_fails(
+            check_target(SUPPORTED_TARGET, "crt-static,sse"),
+            "remove `+crt-static`",
+        );
     }
 }

@@ -18,7 +18,10 @@ const GREETING: &str = "print(\"Hello from one file!\")\n";
 pub fn write_app_toml(directory: &Path, report: &Report) -> Result<()> {
     let path = directory.join("app.toml");
     if path.symlink_metadata().is_ok() {
-        return Err(hinted(format!("`{}` already exists", path.display()), "edit it, or remove it to start again"));
+        return Err(hinted(
+            format!("`{}` already exists", path.display()),
+            "edit it, or remove it to start again",
+        ));
     }
     fs_err::create_dir_all(directory)?;
     let directory = fs_err::canonicalize(directory)?;
@@ -27,29 +30,51 @@ pub fn write_app_toml(directory: &Path, report: &Report) -> Result<()> {
         None => describe_files(&directory, report)?,
     };
     // Reading it as `build` will means that a file which `build` would refuse is never written.
-    let render = |lines: &[String]| format!("[app]\n{}\n\n[python]\nversion = \"3.{minor}\"\n", lines.join("\n"));
-    let app = App::from_app_toml(&Document::new(&directory.join("app.toml"), render(&lines).as_bytes()))?;
+    let render = |lines: &[String]| {
+        format!(
+            "[app]\n{}\n\n[python]\nversion = \"3.{minor}\"\n",
+            lines.join("\n")
+        )
+    };
+    let app = App::from_app_toml(&Document::new(
+        &directory.join("app.toml"),
+        render(&lines).as_bytes(),
+    ))?;
 
     let private = exclusions::find(&app);
     if !private.is_empty() {
-        lines.push("# Credentials, and what git ignores. Remove a line to bundle that file.\nexclude = [".to_owned());
+        lines.push(
+            "# Credentials, and what git ignores. Remove a line to bundle that file.\nexclude = ["
+                .to_owned(),
+        );
         for path in &private {
-            lines.push(format!("    {},", toml::Value::from(exclusions::pattern(path, &app))));
+            lines.push(format!(
+                "    {},",
+                toml::Value::from(exclusions::pattern(path, &app))
+            ));
         }
         lines.push("]".to_owned());
         let names = sources::list(&private, &directory, 10);
-        report.note(format_args!("excluded credentials and what git ignores: {names}"));
+        report.note(format_args!(
+            "excluded credentials and what git ignores: {names}"
+        ));
     }
     create(&path, &render(&lines))?;
     let shown = path.to_string_lossy();
-    report.status(format_args!("Wrote `{shown}`; build it with `packager build {}`", shlex::try_quote(&shown)?));
+    report.status(format_args!(
+        "Wrote `{shown}`; build it with `packager build {}`",
+        shlex::try_quote(&shown)?
+    ));
     Ok(())
 }
 
 /// The nearest name to `wanted` that `build` accepts and can write in `dist`.
 fn program_name(wanted: &str, directory: &Path) -> String {
     const SUFFIX: &str = "-app";
-    let mut name = wanted.trim().replace(|c| is_reserved_in_name(c) || c == char::REPLACEMENT_CHARACTER, "-");
+    let mut name = wanted.trim().replace(
+        |c| is_reserved_in_name(c) || c == char::REPLACEMENT_CHARACTER,
+        "-",
+    );
     while name.len() > LONGEST_NAME - SUFFIX.len() {
         name.pop();
     }
@@ -57,7 +82,11 @@ fn program_name(wanted: &str, directory: &Path) -> String {
         name = "app".to_owned();
     }
     // Other bundlers leave a directory there.
-    if directory.join("dist").join(&name).is_dir() { name + SUFFIX } else { name }
+    if directory.join("dist").join(&name).is_dir() {
+        name + SUFFIX
+    } else {
+        name
+    }
 }
 
 /// The lines of `[app]`, and the minor version of Python.
@@ -71,8 +100,15 @@ fn describe_project(directory: &Path) -> Result<Option<Description>> {
     // Loading the project, below, reports a malformed file.
     let table = Document::read(&path)?.text.parse::<toml::Table>();
     if let Ok(table) = &table {
-        if table.get("tool").and_then(|tool| tool.get("packager")).is_some() {
-            return Err(hinted("`pyproject.toml` already has `[tool.packager]`", "run `packager build`"));
+        if table
+            .get("tool")
+            .and_then(|tool| tool.get("packager"))
+            .is_some()
+        {
+            return Err(hinted(
+                "`pyproject.toml` already has `[tool.packager]`",
+                "run `packager build`",
+            ));
         }
         if !table.contains_key("project") {
             return Ok(None);
@@ -83,26 +119,49 @@ fn describe_project(directory: &Path) -> Result<Option<Description>> {
     lines.extend(match &app.start {
         Start::Script(script) => Some(setting("script", relative(script, directory))),
         Start::Module(module) => Some(setting("module", &**module)),
-        Start::Entry { module, attribute } => Some(setting("entry", format!("{module}:{attribute}"))),
+        Start::Entry { module, attribute } => {
+            Some(setting("entry", format!("{module}:{attribute}")))
+        }
         Start::Command(command) => Some(setting("command", &**command)),
         Start::Interpreter => None,
     });
     if !app.sources.is_empty() {
-        lines.push(setting("sources", app.sources.iter().map(|path| relative(path, directory)).collect::<Vec<_>>()));
+        lines.push(setting(
+            "sources",
+            app.sources
+                .iter()
+                .map(|path| relative(path, directory))
+                .collect::<Vec<_>>(),
+        ));
     }
     lines.push(setting("requirements-file", "pyproject.toml"));
     Ok(Some((lines, app.python.preferred_minor()?)))
 }
 
 fn describe_files(directory: &Path, report: &Report) -> Result<Description> {
-    let name = directory.file_name().map_or("app".into(), |name| name.to_string_lossy());
+    let name = directory
+        .file_name()
+        .map_or("app".into(), |name| name.to_string_lossy());
     let mut lines = vec![setting("name", program_name(&name, directory))];
     let mut minor = PythonRequest::default().preferred_minor()?;
-    let root = if directory.join("src").is_dir() { directory.join("src") } else { directory.to_owned() };
-    let scripts: Vec<_> = children(directory)?.into_iter().filter(|path| is_script(path)).collect();
-    let mut usual = [directory, &root].into_iter().flat_map(|place| USUAL_SCRIPTS.map(|name| place.join(name)));
-    let package = children(&root)?.into_iter().filter(|path| path.join("__main__.py").is_file());
-    let package = package.map(|path| relative(&path, &root)).find(|name| is_module_name(name));
+    let root = if directory.join("src").is_dir() {
+        directory.join("src")
+    } else {
+        directory.to_owned()
+    };
+    let scripts: Vec<_> = children(directory)?
+        .into_iter()
+        .filter(|path| is_script(path))
+        .collect();
+    let mut usual = [directory, &root]
+        .into_iter()
+        .flat_map(|place| USUAL_SCRIPTS.map(|name| place.join(name)));
+    let package = children(&root)?
+        .into_iter()
+        .filter(|path| path.join("__main__.py").is_file());
+    let package = package
+        .map(|path| relative(&path, &root))
+        .find(|name| is_module_name(name));
     let script = match (usual.find(|path| path.is_file()), package, &scripts[..]) {
         (Some(script), ..) => Some(script),
         (None, Some(package), _) => {
@@ -115,16 +174,23 @@ fn describe_files(directory: &Path, report: &Report) -> Result<Description> {
             Some(directory.join("main.py"))
         }
         (None, None, [first, others @ ..]) => {
-            let has_guard = |path: &&PathBuf| Document::read(path).is_ok_and(|script| script.text.contains("__main__"));
+            let has_guard = |path: &&PathBuf| {
+                Document::read(path).is_ok_and(|script| script.text.contains("__main__"))
+            };
             let script = scripts.iter().find(has_guard).unwrap_or(first);
             if !others.is_empty() {
-                report.note(format_args!("of several scripts, chose `{}`", relative(script, directory)));
+                report.note(format_args!(
+                    "of several scripts, chose `{}`",
+                    relative(script, directory)
+                ));
             }
             Some(script.clone())
         }
     };
-    let mut requirements =
-        ["pylock.toml", "requirements.txt"].map(|name| directory.join(name)).into_iter().find(|path| path.is_file());
+    let mut requirements = ["pylock.toml", "requirements.txt"]
+        .map(|name| directory.join(name))
+        .into_iter()
+        .find(|path| path.is_file());
     let mut sources = vec![relative(&root, directory)];
     if let Some(script) = script {
         lines.push(setting("script", relative(&script, directory)));
@@ -147,20 +213,32 @@ fn describe_files(directory: &Path, report: &Report) -> Result<Description> {
 
 fn is_script(path: &Path) -> bool {
     // TOML cannot hold a name that is not UTF-8.
-    let Some(name) = path.file_name().and_then(|name| name.to_str()) else { return false };
+    let Some(name) = path.file_name().and_then(|name| name.to_str()) else {
+        return false;
+    };
     let is_tooling = ["setup.py", "conftest.py", "noxfile.py", "__init__.py"].contains(&name);
     path.is_file() && name.ends_with(".py") && !name.starts_with("test_") && !is_tooling
 }
 
 fn children(directory: &Path) -> Result<Vec<PathBuf>> {
-    let mut paths: Vec<_> = fs_err::read_dir(directory)?.flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<_> = fs_err::read_dir(directory)?
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
     paths.sort();
     Ok(paths)
 }
 
 fn relative(path: &Path, directory: &Path) -> String {
-    let path = path.strip_prefix(directory).unwrap_or(path).to_string_lossy();
-    if path.is_empty() { ".".to_owned() } else { path.into_owned() }
+    let path = path
+        .strip_prefix(directory)
+        .unwrap_or(path)
+        .to_string_lossy();
+    if path.is_empty() {
+        ".".to_owned()
+    } else {
+        path.into_owned()
+    }
 }
 
 fn setting(key: &str, value: impl Into<toml::Value>) -> String {
@@ -168,7 +246,11 @@ fn setting(key: &str, value: impl Into<toml::Value>) -> String {
 }
 
 fn create(path: &Path, text: &str) -> Result<()> {
-    Ok(fs_err::OpenOptions::new().write(true).create_new(true).open(path)?.write_all(text.as_bytes())?)
+    Ok(fs_err::OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .open(path)?
+        .write_all(text.as_bytes())?)
 }
 
 #[cfg(test)]
@@ -191,7 +273,10 @@ mod tests {
     fn an_empty_directory_gets_a_script_and_nothing_is_overwritten() {
         let (tree, app) = init(&[]);
         assert_eq!(app.start, Start::Script(tree.path("main.py")));
-        assert_fails(write_app_toml(&tree.root, &Report::new(Verbosity::Quiet)), "already exists");
+        assert_fails(
+            write_app_toml(&tree.root, &Report::new(Verbosity::Quiet)),
+            "already exists",
+        );
     }
 
     #[test]
@@ -204,7 +289,8 @@ mod tests {
 
     #[test]
     fn finds_the_script_that_runs_and_its_metadata() {
-        let script = "# /// script\n# dependencies = ['rich']\n# ///\nif __name__ == '__main__': pass\n";
+        let script =
+            "# /// script\n# dependencies = ['rich']\n# ///\nif __name__ == '__main__': pass\n";
         let (tree, app) = init(&[("helpers.py", ""), ("tool.py", script)]);
         assert_eq!(app.start, Start::Script(tree.path("tool.py")));
         assert_eq!(app.requirements.specifiers, ["rich"]);
@@ -227,23 +313,48 @@ mod tests {
             fs_err::write(directory.join(OsStr::from_bytes(b"caf\xe9.py")), "").unwrap();
             write_app_toml(&directory, &Report::new(Verbosity::Quiet)).unwrap();
             let mut app = App::load(&directory).unwrap();
-            assert_eq!(app.choose_output(None).unwrap(), directory.join("dist").join(expected));
+            assert_eq!(
+                app.choose_output(None).unwrap(),
+                directory.join("dist").join(expected)
+            );
         }
     }
 
     #[test]
     fn nothing_is_written_that_would_be_refused() {
         let tree = Tree::new(&[("main.py", ""), ("requirements.txt", "-e ./gone")]);
-        assert_fails(write_app_toml(&tree.root, &Report::new(Verbosity::Quiet)), "no such file or directory: `./gone`");
+        assert_fails(
+            write_app_toml(&tree.root, &Report::new(Verbosity::Quiet)),
+            "no such file or directory: `./gone`",
+        );
         assert!(!tree.path("app.toml").exists());
     }
 
     #[test]
     fn credentials_and_ignored_files_are_excluded() {
-        let private = [".ssh/id_ed25519", ".netrc", "logs/today", "a[1]{,}\\*.log", "src/local.cfg"];
-        let public = ["main.py", "docs/.netrc.md", "keep.log", "a1.txt", "local.cfg"];
-        let mut files: Vec<_> = private.iter().chain(&public).map(|name| (*name, "")).collect();
-        files.extend([(".gitignore", "logs/\n*.log\n!keep.log\n"), ("src/.gitignore", "local.cfg\n")]);
+        let private = [
+            ".ssh/id_ed25519",
+            ".netrc",
+            "logs/today",
+            "a[1]{,}\\*.log",
+            "src/local.cfg",
+        ];
+        let public = [
+            "main.py",
+            "docs/.netrc.md",
+            "keep.log",
+            "a1.txt",
+            "local.cfg",
+        ];
+        let mut files: Vec<_> = private
+            .iter()
+            .chain(&public)
+            .map(|name| (*name, ""))
+            .collect();
+        files.extend([
+            (".gitignore", "logs/\n*.log\n!keep.log\n"),
+            ("src/.gitignore", "local.cfg\n"),
+        ]);
         let (_tree, app) = init(&files);
         for name in private {
             assert!(app.exclude.is_match(name), "{name}");

@@ -13,14 +13,32 @@ use crate::reader::{Item, Reader};
 use crate::text::printable;
 
 /// Parts of a licence's name, in capitals, that mark it as copyleft.
-const COPYLEFT_LICENSES: [&str; 9] =
-    ["GPL", "GENERAL PUBLIC", "MPL", "MOZILLA", "EPL", "ECLIPSE", "EUPL", "CDDL", "SLEEPYCAT"];
+const COPYLEFT_LICENSES: [&str; 9] = [
+    "GPL",
+    "GENERAL PUBLIC",
+    "MPL",
+    "MOZILLA",
+    "EPL",
+    "ECLIPSE",
+    "EUPL",
+    "CDDL",
+    "SLEEPYCAT",
+];
 /// Libraries that are copyleft whatever the metadata of the package that carries them says.
 const COPYLEFT_LIBRARIES: [(&str, &str); 8] = [
-    ("libreadline", "GNU readline, GPL-3.0; exclude `readline.*.so` to drop it"),
+    (
+        "libreadline",
+        "GNU readline, GPL-3.0; exclude `readline.*.so` to drop it",
+    ),
     ("libhistory", "GNU readline, GPL-3.0"),
-    ("libgdbm", "GNU dbm, GPL-3.0; exclude `_gdbm.*.so` and `_dbm.*.so` to drop it"),
-    ("libdb-", "Berkeley DB, Sleepycat or AGPL-3.0; exclude `_dbm.*.so` to drop it"),
+    (
+        "libgdbm",
+        "GNU dbm, GPL-3.0; exclude `_gdbm.*.so` and `_dbm.*.so` to drop it",
+    ),
+    (
+        "libdb-",
+        "Berkeley DB, Sleepycat or AGPL-3.0; exclude `_dbm.*.so` to drop it",
+    ),
     ("libgcc_s", GCC_RUNTIME),
     ("libstdc++", GCC_RUNTIME),
     ("libgfortran", GCC_RUNTIME),
@@ -54,52 +72,99 @@ pub struct Component {
 
 pub fn all(reader: &Reader, native: &[Native]) -> Result<Vec<Component>> {
     let mut components: Vec<_> = interpreter(reader)?.into_iter().collect();
-    let inventory = reader.file_at(INVENTORY_PATH.as_bytes()).map(|item| reader.text(item)).transpose()?;
+    let inventory = reader
+        .file_at(INVENTORY_PATH.as_bytes())
+        .map(|item| reader.text(item))
+        .transpose()?;
     let projects: Vec<Project> = serde_json::from_str(inventory.as_deref().unwrap_or("[]"))
         .ok()
-        .with_context(|| format!("`{INVENTORY_PATH}` in the bundle is malformed; build the app again"))?;
-    let is_recorded = |item: &Item| projects.iter().flat_map(|it| &it.libraries).any(|it| it.as_bytes() == item.path);
-    for item in native.iter().map(|native| native.item).filter(|item| !is_recorded(item)) {
+        .with_context(|| {
+            format!("`{INVENTORY_PATH}` in the bundle is malformed; build the app again")
+        })?;
+    let is_recorded = |item: &Item| {
+        projects
+            .iter()
+            .flat_map(|it| &it.libraries)
+            .any(|it| it.as_bytes() == item.path)
+    };
+    for item in native
+        .iter()
+        .map(|native| native.item)
+        .filter(|item| !is_recorded(item))
+    {
         let (name, copyleft) = (item.entry.name(), copyleft_library(&item.path));
-        if copyleft.is_some() || (is_distribution_library(item) && !name.starts_with(b"libpython3")) {
-            components.push(Component { name: printable(name), copyleft, ..Component::default() });
+        if copyleft.is_some() || (is_distribution_library(item) && !name.starts_with(b"libpython3"))
+        {
+            components.push(Component {
+                name: printable(name),
+                copyleft,
+                ..Component::default()
+            });
         }
     }
-    components.extend(projects.into_iter().map(|project| Component {
-        kind: Kind::Library,
-        name: printable(project.name),
-        version: project.version.map(printable),
-        license: project.license.map(printable),
-        purl: project.purl.map(printable),
-        copyleft: project.libraries.iter().find_map(|path| copyleft_library(path.as_bytes())),
-        texts: project.texts,
+    components.extend(projects.into_iter().map(|project| {
+        Component {
+            kind: Kind::Library,
+            name: printable(project.name),
+            version: project.version.map(printable),
+            license: project.license.map(printable),
+            purl: project.purl.map(printable),
+            copyleft: project
+                .libraries
+                .iter()
+                .find_map(|path| copyleft_library(path.as_bytes())),
+            texts: project.texts,
+        }
     }));
-    for directory in reader.items.iter().filter(|item| item.entry.is_directory() && item.path.ends_with(b".dist-info"))
+    for directory in reader
+        .items
+        .iter()
+        .filter(|item| item.entry.is_directory() && item.path.ends_with(b".dist-info"))
     {
         components.extend(package(reader, directory)?);
     }
-    for component in components.iter_mut().filter(|component| component.copyleft.is_none()) {
-        component.copyleft = component.license.clone().filter(|license| is_copyleft(license));
+    for component in components
+        .iter_mut()
+        .filter(|component| component.copyleft.is_none())
+    {
+        component.copyleft = component
+            .license
+            .clone()
+            .filter(|license| is_copyleft(license));
     }
     Ok(components)
 }
 
 fn copyleft_library(path: &[u8]) -> Option<String> {
     let name = path.rsplit(|&byte| byte == b'/').next()?;
-    COPYLEFT_LIBRARIES.iter().find(|(start, _)| name.starts_with(start.as_bytes())).map(|(_, why)| (*why).to_owned())
+    COPYLEFT_LIBRARIES
+        .iter()
+        .find(|(start, _)| name.starts_with(start.as_bytes()))
+        .map(|(_, why)| (*why).to_owned())
 }
 
 fn is_copyleft(license: &str) -> bool {
     // A mark counts at the start of a word, since "MPL" is also in "simplified".
-    let words = format!(" {}", license.to_uppercase().replace(|letter: char| !letter.is_alphabetic(), " "));
+    let words = format!(
+        " {}",
+        license
+            .to_uppercase()
+            .replace(|letter: char| !letter.is_alphabetic(), " ")
+    );
     let words = words.replace(" LGPL", " GPL").replace(" AGPL", " GPL");
-    COPYLEFT_LICENSES.iter().any(|mark| words.contains(&format!(" {mark}")))
+    COPYLEFT_LICENSES
+        .iter()
+        .any(|mark| words.contains(&format!(" {mark}")))
 }
 
 fn interpreter(reader: &Reader) -> Result<Option<Component>> {
     let settings = reader.bundle.raw_settings();
-    let Some(version) = settings.get(settings::PYTHON_VERSION).map(printable) else { return Ok(None) };
-    let text = settings.get(settings::STDLIB).and_then(|stdlib| reader.file_at(&[stdlib, b"/LICENSE.txt"].concat()));
+    let Some(version) = settings.get(settings::PYTHON_VERSION).map(printable) else {
+        return Ok(None);
+    };
+    let text = settings
+        .get(settings::STDLIB)
+        .and_then(|stdlib| reader.file_at(&[stdlib, b"/LICENSE.txt"].concat()));
     Ok(Some(Component {
         kind: Kind::Interpreter,
         name: "CPython".to_owned(),
@@ -107,7 +172,10 @@ fn interpreter(reader: &Reader) -> Result<Option<Component>> {
         purl: Some(purl("generic", "cpython", &version)),
         version: Some(version),
         copyleft: None,
-        texts: text.map(|item| reader.text(item)).into_iter().collect::<Result<_>>()?,
+        texts: text
+            .map(|item| reader.text(item))
+            .into_iter()
+            .collect::<Result<_>>()?,
     }))
 }
 
@@ -117,19 +185,32 @@ fn purl(kind: &str, name: &str, version: &str) -> String {
 }
 
 fn package(reader: &Reader, directory: &Item) -> Result<Option<Component>> {
-    let Some(metadata) = reader.file_at(&[&directory.path, &b"/METADATA"[..]].concat()) else { return Ok(None) };
+    let Some(metadata) = reader.file_at(&[&directory.path, &b"/METADATA"[..]].concat()) else {
+        return Ok(None);
+    };
     let headers = headers(&reader.text(metadata)?);
     let all = |key: &'static str| {
-        headers.iter().filter(move |(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value.as_str())
+        headers
+            .iter()
+            .filter(move |(name, _)| name.eq_ignore_ascii_case(key))
+            .map(|(_, value)| value.as_str())
     };
     let (name, version) = (all("Name").next(), all("Version").next());
     // `License` holds a name in some packages, and the whole text in others.
-    let stated = all("License").next().filter(|value| !matches!(*value, "" | "UNKNOWN"));
+    let stated = all("License")
+        .next()
+        .filter(|value| !matches!(*value, "" | "UNKNOWN"));
     let is_name = |value: &&str| value.len() <= 80 && !value.contains('\n');
     let classifiers = all("Classifier").filter(|value| value.starts_with("License ::"));
-    let classified = classifiers.filter_map(|value| value.rsplit(" :: ").next()).collect::<Vec<_>>().join(", ");
+    let classified = classifiers
+        .filter_map(|value| value.rsplit(" :: ").next())
+        .collect::<Vec<_>>()
+        .join(", ");
     let classified = Some(classified.as_str()).filter(|names| !names.is_empty());
-    let license = all("License-Expression").next().or(stated.filter(is_name)).or(classified);
+    let license = all("License-Expression")
+        .next()
+        .or(stated.filter(is_name))
+        .or(classified);
 
     let mut texts = Vec::new();
     let mut pending = vec![directory.entry];
@@ -138,7 +219,9 @@ fn package(reader: &Reader, directory: &Item) -> Result<Option<Component>> {
             let name = String::from_utf8_lossy(entry.name());
             let is_license = parent.id() != directory.entry.id()
                 || all("License-File").any(|path| path == name)
-                || ["LICEN", "COPYING", "NOTICE", "AUTHORS"].iter().any(|start| name.to_uppercase().starts_with(start));
+                || ["LICEN", "COPYING", "NOTICE", "AUTHORS"]
+                    .iter()
+                    .any(|start| name.to_uppercase().starts_with(start));
             if is_license && entry.is_directory() {
                 pending.push(entry);
             } else if is_license && entry.is_file() {
@@ -154,7 +237,9 @@ fn package(reader: &Reader, directory: &Item) -> Result<Option<Component>> {
         name: printable(name.map_or(directory.entry.name(), str::as_bytes)),
         version: version.map(printable),
         license: license.map(printable),
-        purl: name.zip(version).map(|(name, version)| purl("pypi", &normalize_project_name(name), version)),
+        purl: name
+            .zip(version)
+            .map(|(name, version)| purl("pypi", &normalize_project_name(name), version)),
         copyleft: None,
         texts,
     }))
@@ -164,9 +249,15 @@ fn package(reader: &Reader, directory: &Item) -> Result<Option<Component>> {
 fn headers(metadata: &str) -> Vec<(String, String)> {
     let mut headers: Vec<(String, String)> = Vec::new();
     for line in metadata.lines().take_while(|line| !line.is_empty()) {
-        match (line.starts_with([' ', '\t']), headers.last_mut(), line.split_once(':')) {
+        match (
+            line.starts_with([' ', '\t']),
+            headers.last_mut(),
+            line.split_once(':'),
+        ) {
             (true, Some((_, value)), _) => value.extend(["\n", line.trim_start()]),
-            (false, _, Some((name, value))) => headers.push((name.to_owned(), value.trim().to_owned())),
+            (false, _, Some((name, value))) => {
+                headers.push((name.to_owned(), value.trim().to_owned()))
+            }
             _ => {}
         }
     }
@@ -179,7 +270,12 @@ mod tests {
 
     #[test]
     fn copyleft_is_told_by_the_name() {
-        for license in ["GPL-3.0-only", "LGPLv2+", "MIT AND MPL-2.0", "GNU Affero General Public License v3"] {
+        for license in [
+            "GPL-3.0-only",
+            "LGPLv2+",
+            "MIT AND MPL-2.0",
+            "GNU Affero General Public License v3",
+        ] {
             assert!(is_copyleft(license), "{license}");
         }
         for license in ["Simplified BSD", "MIT", "Apache-2.0"] {

@@ -39,9 +39,14 @@ struct Needs {
 impl Needs {
     fn of(bytes: &[u8]) -> Option<Self> {
         let elf = Elf::parse(bytes).ok()?;
-        let names = elf.needed().filter_map(|path| path.rsplit(|&byte| byte == b'/').next());
+        let names = elf
+            .needed()
+            .filter_map(|path| path.rsplit(|&byte| byte == b'/').next());
         Some(Self {
-            libraries: names.filter(|name| !elf::is_part_of_glibc(name)).map(<[u8]>::to_vec).collect(),
+            libraries: names
+                .filter(|name| !elf::is_part_of_glibc(name))
+                .map(<[u8]>::to_vec)
+                .collect(),
             glibc: glibc::needed_by(&elf),
         })
     }
@@ -51,7 +56,11 @@ impl Needs {
 pub fn native_files<'a>(reader: &'a Reader<'a>) -> Result<Vec<Native<'a>>> {
     let is_elf = |item: &&Item<'a>| {
         let mut start = [0; elf::MAGIC.len()];
-        reader.stream(item.entry).and_then(|mut stream| stream.read_exact(&mut start)).is_ok() && start == elf::MAGIC
+        reader
+            .stream(item.entry)
+            .and_then(|mut stream| stream.read_exact(&mut start))
+            .is_ok()
+            && start == elf::MAGIC
     };
     let mut found = Vec::new();
     for item in reader.files().filter(is_elf) {
@@ -71,23 +80,46 @@ pub fn native_files<'a>(reader: &'a Reader<'a>) -> Result<Vec<Native<'a>>> {
 
 impl Host {
     pub fn needed_by(reader: &Reader, native: &[Native]) -> Self {
-        let files = reader.items.iter().filter(|item| !item.entry.is_directory());
+        let files = reader
+            .items
+            .iter()
+            .filter(|item| !item.entry.is_directory());
         let bundled: HashSet<_> = files.map(|item| item.entry.name()).collect();
-        let runtime = reader.bundle.raw_settings().get(settings::PRELOAD).map(printable);
-        let (mut libraries, mut glibc, mut set_by) = (BTreeMap::<_, Vec<_>>::new(), glibc::OLDEST, runtime);
+        let runtime = reader
+            .bundle
+            .raw_settings()
+            .get(settings::PRELOAD)
+            .map(printable);
+        let (mut libraries, mut glibc, mut set_by) =
+            (BTreeMap::<_, Vec<_>>::new(), glibc::OLDEST, runtime);
         // A Rust program that embeds a bundle has needs of its own, which the bundle cannot meet.
         let program = Needs::of(reader.file);
-        let outer = program.iter().map(|needs| ("the program itself".to_owned(), needs, false));
-        let inner = native.iter().map(|native| (printable(&native.item.path), &native.needs, true));
+        let outer = program
+            .iter()
+            .map(|needs| ("the program itself".to_owned(), needs, false));
+        let inner = native
+            .iter()
+            .map(|native| (printable(&native.item.path), &native.needs, true));
         for (path, needs, is_inside) in outer.chain(inner) {
-            let is_provided = |name: &[u8]| is_inside && (bundled.contains(name) || name.starts_with(b"libpython3"));
+            let is_provided = |name: &[u8]| {
+                is_inside && (bundled.contains(name) || name.starts_with(b"libpython3"))
+            };
             for name in needs.libraries.iter().filter(|name| !is_provided(name)) {
-                libraries.entry(printable(name)).or_default().push(path.clone());
+                libraries
+                    .entry(printable(name))
+                    .or_default()
+                    .push(path.clone());
             }
             if let Some(later) = needs.glibc.filter(|version| *version > glibc) {
                 (glibc, set_by) = (later, Some(path));
             }
         }
-        Self { glibc: Glibc { version: format!("{}.{}", glibc.0, glibc.1), set_by }, libraries }
+        Self {
+            glibc: Glibc {
+                version: format!("{}.{}", glibc.0, glibc.1),
+                set_by,
+            },
+            libraries,
+        }
     }
 }

@@ -18,15 +18,28 @@ const STANDARD_TEXTS: [(&str, &str); 6] = [
 
 /// Warns of the components whose text the bundle lacks.
 pub fn document(summary: &Summary, report: &Report) -> String {
-    let mut document = format!("Third-party software in {}\n", summary.name.as_deref().unwrap_or("this program"));
+    let mut document = format!(
+        "Third-party software in {}\n",
+        summary.name.as_deref().unwrap_or("this program")
+    );
     let (rule, mut lacking) = ("=".repeat(79), Vec::new());
     for component in &summary.components {
-        let version = component.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
+        let version = component
+            .version
+            .as_ref()
+            .map(|version| format!(" {version}"))
+            .unwrap_or_default();
         let license = component.license.as_deref().unwrap_or("licence unknown");
-        document += &format!("\n{rule}\n{}{version} ({license})\n{rule}\n", component.name);
+        document += &format!(
+            "\n{rule}\n{}{version} ({license})\n{rule}\n",
+            component.name
+        );
         let standard = standard_texts(component);
         for text in component.texts.iter().chain(&standard) {
-            let kept = text.trim_end().chars().filter(|letter| !letter.is_control() || matches!(letter, '\n' | '\t'));
+            let kept = text
+                .trim_end()
+                .chars()
+                .filter(|letter| !letter.is_control() || matches!(letter, '\n' | '\t'));
             document += &format!("\n{}\n", kept.collect::<String>());
         }
         if component.texts.is_empty() && standard.is_empty() {
@@ -45,12 +58,16 @@ pub fn document(summary: &Summary, report: &Report) -> String {
 
 /// This machine's copies of the texts that the component lacks or only refers to.
 fn standard_texts(component: &Component) -> Vec<String> {
-    let license =
-        component.license.as_deref().unwrap_or_default().trim_end_matches("-only").trim_end_matches("-or-later");
+    let license = component
+        .license
+        .as_deref()
+        .unwrap_or_default()
+        .trim_end_matches("-only")
+        .trim_end_matches("-or-later");
     let text = |(name, file): (&str, &str)| {
         let path = format!("{COMMON_LICENSES}/{file}");
-        let is_wanted =
-            component.texts.iter().any(|text| text.contains(&path)) || (component.texts.is_empty() && license == name);
+        let is_wanted = component.texts.iter().any(|text| text.contains(&path))
+            || (component.texts.is_empty() && license == name);
         is_wanted.then(|| fs_err::read_to_string(path).ok())?
     };
     STANDARD_TEXTS.into_iter().filter_map(text).collect()

@@ -6,8 +6,16 @@ use super::Summary;
 use super::components::{Component, Kind};
 
 pub fn cyclonedx(summary: &Summary) -> Value {
-    let components: Vec<_> = summary.components.iter().enumerate().map(describe).collect();
-    let references: Vec<_> = components.iter().map(|component| &component["bom-ref"]).collect();
+    let components: Vec<_> = summary
+        .components
+        .iter()
+        .enumerate()
+        .map(describe)
+        .collect();
+    let references: Vec<_> = components
+        .iter()
+        .map(|component| &component["bom-ref"])
+        .collect();
     json!({
         "bomFormat": "CycloneDX",
         "specVersion": "1.6",
@@ -36,8 +44,14 @@ fn describe((number, component): (usize, &Component)) -> Value {
         "name": component.name,
     });
     // Metadata often gives a licence in words, and `id` or `expression` would have to be valid SPDX.
-    let licenses = component.license.as_ref().map(|name| json!([{ "license": { "name": name } }]));
-    let properties = component.copyleft.as_ref().map(|why| json!([{ "name": "packager:copyleft", "value": why }]));
+    let licenses = component
+        .license
+        .as_ref()
+        .map(|name| json!([{ "license": { "name": name } }]));
+    let properties = component
+        .copyleft
+        .as_ref()
+        .map(|why| json!([{ "name": "packager:copyleft", "value": why }]));
     let optional = [
         ("version", component.version.as_deref().map(Value::from)),
         ("purl", component.purl.as_deref().map(Value::from)),

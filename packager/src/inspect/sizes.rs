@@ -28,33 +28,68 @@ pub struct Row {
 
 /// Each directory is followed by what it holds, the largest first.
 pub fn tree(reader: &Reader, every_entry: bool) -> Result<Vec<Row>> {
-    let mut totals = vec![Row { excludable: true, ..Row::default() }; reader.items.len()];
+    let mut totals = vec![
+        Row {
+            excludable: true,
+            ..Row::default()
+        };
+        reader.items.len()
+    ];
     let mut counted = HashSet::new();
-    for (total, item) in totals.iter_mut().zip(&reader.items).filter(|(_, item)| item.entry.is_file()) {
+    for (total, item) in totals
+        .iter_mut()
+        .zip(&reader.items)
+        .filter(|(_, item)| item.entry.is_file())
+    {
         let stored = item.entry.stored().len() as u64;
-        total.stored = if counted.insert((item.entry.offset(), stored)) { stored } else { 0 };
-        (total.size, total.files, total.excludable) = (item.entry.size(), 1, is_excludable(reader, item));
+        total.stored = if counted.insert((item.entry.offset(), stored)) {
+            stored
+        } else {
+            0
+        };
+        (total.size, total.files, total.excludable) =
+            (item.entry.size(), 1, is_excludable(reader, item));
     }
     for item in reader.items.iter().rev() {
-        let Some(parent) = item.entry.parent()? else { continue };
-        let (child, parent) = (totals[item.entry.id() as usize].clone(), &mut totals[parent.id() as usize]);
+        let Some(parent) = item.entry.parent()? else {
+            continue;
+        };
+        let (child, parent) = (
+            totals[item.entry.id() as usize].clone(),
+            &mut totals[parent.id() as usize],
+        );
         parent.stored = parent.stored.saturating_add(child.stored);
         parent.size = parent.size.saturating_add(child.size);
         parent.files += child.files;
         parent.excludable &= child.excludable;
     }
 
-    let least = if every_entry { 0 } else { (totals[0].stored / SMALLEST_SHARE).max(1) };
+    let least = if every_entry {
+        0
+    } else {
+        (totals[0].stored / SMALLEST_SHARE).max(1)
+    };
     let (mut rows, mut pending) = (Vec::new(), vec![(0, 0)]);
     while let Some((id, level)) = pending.pop() {
         let item: &Item = &reader.items[id];
-        let mut children: Vec<_> = item.entry.children().flatten().map(|child| child.id() as usize).collect();
+        let mut children: Vec<_> = item
+            .entry
+            .children()
+            .flatten()
+            .map(|child| child.id() as usize)
+            .collect();
         children.sort_by_key(|&child| Reverse(totals[child].stored));
-        let shown = children.into_iter().filter(|&child| totals[child].stored >= least);
+        let shown = children
+            .into_iter()
+            .filter(|&child| totals[child].stored >= least);
         pending.extend(shown.rev().map(|child| (child, level + 1)));
         if id != 0 {
             let path = printable(&item.path) + if item.entry.is_directory() { "/" } else { "" };
-            rows.push(Row { path, depth: level - 1, ..totals[id].clone() });
+            rows.push(Row {
+                path,
+                depth: level - 1,
+                ..totals[id].clone()
+            });
         }
     }
     Ok(rows)

@@ -45,7 +45,10 @@ impl LocalArchives {
 
     /// The projects that uv must not take from its cache. It notices a changed source archive, but not a wheel.
     pub fn projects_with_wheels(&self) -> BTreeSet<String> {
-        let wheels = self.0.iter().filter(|path| path.extension().is_some_and(|extension| extension == "whl"));
+        let wheels = self
+            .0
+            .iter()
+            .filter(|path| path.extension().is_some_and(|extension| extension == "whl"));
         wheels.filter_map(|path| project_of_archive(path)).collect()
     }
 }
@@ -53,13 +56,22 @@ impl LocalArchives {
 /// The local targets of a page's links.
 fn linked_from(page: &Path) -> Vec<PathBuf> {
     // uv reports a page that cannot be read, if it needs that one.
-    let Ok(document) = Document::read(page) else { return Vec::new() };
+    let Ok(document) = Document::read(page) else {
+        return Vec::new();
+    };
     let mut targets = Vec::new();
     for (at, attribute) in document.text.to_ascii_lowercase().match_indices("href=") {
         let value = document.text[at + attribute.len()..].trim_start_matches(['"', '\'']);
-        let link = value.split(['"', '\'', '>', '#', '?']).next().unwrap_or(value);
+        let link = value
+            .split(['"', '\'', '>', '#', '?'])
+            .next()
+            .unwrap_or(value);
         if !is_remote(link) {
-            let url = if link.starts_with("file:") { link.to_owned() } else { format!("file:{link}") };
+            let url = if link.starts_with("file:") {
+                link.to_owned()
+            } else {
+                format!("file:{link}")
+            };
             targets.push(local_path(&url, page.parent().unwrap_or(page)));
         }
     }
@@ -75,7 +87,9 @@ fn locked_in(lock: &Path) -> Result<Vec<PathBuf>> {
         match value {
             toml::Value::Array(items) => pending.extend(items),
             toml::Value::Table(table) => pending.extend(table.into_iter().map(|(_, value)| value)),
-            toml::Value::String(location) if is_archive_name(&location) && !is_remote(&location) => {
+            toml::Value::String(location)
+                if is_archive_name(&location) && !is_remote(&location) =>
+            {
                 paths.push(local_path(&location, lock.parent().unwrap_or(lock)));
             }
             _ => {}

@@ -48,7 +48,11 @@ impl Packages {
 }
 
 /// Returns `None` for an app with no requirements.
-pub fn install(app: &App, distribution: &TargetPython, context: &Context) -> Result<Option<Packages>> {
+pub fn install(
+    app: &App,
+    distribution: &TargetPython,
+    context: &Context,
+) -> Result<Option<Packages>> {
     if app.requirements.is_empty() {
         return Ok(None);
     }
@@ -58,16 +62,27 @@ pub fn install(app: &App, distribution: &TargetPython, context: &Context) -> Res
     }
     let settings = IndexSettings::discover(app)?;
     let archives = LocalArchives::find(&settings.local_sources, app.requirements.lock.as_ref())?;
-    let entry = context.cache.entry("installs", &key(app, distribution, &settings, &archives)?)?;
+    let entry = context
+        .cache
+        .entry("installs", &key(app, distribution, &settings, &archives)?)?;
     let is_current = |generation: &PathBuf| {
         cache::read_json::<Vec<Watched>>(&generation.join(WATCHED))
             .is_some_and(|all| all.iter().all(|it| it.is_unchanged(app)))
     };
-    let generation = match entry.get(&context.report)?.filter(|generation| !context.refresh && is_current(generation)) {
+    let generation = match entry
+        .get(&context.report)?
+        .filter(|generation| !context.refresh && is_current(generation))
+    {
         Some(generation) => generation,
         None => entry.replace(|generation| {
             let uv = Uv::new(app, distribution, &settings, context)?;
-            let watched = fill(app, &uv, &Packages::at(generation, distribution), &archives, &context.report)?;
+            let watched = fill(
+                app,
+                &uv,
+                &Packages::at(generation, distribution),
+                &archives,
+                &context.report,
+            )?;
             cache::write_json(&generation.join(WATCHED), &watched)
         })?,
     };
@@ -75,9 +90,15 @@ pub fn install(app: &App, distribution: &TargetPython, context: &Context) -> Res
 }
 
 /// Covers all inputs but the contents of local requirements. An edit to those replaces the entry instead of adding one.
-fn key(app: &App, distribution: &TargetPython, settings: &IndexSettings, archives: &LocalArchives) -> Result<String> {
+fn key(
+    app: &App,
+    distribution: &TargetPython,
+    settings: &IndexSettings,
+    archives: &LocalArchives,
+) -> Result<String> {
     let mut key = Key::default();
-    key.add(env!("CARGO_PKG_VERSION")).add_path(&distribution.executable);
+    key.add(env!("CARGO_PKG_VERSION"))
+        .add_path(&distribution.executable);
     key.add(format!("{:?}", (distribution.version, app.glibc)));
     for text in app.requirements.declarations()? {
         key.add(text);
@@ -96,13 +117,19 @@ fn fill(
 ) -> Result<Vec<Watched>> {
     // Taken first, so that an edit made while uv runs is noticed by the next build.
     let named = &app.requirements.local_paths;
-    let mut watched = named.iter().map(|path| Watched::take(path, app)).collect::<Result<Vec<_>>>()?;
+    let mut watched = named
+        .iter()
+        .map(|path| Watched::take(path, app))
+        .collect::<Result<Vec<_>>>()?;
 
     let mut rebuild: Vec<_> = named.iter().filter_map(|path| project_name(path)).collect();
     let attempt = |rebuild: &[String]| {
         let outcome = run_installs(app, uv, installation, rebuild, archives, report);
         let installed = local::installed(&installation.site_packages);
-        for path in named.iter().chain(installed.iter().map(|package| &package.path)) {
+        for path in named
+            .iter()
+            .chain(installed.iter().map(|package| &package.path))
+        {
             local::remove_build_litter(path, uv.scratch());
         }
         outcome.map(|log| (log, installed))
@@ -111,8 +138,13 @@ fn fill(
 
     // uv reuses its wheel of a directory until the metadata changes, whatever happens to the code. Some directories
     // are known only now, having been named by a lock file or by another project.
-    let reused = installed.iter().filter(|it| it.path.is_dir() && !log.contains(&format!("Built {} @", it.name)));
-    let reused: Vec<_> = reused.map(|it| it.name.clone()).filter(|name| !rebuild.contains(name)).collect();
+    let reused = installed
+        .iter()
+        .filter(|it| it.path.is_dir() && !log.contains(&format!("Built {} @", it.name)));
+    let reused: Vec<_> = reused
+        .map(|it| it.name.clone())
+        .filter(|name| !rebuild.contains(name))
+        .collect();
     if !reused.is_empty() {
         rebuild.extend(reused);
         fs_err::remove_dir_all(&installation.prefix)?;
@@ -120,8 +152,14 @@ fn fill(
     }
     for package in installed {
         if package.is_editable {
-            let cause = format!("uv installed `{}` as editable, which cannot be bundled", package.name);
-            return Err(hinted(cause, format!("use uv {} or later", uv::PINNED_VERSION)));
+            let cause = format!(
+                "uv installed `{}` as editable, which cannot be bundled",
+                package.name
+            );
+            return Err(hinted(
+                cause,
+                format!("use uv {} or later", uv::PINNED_VERSION),
+            ));
         }
         if !named.contains(&package.path) {
             watched.push(Watched::take(&package.path, app)?);
@@ -146,7 +184,12 @@ fn run_installs(
     let unpack_again = archives.projects_with_wheels();
     let install = || {
         let mut command = uv.pip_install(&installation.prefix);
-        command.args(rebuild.iter().chain(&unpack_again).flat_map(|name| ["--reinstall-package", name]));
+        command.args(
+            rebuild
+                .iter()
+                .chain(&unpack_again)
+                .flat_map(|name| ["--reinstall-package", name]),
+        );
         command
     };
     match &requirements.lock {
@@ -158,9 +201,16 @@ fn run_installs(
         Some(Lock::Standard(lock)) => {
             let mut log = uv.run(install().arg("-r").arg(lock))?;
             check_lock_is_current(app, uv, lock, installation)?;
-            let is_installed =
-                |path: &PathBuf| local::installed(&installation.site_packages).iter().any(|it| it.path == *path);
-            if requirements.package.as_ref().is_some_and(|path| !is_installed(path)) {
+            let is_installed = |path: &PathBuf| {
+                local::installed(&installation.site_packages)
+                    .iter()
+                    .any(|it| it.path == *path)
+            };
+            if requirements
+                .package
+                .as_ref()
+                .is_some_and(|path| !is_installed(path))
+            {
                 log += &uv.run(install().arg("--no-deps").args(requirements.package_url()))?;
             }
             Ok(log)
@@ -175,9 +225,15 @@ fn run_installs(
 
 /// For a lock that uv cannot check, such as a `pylock.toml`: it is stale if it leaves a dependency unmet.
 fn check_lock_is_current(app: &App, uv: &Uv, lock: &Path, installation: &Packages) -> Result<()> {
-    let Some(manifest) = &app.requirements.manifest else { return Ok(()) };
+    let Some(manifest) = &app.requirements.manifest else {
+        return Ok(());
+    };
     let mut command = uv.pip_install(&installation.prefix);
-    let finished = process::run(command.args(["--dry-run", "--no-index", "--no-sources", "-r"]).arg(manifest))?;
+    let finished = process::run(
+        command
+            .args(["--dry-run", "--no-index", "--no-sources", "-r"])
+            .arg(manifest),
+    )?;
     if finished.succeeded && !finished.stderr.contains("Would install") {
         return Ok(());
     }

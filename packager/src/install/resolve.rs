@@ -11,8 +11,11 @@ use crate::report::Report;
 use crate::{env, process};
 
 /// What uv says before a project's name when `--only-binary` stops it.
-const NEEDS_BUILDING: [&str; 3] =
-    ["Wheels are required for `", "Building source distributions for `", "but attempted to build `"];
+const NEEDS_BUILDING: [&str; 3] = [
+    "Wheels are required for `",
+    "Building source distributions for `",
+    "but attempted to build `",
+];
 
 /// `install` starts uv's command, and `local_projects` names the directories that it is to build. Returns uv's log.
 pub fn install(
@@ -51,12 +54,16 @@ pub fn install(
     }
     // uv has no such preference, so wheels are demanded of every project but those that turn out to have none.
     loop {
-        let finished = process::run(&mut command(&BTreeSet::from([ALL.to_owned()]), &without_wheels))?;
+        let finished = process::run(&mut command(
+            &BTreeSet::from([ALL.to_owned()]),
+            &without_wheels,
+        ))?;
         if finished.succeeded {
             return uv.conclude(finished);
         }
         let known = without_wheels.len();
-        without_wheels.extend(to_build(&finished.stderr).filter(|name| !settings.wheels.yes.contains(name)));
+        without_wheels
+            .extend(to_build(&finished.stderr).filter(|name| !settings.wheels.yes.contains(name)));
         if without_wheels.len() == known {
             break;
         }
@@ -69,7 +76,9 @@ pub fn install(
 }
 
 fn to_build(log: &str) -> impl Iterator<Item = String> {
-    let rests = NEEDS_BUILDING.iter().flat_map(|words| log.split(words).skip(1));
+    let rests = NEEDS_BUILDING
+        .iter()
+        .flat_map(|words| log.split(words).skip(1));
     rests.filter_map(|rest| Some(rest.split_once('`')?.0.to_owned()))
 }
 
@@ -77,7 +86,10 @@ fn prerelease_options(settings: &FileSettings, uv: &Uv) -> Result<Vec<String>> {
     const FOR_PROJECT: &str = "--prerelease-package";
     let (mut allowed, refused) = (settings.prereleases.yes.clone(), &settings.prereleases.no);
     // A uv from before that option does this unasked.
-    if !settings.named_prereleases.is_empty() && !refused.contains(ALL) && uv.has_install_option(FOR_PROJECT)? {
+    if !settings.named_prereleases.is_empty()
+        && !refused.contains(ALL)
+        && uv.has_install_option(FOR_PROJECT)?
+    {
         allowed.extend(settings.named_prereleases.difference(refused).cloned());
     }
     let mut options = Vec::new();
@@ -94,7 +106,11 @@ fn prerelease_options(settings: &FileSettings, uv: &Uv) -> Result<Vec<String>> {
 
 fn add_options(command: &mut Command, settings: &FileSettings) {
     for (name, pairs) in &settings.config_settings {
-        command.args(pairs.iter().map(|pair| format!("--config-settings-package={name}:{pair}")));
+        command.args(
+            pairs
+                .iter()
+                .map(|pair| format!("--config-settings-package={name}:{pair}")),
+        );
     }
     command.args(settings.require_hashes.then_some("--require-hashes"));
 }
@@ -115,5 +131,8 @@ fn add_requirements(command: &mut Command, app: &App, uv: &Uv) {
     if let (Some(manifest), None) = (&requirements.manifest, &requirements.package) {
         command.arg("-r").arg(manifest);
     }
-    command.arg("--").args(&requirements.specifiers).args(requirements.package_url());
+    command
+        .arg("--")
+        .args(&requirements.specifiers)
+        .args(requirements.package_url());
 }

@@ -37,12 +37,19 @@ impl IndexSettings {
         let mut settings = Self::from_pip(&options);
         settings.add_files(from_files);
         settings.local_sources.extend(uv.local_sources());
-        settings.local_sources.extend_from_slice(&app.requirements.link_directories);
+        settings
+            .local_sources
+            .extend_from_slice(&app.requirements.link_directories);
         Ok(Self { uv, ..settings })
     }
 
     pub fn from_pip(options: &PipOptions) -> Self {
-        let words = |option: &str| options.get(option).map_or("", String::as_str).split_whitespace();
+        let words = |option: &str| {
+            options
+                .get(option)
+                .map_or("", String::as_str)
+                .split_whitespace()
+        };
         let joined = |option: &str| words(option).collect::<Vec<_>>().join(" ");
         let mut settings = Self::default();
         for (option, variable) in [
@@ -62,7 +69,8 @@ impl IndexSettings {
                 }
             }
         }
-        settings.no_index = ["1", "t", "true", "y", "yes", "on"].contains(&&*joined("no-index").to_lowercase());
+        settings.no_index =
+            ["1", "t", "true", "y", "yes", "on"].contains(&&*joined("no-index").to_lowercase());
         for (option, variable) in [
             ("trusted-host", env::UV_INSECURE_HOST),
             ("cert", env::SSL_CERT_FILE),
@@ -79,7 +87,12 @@ impl IndexSettings {
 
     fn add_files(&mut self, files: &FileSettings) {
         self.no_index |= files.no_index;
-        self.indexes.extend(files.index.clone().map(|index| (env::UV_DEFAULT_INDEX, index)));
+        self.indexes.extend(
+            files
+                .index
+                .clone()
+                .map(|index| (env::UV_DEFAULT_INDEX, index)),
+        );
         for index in &files.extra_indexes {
             append(&mut self.indexes, env::UV_EXTRA_INDEX_URL, index);
         }
@@ -99,7 +112,11 @@ impl IndexSettings {
 
 /// Adds an item to a variable that holds a list, after those that the user has put there.
 fn append(variables: &mut Vec<(Variable, String)>, variable: Variable, item: &str) {
-    let (separator, escaped) = if variable == env::UV_FIND_LINKS { (",", "%2C") } else { (" ", "%20") };
+    let (separator, escaped) = if variable == env::UV_FIND_LINKS {
+        (",", "%2C")
+    } else {
+        (" ", "%20")
+    };
     let item = item.replace(separator, escaped);
     if let Some((_, list)) = variables.iter_mut().find(|(other, _)| *other == variable) {
         list.extend([separator, &item]);

@@ -4,7 +4,8 @@ use crate::env;
 use crate::testing::{self, Tree, assert_fails};
 
 const BACKEND: &str = include_str!("../../tests/wheel_backend.py");
-const BUILD_SYSTEM: &str = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n";
+const BUILD_SYSTEM: &str =
+    "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n";
 
 /// An app's files, whose only index is the `wheels` directory among them.
 struct Fixture {
@@ -16,19 +17,33 @@ struct Fixture {
 impl Fixture {
     fn new(files: &[(&str, &str)]) -> Self {
         // One cache for all tests and runs, so that uv is installed at most once.
-        let context = testing::context(&std::env::current_exe().unwrap().with_file_name("packager-test-cache"));
-        let python = crate::python::obtain(&Default::default(), Some("python3".as_ref()), &context).unwrap();
+        let context = testing::context(
+            &std::env::current_exe()
+                .unwrap()
+                .with_file_name("packager-test-cache"),
+        );
+        let python =
+            crate::python::obtain(&Default::default(), Some("python3".as_ref()), &context).unwrap();
         let tree = Tree::new(files);
         tree.write("uv.toml", "no-index = true\nfind-links = ['wheels']\n");
         tree.write("wheels/.keep", "");
-        Self { tree, context, python }
+        Self {
+            tree,
+            context,
+            python,
+        }
     }
 
     fn project(&self, directory: &str, name: &str, version: impl std::fmt::Display, rest: &str) {
-        let project = format!("{BUILD_SYSTEM}[project]\nname = '{name}'\nversion = '{version}'\n{rest}");
-        self.tree.write(&format!("{directory}/pyproject.toml"), project);
+        let project =
+            format!("{BUILD_SYSTEM}[project]\nname = '{name}'\nversion = '{version}'\n{rest}");
+        self.tree
+            .write(&format!("{directory}/pyproject.toml"), project);
         self.tree.write(&format!("{directory}/backend.py"), BACKEND);
-        self.tree.write(&format!("{directory}/{name}.py"), format!("version = {version}"));
+        self.tree.write(
+            &format!("{directory}/{name}.py"),
+            format!("version = {version}"),
+        );
     }
 
     fn wheel(&self, name: &str, version: u32) -> PathBuf {
@@ -39,22 +54,33 @@ impl Fixture {
         self.project("wheel-source", name, version, "");
         self.tree.write(&format!("wheel-source/{name}.py"), code);
         let mut command = process::command(&self.python.executable);
-        command.current_dir(self.tree.path("wheel-source")).args(["backend.py", "../wheels"]);
+        command
+            .current_dir(self.tree.path("wheel-source"))
+            .args(["backend.py", "../wheels"]);
         assert!(process::run(&mut command).unwrap().succeeded);
-        self.tree.path(&format!("wheels/{name}-{version}-py3-none-any.whl"))
+        self.tree
+            .path(&format!("wheels/{name}-{version}-py3-none-any.whl"))
     }
 
     fn source_archive(&self, name: &str, version: u32, code: &str) {
         self.project("archive-source", name, version, "");
         self.tree.write(&format!("archive-source/{name}.py"), code);
-        let file = fs_err::File::create(self.tree.path(&format!("wheels/{name}-{version}.tar.gz"))).unwrap();
-        let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(file, Default::default()));
-        archive.append_dir_all(format!("{name}-{version}"), self.tree.path("archive-source")).unwrap();
+        let file = fs_err::File::create(self.tree.path(&format!("wheels/{name}-{version}.tar.gz")))
+            .unwrap();
+        let mut archive =
+            tar::Builder::new(flate2::write::GzEncoder::new(file, Default::default()));
+        archive
+            .append_dir_all(
+                format!("{name}-{version}"),
+                self.tree.path("archive-source"),
+            )
+            .unwrap();
         archive.into_inner().unwrap().finish().unwrap();
     }
 
     fn install_file(&self, text: &str) -> Result<Packages> {
-        self.tree.write("app.toml", "app.requirements-file = 'requirements.txt'");
+        self.tree
+            .write("app.toml", "app.requirements-file = 'requirements.txt'");
         self.tree.write("requirements.txt", text);
         self.install("")
     }
@@ -65,7 +91,11 @@ impl Fixture {
 
     fn uv(&self, directory: &str, arguments: &[&str]) {
         let mut command = process::command(&uv::find(&self.python, &self.context).unwrap());
-        command.current_dir(self.tree.path(directory)).args(arguments).arg("--python").arg(&self.python.executable);
+        command
+            .current_dir(self.tree.path(directory))
+            .args(arguments)
+            .arg("--python")
+            .arg(&self.python.executable);
         let finished = process::run(&mut command).unwrap();
         assert!(finished.succeeded, "{}", finished.stderr);
     }
@@ -80,7 +110,9 @@ fn an_installation_is_reused_until_it_is_damaged_or_refreshed() {
     let mut fixture = Fixture::new(&[("app.toml", "app.requirements = ['alpha']")]);
     fixture.wheel("alpha", 1);
     let first = fixture.install("").unwrap();
-    assert!(first.scripts.join("alpha").is_file() && !first.site_packages.join("__pycache__").exists());
+    assert!(
+        first.scripts.join("alpha").is_file() && !first.site_packages.join("__pycache__").exists()
+    );
     assert_eq!(fixture.install("").unwrap().prefix, first.prefix);
 
     fs_err::write(first.site_packages.join("alpha.py"), "version = 0").unwrap();
@@ -94,9 +126,15 @@ fn an_installation_is_reused_until_it_is_damaged_or_refreshed() {
 fn requirements_files_nest_constrain_and_are_never_editable() {
     let fixture = Fixture::new(&[
         ("app.toml", "app.requirements-file = 'requirements.txt'"),
-        ("requirements.txt", "alpha\nabsent ; os_name == 'nt'\n-c more/limits.txt\n-r more/local.txt\n"),
+        (
+            "requirements.txt",
+            "alpha\nabsent ; os_name == 'nt'\n-c more/limits.txt\n-r more/local.txt\n",
+        ),
         ("more/limits.txt", "alpha<2"),
-        ("more/local.txt", "-e ./beta[extra]\n../wheels/gamma-1-py3-none-any.whl ; os_name == 'posix'\n"),
+        (
+            "more/local.txt",
+            "-e ./beta[extra]\n../wheels/gamma-1-py3-none-any.whl ; os_name == 'posix'\n",
+        ),
     ]);
     for (name, version) in [("alpha", 1), ("alpha", 2), ("gamma", 1)] {
         fixture.wheel(name, version);
@@ -107,7 +145,10 @@ fn requirements_files_nest_constrain_and_are_never_editable() {
         assert_eq!(module(&installation, name).unwrap(), "version = 1");
     }
     fixture.tree.write("more/beta/beta.py", "edited");
-    assert_eq!(module(&fixture.install("").unwrap(), "beta").unwrap(), "edited");
+    assert_eq!(
+        module(&fixture.install("").unwrap(), "beta").unwrap(),
+        "edited"
+    );
     fixture.tree.write("more/local.txt", "\nalpha=1\n");
     assert_fails(fixture.install(""), "more/local.txt");
 }
@@ -117,12 +158,21 @@ fn hashes_are_checked() {
     let fixture = Fixture::new(&[("app.toml", "app.requirements-file = 'requirements.txt'")]);
     let wheel = fixture.wheel("alpha", 1);
     let require = |hash: &str| {
-        fixture.tree.write("requirements.txt", format!("alpha==1 \\\n    --hash=sha256:{hash}\n"));
+        fixture.tree.write(
+            "requirements.txt",
+            format!("alpha==1 \\\n    --hash=sha256:{hash}\n"),
+        );
         fixture.install("")
     };
     assert_fails(require(&"0".repeat(64)), "mismatch");
     let hash = <sha2::Sha256 as sha2::Digest>::digest(fs_err::read(wheel).unwrap());
-    let installation = require(&hash.iter().map(|byte| format!("{byte:02x}")).collect::<String>()).unwrap();
+    let installation = require(
+        &hash
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect::<String>(),
+    )
+    .unwrap();
     assert!(module(&installation, "alpha").is_some());
 }
 
@@ -131,7 +181,10 @@ fn a_constraints_hashes_are_checked_and_its_requirements_installed() {
     let fixture = Fixture::new(&[("limits.txt", "-r more.txt"), ("more.txt", "alpha")]);
     fixture.wheel("alpha", 1);
     assert!(module(&fixture.install_file("-c limits.txt").unwrap(), "alpha").is_some());
-    fixture.tree.write("limits.txt", format!("alpha==1 --hash=sha256:{}", "0".repeat(64)));
+    fixture.tree.write(
+        "limits.txt",
+        format!("alpha==1 --hash=sha256:{}", "0".repeat(64)),
+    );
     assert_fails(fixture.install_file("-c limits.txt\nalpha"), "mismatch");
 }
 
@@ -153,57 +206,108 @@ fn the_options_of_a_requirements_file_take_effect() {
         ("--pre --only-final alpha\nalpha", "source"),
         ("alpha --only-binary beta,alpha", "version = 1"),
         ("--prefer-binary\nalpha\nbeta", "version = 1"),
-        ("alpha -C 'k=a b' -C k=c", "source\nsettings = {'k': ['a b', 'c']}"),
-        ("./alpha --config-settings=k=v", "version = 9\nsettings = {'k': 'v'}"),
+        (
+            "alpha -C 'k=a b' -C k=c",
+            "source\nsettings = {'k': ['a b', 'c']}",
+        ),
+        (
+            "./alpha --config-settings=k=v",
+            "version = 9\nsettings = {'k': 'v'}",
+        ),
     ] {
-        assert_eq!(module(&fixture.install_file(text).unwrap(), "alpha").unwrap(), expected, "{text}");
+        assert_eq!(
+            module(&fixture.install_file(text).unwrap(), "alpha").unwrap(),
+            expected,
+            "{text}"
+        );
     }
     assert_fails(fixture.install_file("--require-hashes\nalpha==1"), "alpha");
 }
 
 #[test]
 fn an_archive_that_is_rebuilt_in_place_is_never_stale() {
-    let link = |prefix: &str| format!("<a href=\"{prefix}wheels/alpha-1-py3-none-any.whl\">alpha</a>");
+    let link =
+        |prefix: &str| format!("<a href=\"{prefix}wheels/alpha-1-py3-none-any.whl\">alpha</a>");
     let lock = "lock-version = '1.0'\ncreated-by = 'a'\n[[packages]]\nname = 'alpha'\nversion = '1'\n\
         wheels = [{ path = 'wheels/alpha-1-py3-none-any.whl', hashes = {} }]";
     for (settings, file, text) in [
         ("no-index = true", "requirements.txt", "-f wheels\nalpha"),
-        ("no-index = true", "requirements.txt", "-f links.html\nalpha"),
-        ("no-index = true", "requirements.txt", "wheels/alpha-1-py3-none-any.whl"),
+        (
+            "no-index = true",
+            "requirements.txt",
+            "-f links.html\nalpha",
+        ),
+        (
+            "no-index = true",
+            "requirements.txt",
+            "wheels/alpha-1-py3-none-any.whl",
+        ),
         ("no-index = true", "pylock.toml", lock),
         ("", "requirements.txt", "-i simple\nalpha"),
-        ("no-index = true\npip.find-links = ['wheels']", "requirements.txt", "alpha"),
-        ("index = [{ url = 'wheels', format = 'flat', default = true }]", "requirements.txt", "alpha"),
+        (
+            "no-index = true\npip.find-links = ['wheels']",
+            "requirements.txt",
+            "alpha",
+        ),
+        (
+            "index = [{ url = 'wheels', format = 'flat', default = true }]",
+            "requirements.txt",
+            "alpha",
+        ),
     ] {
-        let fixture = Fixture::new(&[("links.html", &link("")), ("simple/alpha/index.html", &link("../../"))]);
-        fixture.tree.write("app.toml", format!("app.requirements-file = '{file}'"));
+        let fixture = Fixture::new(&[
+            ("links.html", &link("")),
+            ("simple/alpha/index.html", &link("../../")),
+        ]);
+        fixture
+            .tree
+            .write("app.toml", format!("app.requirements-file = '{file}'"));
         fixture.tree.write("uv.toml", settings);
         fixture.tree.write(file, text);
         for code in ["old", "new"] {
             fixture.wheel_of("alpha", "1", code);
-            assert_eq!(module(&fixture.install("").unwrap(), "alpha").unwrap(), code, "{settings}\n{text}");
+            assert_eq!(
+                module(&fixture.install("").unwrap(), "alpha").unwrap(),
+                code,
+                "{settings}\n{text}"
+            );
         }
     }
     let fixture = Fixture::new(&[]);
     for code in ["old", "new"] {
         fixture.source_archive("alpha", 1, code);
-        assert_eq!(module(&fixture.install_file("alpha").unwrap(), "alpha").unwrap(), code);
+        assert_eq!(
+            module(&fixture.install_file("alpha").unwrap(), "alpha").unwrap(),
+            code
+        );
     }
 }
 
 #[test]
 fn glibc_selects_wheels() {
-    let fixture = Fixture::new(&[("app.toml", "app.requirements = ['alpha']\nbundle.glibc = '2.24'")]);
+    let fixture = Fixture::new(&[(
+        "app.toml",
+        "app.requirements = ['alpha']\nbundle.glibc = '2.24'",
+    )]);
     for (version, minor) in [(1, 17), (2, 28)] {
         let wheel = fixture.wheel("alpha", version);
         fs_err::rename(
             &wheel,
-            wheel.with_file_name(format!("alpha-{version}-py3-none-manylinux_2_{minor}_x86_64.whl")),
+            wheel.with_file_name(format!(
+                "alpha-{version}-py3-none-manylinux_2_{minor}_x86_64.whl"
+            )),
         )
         .unwrap();
-        fs_err::write(wheel.with_file_name(format!("alpha-{version}.tar.gz")), "never built").unwrap();
+        fs_err::write(
+            wheel.with_file_name(format!("alpha-{version}.tar.gz")),
+            "never built",
+        )
+        .unwrap();
     }
-    assert_eq!(module(&fixture.install("").unwrap(), "alpha").unwrap(), "version = 1");
+    assert_eq!(
+        module(&fixture.install("").unwrap(), "alpha").unwrap(),
+        "version = 1"
+    );
 }
 
 const PROJECT: &str = "requires-python = '>=3.11'\ndependencies = ['alpha', 'beta']\nscripts.tool = 'tool:main'\n\
@@ -215,7 +319,10 @@ fn project_with_dependencies() -> Fixture {
     fixture.wheel("linter", 1);
     fixture.project("beta", "beta", 1, "");
     fixture.project("tool", "tool", 1, PROJECT);
-    fixture.tree.write("tool/uv.toml", "no-index = true\nfind-links = ['../wheels']\n");
+    fixture.tree.write(
+        "tool/uv.toml",
+        "no-index = true\nfind-links = ['../wheels']\n",
+    );
     fixture
 }
 
@@ -227,7 +334,10 @@ fn an_edit_to_a_project_or_its_local_dependency_is_picked_up() {
     assert_eq!(fixture.install("tool").unwrap().prefix, first.prefix);
     for name in ["tool", "beta"] {
         fixture.tree.write(&format!("{name}/{name}.py"), "edited");
-        assert_eq!(module(&fixture.install("tool").unwrap(), name).unwrap(), "edited");
+        assert_eq!(
+            module(&fixture.install("tool").unwrap(), name).unwrap(),
+            "edited"
+        );
     }
 }
 
@@ -250,7 +360,16 @@ fn uvs_lock_is_honoured_without_groups_and_must_be_current() {
 #[test]
 fn a_standard_lock_is_honoured_and_must_be_current() {
     let fixture = project_with_dependencies();
-    fixture.uv("tool", &["export", "--no-dev", "--no-emit-project", "-o", "pylock.toml"]);
+    fixture.uv(
+        "tool",
+        &[
+            "export",
+            "--no-dev",
+            "--no-emit-project",
+            "-o",
+            "pylock.toml",
+        ],
+    );
     fs_err::remove_file(fixture.tree.path("tool/uv.lock")).unwrap();
     fixture.wheel("alpha", 2);
     let installation = fixture.install("tool").unwrap();
@@ -271,7 +390,10 @@ fn a_scripts_lock_is_honoured_and_its_code_is_no_input() {
     let installation = fixture.install("tool.py").unwrap();
     assert_eq!(module(&installation, "alpha").unwrap(), "version = 1");
     fixture.tree.write("tool.py", format!("{script}print()\n"));
-    assert_eq!(fixture.install("tool.py").unwrap().prefix, installation.prefix);
+    assert_eq!(
+        fixture.install("tool.py").unwrap().prefix,
+        installation.prefix
+    );
 }
 
 #[test]
@@ -281,8 +403,16 @@ fn a_lock_made_with_another_python_is_not_stale() {
     fixture.uv("tool", &["lock"]);
     let unbounded = PROJECT.replace("requires-python = '>=3.11'", "");
     fixture.project("tool", "tool", 1, &unbounded);
-    assert_eq!(module(&fixture.install("tool").unwrap(), "alpha").unwrap(), "version = 1");
-    fixture.project("tool", "tool", 1, &unbounded.replace("'alpha'", "'alpha>=2'"));
+    assert_eq!(
+        module(&fixture.install("tool").unwrap(), "alpha").unwrap(),
+        "version = 1"
+    );
+    fixture.project(
+        "tool",
+        "tool",
+        1,
+        &unbounded.replace("'alpha'", "'alpha>=2'"),
+    );
     assert_fails(fixture.install("tool"), "does not satisfy the dependencies");
 }
 
@@ -291,7 +421,10 @@ fn a_scripts_uv_sources_apply() {
     let script = "# /// script\n# dependencies = ['beta']\n# [tool.uv.sources]\n# beta.path = 'beta'\n# ///\n";
     let fixture = Fixture::new(&[("tool.py", script)]);
     fixture.project("beta", "beta", 1, "");
-    assert_eq!(module(&fixture.install("tool.py").unwrap(), "beta").unwrap(), "version = 1");
+    assert_eq!(
+        module(&fixture.install("tool.py").unwrap(), "beta").unwrap(),
+        "version = 1"
+    );
     assert!(!fixture.tree.path("tool.py.lock").exists());
 }
 
@@ -301,11 +434,20 @@ fn read_pip_conf(bytes: &[u8]) -> Result<pip_config::PipOptions> {
 
 #[test]
 fn pips_settings_are_never_dropped_for_their_encoding() {
-    let utf16: Vec<_> = "\u{feff}[global]\r\nproxy = a#b;c".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in [&utf16[..], b"# caf\xe9\n[install]\n  cache-dir = \xe9\n  proxy: a#b;c"] {
+    let utf16: Vec<_> = "\u{feff}[global]\r\nproxy = a#b;c"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    for bytes in [
+        &utf16[..],
+        b"# caf\xe9\n[install]\n  cache-dir = \xe9\n  proxy: a#b;c",
+    ] {
         assert_eq!(read_pip_conf(bytes).unwrap()["proxy"], "a#b;c");
     }
-    assert_fails(read_pip_conf(b"[global]\nfind-links = caf\xe9"), "`find-links` is not valid UTF-8");
+    assert_fails(
+        read_pip_conf(b"[global]\nfind-links = caf\xe9"),
+        "`find-links` is not valid UTF-8",
+    );
     assert_fails(read_pip_conf(b"proxy = a"), "above the first section");
 }
 
@@ -316,7 +458,13 @@ fn pips_settings_are_translated() {
     let settings = IndexSettings::from_pip(&read_pip_conf(text.as_bytes()).unwrap());
     let expected = [
         (env::UV_DEFAULT_INDEX, "https://a.invalid/simple".to_owned()),
-        (env::UV_EXTRA_INDEX_URL, "https://b.invalid https://c.invalid".to_owned()),
+        (
+            env::UV_EXTRA_INDEX_URL,
+            "https://b.invalid https://c.invalid".to_owned(),
+        ),
     ];
-    assert_eq!((settings.indexes, settings.no_index), (expected.to_vec(), false));
+    assert_eq!(
+        (settings.indexes, settings.no_index),
+        (expected.to_vec(), false)
+    );
 }

@@ -7,11 +7,27 @@ use crate::config::{App, is_remote, local_path, read_uv_table};
 use crate::env::{self, Variable};
 use crate::snapshot::Key;
 
-pub const INDEX_KEYS: [&str; 5] = ["index", "index-url", "extra-index-url", "find-links", "no-index"];
-const INDEX_VARIABLES: [Variable; 5] =
-    [env::UV_INDEX, env::UV_DEFAULT_INDEX, env::UV_INDEX_URL, env::UV_EXTRA_INDEX_URL, env::UV_FIND_LINKS];
+pub const INDEX_KEYS: [&str; 5] = [
+    "index",
+    "index-url",
+    "extra-index-url",
+    "find-links",
+    "no-index",
+];
+const INDEX_VARIABLES: [Variable; 5] = [
+    env::UV_INDEX,
+    env::UV_DEFAULT_INDEX,
+    env::UV_INDEX_URL,
+    env::UV_EXTRA_INDEX_URL,
+    env::UV_FIND_LINKS,
+];
 /// These name files of requirements, whose contents count.
-const FILE_VARIABLES: [&str; 4] = ["UV_BUILD_CONSTRAINT", "UV_CONSTRAINT", "UV_EXCLUDE", "UV_OVERRIDE"];
+const FILE_VARIABLES: [&str; 4] = [
+    "UV_BUILD_CONSTRAINT",
+    "UV_CONSTRAINT",
+    "UV_EXCLUDE",
+    "UV_OVERRIDE",
+];
 
 #[derive(Debug, Default)]
 pub struct UvConfig {
@@ -23,11 +39,22 @@ pub struct UvConfig {
 impl UvConfig {
     pub fn discover(app: &App) -> Self {
         let mut paths = paths(&app.base);
-        if let Some(manifest) = app.requirements.manifest.as_ref().filter(|manifest| !paths.contains(manifest)) {
+        if let Some(manifest) = app
+            .requirements
+            .manifest
+            .as_ref()
+            .filter(|manifest| !paths.contains(manifest))
+        {
             paths.extend([manifest.clone(), manifest.with_file_name("uv.toml")]);
         }
-        let files = paths.into_iter().filter_map(|path| Some((path.clone(), read_uv_table(&path)?))).collect();
-        Self { base: app.base.clone(), files }
+        let files = paths
+            .into_iter()
+            .filter_map(|path| Some((path.clone(), read_uv_table(&path)?)))
+            .collect();
+        Self {
+            base: app.base.clone(),
+            files,
+        }
     }
 
     /// Each file's table, and the `pip` table in it.
@@ -35,14 +62,24 @@ impl UvConfig {
         let mut tables = Vec::new();
         for (path, table) in &self.files {
             tables.push((path.as_path(), table));
-            tables.extend(table.get("pip").and_then(toml::Value::as_table).map(|pip| (path.as_path(), pip)));
+            tables.extend(
+                table
+                    .get("pip")
+                    .and_then(toml::Value::as_table)
+                    .map(|pip| (path.as_path(), pip)),
+            );
         }
         tables
     }
 
     pub fn names_an_index(&self) -> bool {
-        INDEX_VARIABLES.iter().any(|variable| variable.get().is_some())
-            || self.tables().iter().any(|(_, table)| INDEX_KEYS.iter().any(|key| table.contains_key(*key)))
+        INDEX_VARIABLES
+            .iter()
+            .any(|variable| variable.get().is_some())
+            || self
+                .tables()
+                .iter()
+                .any(|(_, table)| INDEX_KEYS.iter().any(|key| table.contains_key(*key)))
     }
 
     /// The indexes and find-links locations that are on this machine.
@@ -54,7 +91,11 @@ impl UvConfig {
             }
         };
         for variable in INDEX_VARIABLES {
-            let separator = if variable == env::UV_FIND_LINKS { ',' } else { ' ' };
+            let separator = if variable == env::UV_FIND_LINKS {
+                ','
+            } else {
+                ' '
+            };
             for location in variable.text().unwrap_or_default().split(separator) {
                 add(location, &self.base);
                 // An index may be given as `name=location`.
@@ -65,7 +106,10 @@ impl UvConfig {
         }
         for (path, table) in self.tables() {
             for value in INDEX_KEYS.iter().filter_map(|key| table.get(*key)) {
-                for item in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
+                for item in value
+                    .as_array()
+                    .map_or(std::slice::from_ref(value), Vec::as_slice)
+                {
                     if let Some(location) = item.get("url").unwrap_or(item).as_str() {
                         add(location, path.parent().unwrap_or(path));
                     }
@@ -94,12 +138,19 @@ fn paths(base: &Path) -> Vec<PathBuf> {
     if let Some(path) = env::UV_CONFIG_FILE.path() {
         return vec![base.join(path)];
     }
-    if env::UV_NO_CONFIG.text().is_some_and(|value| value != "0" && value != "false") {
+    if env::UV_NO_CONFIG
+        .text()
+        .is_some_and(|value| value != "0" && value != "false")
+    {
         return Vec::new();
     }
-    let project = base.ancestors().flat_map(|directory| [directory.join("uv.toml"), directory.join("pyproject.toml")]);
+    let project = base
+        .ancestors()
+        .flat_map(|directory| [directory.join("uv.toml"), directory.join("pyproject.toml")]);
     let mut shared = Vec::from_iter(env::base_directory(env::XDG_CONFIG_HOME, ".config"));
     shared.extend(system_directories());
     shared.push("/etc".into());
-    project.chain(shared.iter().map(|directory| directory.join("uv/uv.toml"))).collect()
+    project
+        .chain(shared.iter().map(|directory| directory.join("uv/uv.toml")))
+        .collect()
 }

@@ -23,7 +23,9 @@ pub fn is_archive(path: &Path) -> bool {
     head.starts_with(GZIP)
         || head.starts_with(ZSTD)
         || head.get(257..262) == Some(b"ustar")
-        || [".tar", ".tgz", ".zip", ".conda"].iter().any(|suffix| name.ends_with(suffix))
+        || [".tar", ".tgz", ".zip", ".conda"]
+            .iter()
+            .any(|suffix| name.ends_with(suffix))
         || name.contains(".tar.")
 }
 
@@ -33,26 +35,57 @@ pub fn cached(sha256: &str, context: &Context) -> Result<Option<PathBuf>> {
 }
 
 pub fn from_url(url: &str, sha256: &str, context: &Context) -> Result<PathBuf> {
-    context.cache.entry(KIND, sha256)?.get_or_fill(&context.report, |directory| {
-        extract(download::fetch(url, context)?, &download::without_secrets(url), Some(sha256), directory, context)
-    })
+    context
+        .cache
+        .entry(KIND, sha256)?
+        .get_or_fill(&context.report, |directory| {
+            extract(
+                download::fetch(url, context)?,
+                &download::without_secrets(url),
+                Some(sha256),
+                directory,
+                context,
+            )
+        })
 }
 
 pub fn from_file(path: &Path, sha256: Option<&str>, context: &Context) -> Result<PathBuf> {
     let file = fs_err::File::open(path)?;
-    let key = Key::default().add_identity(&file.metadata()?).add(sha256.unwrap_or_default()).finish();
-    context.cache.entry(KIND, &key)?.get_or_fill(&context.report, |directory| {
-        extract(file.into_file(), &path.to_string_lossy(), sha256, directory, context)
-    })
+    let key = Key::default()
+        .add_identity(&file.metadata()?)
+        .add(sha256.unwrap_or_default())
+        .finish();
+    context
+        .cache
+        .entry(KIND, &key)?
+        .get_or_fill(&context.report, |directory| {
+            extract(
+                file.into_file(),
+                &path.to_string_lossy(),
+                sha256,
+                directory,
+                context,
+            )
+        })
 }
 
-fn extract(mut file: File, name: &str, sha256: Option<&str>, directory: &Path, context: &Context) -> Result<()> {
+fn extract(
+    mut file: File,
+    name: &str,
+    sha256: Option<&str>,
+    directory: &Path,
+    context: &Context,
+) -> Result<()> {
     let _phase = context.report.phase("Unpacking Python");
     if let Some(expected) = sha256 {
         let actual = hash(&file)?;
         if actual != expected {
-            let cause = format!("wrong SHA-256 for `{name}`\n  expected {expected}\n  found    {actual}");
-            return Err(hinted(cause, "the archive is damaged or is not the one meant; check its source and the hash"));
+            let cause =
+                format!("wrong SHA-256 for `{name}`\n  expected {expected}\n  found    {actual}");
+            return Err(hinted(
+                cause,
+                "the archive is damaged or is not the one meant; check its source and the hash",
+            ));
         }
         file.rewind()?;
     }
@@ -70,7 +103,11 @@ pub fn hash(file: impl Read) -> Result<String> {
         let length = chunk.len();
         reader.consume(length);
     }
-    Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(hasher
+        .finalize()
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect())
 }
 
 fn unpack(file: File, directory: &Path) -> Result<()> {
@@ -90,10 +127,15 @@ fn unpack(file: File, directory: &Path) -> Result<()> {
     for entry in archive.entries()? {
         let mut entry = entry?;
         let path = entry.path()?.into_owned();
-        let is_relative = path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        let is_relative = path
+            .components()
+            .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
         // `unpack_in` also refuses to write through a link that leads outside.
         if !is_relative || !entry.unpack_in(directory)? {
-            bail!("an entry lies outside the archive's directory: `{}`", path.display());
+            bail!(
+                "an entry lies outside the archive's directory: `{}`",
+                path.display()
+            );
         }
         let unpacked = directory.join(path);
         if entry.header().entry_type().is_dir() && !unpacked.is_symlink() {

@@ -19,11 +19,31 @@ struct Tool {
 }
 
 const TOOLS: [Tool; 5] = [
-    Tool { variable: env::CC, program: env::CC, substitutes: C },
-    Tool { variable: env::LDSHARED, program: env::CC, substitutes: C },
-    Tool { variable: env::CXX, program: env::CXX, substitutes: CPP },
-    Tool { variable: env::LDCXXSHARED, program: env::CXX, substitutes: CPP },
-    Tool { variable: env::AR, program: env::AR, substitutes: &["ar"] },
+    Tool {
+        variable: env::CC,
+        program: env::CC,
+        substitutes: C,
+    },
+    Tool {
+        variable: env::LDSHARED,
+        program: env::CC,
+        substitutes: C,
+    },
+    Tool {
+        variable: env::CXX,
+        program: env::CXX,
+        substitutes: CPP,
+    },
+    Tool {
+        variable: env::LDCXXSHARED,
+        program: env::CXX,
+        substitutes: CPP,
+    },
+    Tool {
+        variable: env::AR,
+        program: env::AR,
+        substitutes: &["ar"],
+    },
 ];
 
 impl TargetPython {
@@ -31,9 +51,12 @@ impl TargetPython {
     pub fn compiler_environment(&self) -> BTreeMap<&'static str, String> {
         let mut environment = BTreeMap::new();
         for tool in TOOLS.iter().filter(|tool| tool.variable.get().is_none()) {
-            let Some(configured) = self.facts.tools.get(tool.variable.0) else { continue };
+            let Some(configured) = self.facts.tools.get(tool.variable.0) else {
+                continue;
+            };
             // There are two programs in `ccache clang -pthread`.
-            let (programs, options) = configured.split_at(configured.find(" -").unwrap_or(configured.len()));
+            let (programs, options) =
+                configured.split_at(configured.find(" -").unwrap_or(configured.len()));
             if programs.split_whitespace().all(exists) {
                 continue;
             }
@@ -47,5 +70,9 @@ impl TargetPython {
 }
 
 fn exists(program: &str) -> bool {
-    if program.contains('/') { Path::new(program).is_file() } else { process::find(program).is_some() }
+    if program.contains('/') {
+        Path::new(program).is_file()
+    } else {
+        process::find(program).is_some()
+    }
 }

@@ -33,7 +33,12 @@ enum Attempt {
 
 /// Returns an unnamed file in the cache, so that a killed build leaves nothing behind.
 pub fn fetch(url: &str, context: &Context) -> Result<File> {
-    let unreachable = |reason: &str| Unreachable(format!("cannot download `{}` ({reason})", without_secrets(url)));
+    let unreachable = |reason: &str| {
+        Unreachable(format!(
+            "cannot download `{}` ({reason})",
+            without_secrets(url)
+        ))
+    };
     if let Some(path) = path_of_url(url) {
         return Ok(File::open(path).map_err(|error| unreachable(&error.to_string()))?);
     }
@@ -42,10 +47,15 @@ pub fn fetch(url: &str, context: &Context) -> Result<File> {
     }
     let phase = context.report.phase("Downloading Python");
     // AWS-LC, the default provider, takes minutes to compile.
-    #[allow(deprecated, reason = "a public file with a pinned hash needs no post-quantum secrecy")]
+    #[allow(
+        deprecated,
+        reason = "a public file with a pinned hash needs no post-quantum secrecy"
+    )]
     let provider = std::sync::Arc::new(rustls::crypto::ring::default_provider());
-    let tls =
-        TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).unversioned_rustls_crypto_provider(provider).build();
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::PlatformVerifier)
+        .unversioned_rustls_crypto_provider(provider)
+        .build();
     let agent = ureq::Agent::config_builder()
         .tls_config(tls)
         .user_agent(concat!("packager/", env!("CARGO_PKG_VERSION")))
@@ -65,10 +75,14 @@ pub fn fetch(url: &str, context: &Context) -> Result<File> {
                 return Ok(file);
             }
             Attempt::Interrupted(reason) if attempts < ATTEMPTS => {
-                context.report.detail(format_args!("Retrying the download ({reason})"));
+                context
+                    .report
+                    .detail(format_args!("Retrying the download ({reason})"));
                 std::thread::sleep(Duration::from_millis(200) * attempts * attempts);
             }
-            Attempt::Interrupted(reason) | Attempt::Refused(reason) => return Err(unreachable(&reason).into()),
+            Attempt::Interrupted(reason) | Attempt::Refused(reason) => {
+                return Err(unreachable(&reason).into());
+            }
         }
     }
 }
@@ -81,10 +95,17 @@ fn attempt(agent: &ureq::Agent, url: &str, file: &mut File, phase: &Phase) -> Re
         Err(error) => {
             let may_pass = match &error {
                 ureq::Error::StatusCode(status) => matches!(status, 408 | 429 | 500..),
-                ureq::Error::Io(error) => matches!(error.kind(), ConnectionAborted | ConnectionReset | UnexpectedEof),
+                ureq::Error::Io(error) => matches!(
+                    error.kind(),
+                    ConnectionAborted | ConnectionReset | UnexpectedEof
+                ),
                 _ => false,
             };
-            return Ok(if may_pass { Attempt::Interrupted } else { Attempt::Refused }(error.to_string()));
+            return Ok(if may_pass {
+                Attempt::Interrupted
+            } else {
+                Attempt::Refused
+            }(error.to_string()));
         }
     };
     if let Some(length) = body.content_length() {
@@ -95,7 +116,8 @@ fn attempt(agent: &ureq::Agent, url: &str, file: &mut File, phase: &Phase) -> Re
         match reader.read(&mut buffer) {
             Ok(0) => return Ok(Attempt::Complete),
             Ok(length) => {
-                file.write_all(&buffer[..length]).context("cannot write the download to the cache")?;
+                file.write_all(&buffer[..length])
+                    .context("cannot write the download to the cache")?;
                 phase.advance(length as u64);
             }
             Err(error) => return Ok(Attempt::Interrupted(error.to_string())),
@@ -106,7 +128,12 @@ fn attempt(agent: &ureq::Agent, url: &str, file: &mut File, phase: &Phase) -> Re
 /// A mirror's URL may carry a password or a token.
 pub fn without_secrets(url: &str) -> String {
     let url = url.split('?').next().unwrap_or(url);
-    let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
+    let Some((scheme, rest)) = url.split_once("://") else {
+        return url.to_owned();
+    };
     let authority = rest.split('/').next().unwrap_or(rest);
-    format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
+    format!(
+        "{scheme}://{}",
+        &rest[authority.rfind('@').map_or(0, |at| at + 1)..]
+    )
 }

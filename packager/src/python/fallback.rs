@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::request::{PATCH_LIMIT, SUPPORTED_MINORS};
-use super::{TargetPython, PythonRequest, Rejected, StaticLibrary};
+use super::{PythonRequest, Rejected, StaticLibrary, TargetPython};
 use crate::cache::Entry;
 use crate::report::hinted;
 use crate::snapshot::Key;
@@ -19,7 +19,11 @@ pub fn obtain(
     rejected: &mut Rejected,
     context: &Context,
 ) -> Result<TargetPython> {
-    let announce = |choice: &str| context.report.note(format_args!("{reason}; using {choice}"));
+    let announce = |choice: &str| {
+        context
+            .report
+            .note(format_args!("{reason}; using {choice}"))
+    };
     match from_conda(request, minor, rejected, context) {
         Ok(Some(distribution)) => {
             announce(&format!("conda-forge's CPython 3.{minor}"));
@@ -30,15 +34,26 @@ pub fn obtain(
     }
     let Some(distribution) = from_machine(request, minor, rejected, context) else {
         let (kind, hint) = if request.static_library {
-            (" with one", "install micromamba or Debian's `libpython3-dev`, or set `PACKAGER_PYTHON`")
+            (
+                " with one",
+                "install micromamba or Debian's `libpython3-dev`, or set `PACKAGER_PYTHON`",
+            )
         } else {
-            ("", "name an interpreter or archive with `--python`, set `PACKAGER_PYTHON_MIRROR`, or install micromamba")
+            (
+                "",
+                "name an interpreter or archive with `--python`, set `PACKAGER_PYTHON_MIRROR`, or install micromamba",
+            )
         };
-        return Err(hinted(format!("{reason}, and no CPython on `PATH`{kind} fits {request}"), hint));
+        return Err(hinted(
+            format!("{reason}, and no CPython on `PATH`{kind} fits {request}"),
+            hint,
+        ));
     };
     if request.static_library {
         // Cargo would hide a note, and whichever Python is on `PATH` must not be linked unnoticed.
-        context.report.warn(format_args!("embedding {distribution}; set `PACKAGER_PYTHON` to choose one"));
+        context.report.warn(format_args!(
+            "embedding {distribution}; set `PACKAGER_PYTHON` to choose one"
+        ));
     } else {
         announce(&distribution.to_string());
     }
@@ -61,17 +76,23 @@ fn from_conda(
     rejected: &mut Rejected,
     context: &Context,
 ) -> Result<Option<TargetPython>> {
-    let Some(program) = ["micromamba", "mamba", "conda"].into_iter().find_map(process::find) else {
+    let Some(program) = ["micromamba", "mamba", "conda"]
+        .into_iter()
+        .find_map(process::find)
+    else {
         return cached_conda(request, minor, rejected, context);
     };
     let packages = conda_packages(request, minor);
-    let directory = conda_entry(&packages, context)?
-        .get_or_fill(&context.report, |directory| create_environment(&program, &packages, directory, context))?;
+    let directory = conda_entry(&packages, context)?.get_or_fill(&context.report, |directory| {
+        create_environment(&program, &packages, directory, context)
+    })?;
     Ok(rejected.sift(directory, context))
 }
 
 fn conda_entry<'a>(packages: &[String], context: &'a Context) -> Result<Entry<'a>> {
-    context.cache.entry("conda", &Key::default().add(packages.join(" ")).finish())
+    context
+        .cache
+        .entry("conda", &Key::default().add(packages.join(" ")).finish())
 }
 
 pub fn conda_packages(request: &PythonRequest, minor: u32) -> Vec<String> {
@@ -80,10 +101,22 @@ pub fn conda_packages(request: &PythonRequest, minor: u32) -> Vec<String> {
         [only] => format!("python=3.{minor}.{only}"),
         [first, .., last] => format!("python>=3.{minor}.{first},<=3.{minor}.{last}"),
     };
-    [python].into_iter().chain(request.static_library.then(|| "libpython-static".to_owned())).collect()
+    [python]
+        .into_iter()
+        .chain(
+            request
+                .static_library
+                .then(|| "libpython-static".to_owned()),
+        )
+        .collect()
 }
 
-fn create_environment(program: &Path, packages: &[String], directory: &Path, context: &Context) -> Result<()> {
+fn create_environment(
+    program: &Path,
+    packages: &[String],
+    directory: &Path,
+    context: &Context,
+) -> Result<()> {
     let _phase = context.report.phase("Installing Python from conda-forge");
     let mut command = process::command(program);
     // Hard links would let damage to this copy spread to conda's own cache, from which it is repaired.
@@ -97,19 +130,38 @@ fn create_environment(program: &Path, packages: &[String], directory: &Path, con
         "conda-forge",
         "--prefix",
     ]);
-    command.arg(directory.join("python")).args(packages).args(context.offline.then_some("--offline"));
+    command
+        .arg(directory.join("python"))
+        .args(packages)
+        .args(context.offline.then_some("--offline"));
     let finished = process::run(&mut command)?;
     if !finished.succeeded {
-        let output = process::quote(if finished.stderr.is_empty() { &finished.stdout } else { &finished.stderr });
-        bail!("`{}` could not install `{}`:{output}", program.display(), packages.join(" "));
+        let output = process::quote(if finished.stderr.is_empty() {
+            &finished.stdout
+        } else {
+            &finished.stderr
+        });
+        bail!(
+            "`{}` could not install `{}`:{output}",
+            program.display(),
+            packages.join(" ")
+        );
     }
     Ok(())
 }
 
-fn from_machine(request: &PythonRequest, minor: u32, rejected: &Rejected, context: &Context) -> Option<TargetPython> {
-    let others = SUPPORTED_MINORS.rev().filter(|&other| other != minor && request.patches(other).next().is_some());
-    let names =
-        [format!("python3.{minor}"), "python3".to_owned()].into_iter().chain(others.map(|it| format!("python3.{it}")));
+fn from_machine(
+    request: &PythonRequest,
+    minor: u32,
+    rejected: &Rejected,
+    context: &Context,
+) -> Option<TargetPython> {
+    let others = SUPPORTED_MINORS
+        .rev()
+        .filter(|&other| other != minor && request.patches(other).next().is_some());
+    let names = [format!("python3.{minor}"), "python3".to_owned()]
+        .into_iter()
+        .chain(others.map(|it| format!("python3.{it}")));
     names
         .flat_map(process::find_all)
         .filter_map(|path| TargetPython::of_interpreter(&path, context).ok())

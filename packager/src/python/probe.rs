@@ -74,8 +74,10 @@ pub fn is_elf(path: &Path) -> bool {
 pub fn ask(path: &Path, cache: &Cache) -> Result<Facts> {
     // A version manager's shim may be a link that goes by the name it is called by.
     let real = fs_err::canonicalize(path)?;
-    let is_interpreter =
-        is_elf(&real) && real.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"py"));
+    let is_interpreter = is_elf(&real)
+        && real
+            .file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"py"));
     let program = if is_interpreter { &real } else { path };
     let mut facts = ask_directly(program, cache)?;
     if facts.executable != program {
@@ -88,9 +90,14 @@ pub fn ask(path: &Path, cache: &Cache) -> Result<Facts> {
 }
 
 fn ask_directly(program: &Path, cache: &Cache) -> Result<Facts> {
-    let key = Key::default().add(PROBE).add_path(program).add_identity(&fs_err::metadata(program)?).finish();
+    let key = Key::default()
+        .add(PROBE)
+        .add_path(program)
+        .add_identity(&fs_err::metadata(program)?)
+        .finish();
     let record = cache.directory("probes")?.join(key);
-    if let Some(facts) = cache::read_record::<Facts>(&record).filter(|facts| facts.stdlib.is_dir()) {
+    if let Some(facts) = cache::read_record::<Facts>(&record).filter(|facts| facts.stdlib.is_dir())
+    {
         return Ok(facts);
     }
     if let Some(reason) = refusal_by_header(&head(program)) {
@@ -98,8 +105,14 @@ fn ask_directly(program: &Path, cache: &Cache) -> Result<Facts> {
     }
     let finished = process::run(process::command(program).args(["-I", "-S", "-B", "-c", PROBE]))
         .map_err(|error| hinted(format!("{error:#}"), LOCATION_HINT))?;
-    let answer = finished.stdout.lines().last().and_then(|line| serde_json::from_str::<Facts>(line).ok());
-    let Some(facts) = answer else { return Err(explain_failure(program, &finished.stderr)) };
+    let answer = finished
+        .stdout
+        .lines()
+        .last()
+        .and_then(|line| serde_json::from_str::<Facts>(line).ok());
+    let Some(facts) = answer else {
+        return Err(explain_failure(program, &finished.stderr));
+    };
     // What a shim starts depends on more than the shim's own file.
     if facts.executable == program {
         cache::write_record(&record, &facts)?;
@@ -109,10 +122,19 @@ fn ask_directly(program: &Path, cache: &Cache) -> Result<Facts> {
 
 /// Interpreters before 3.7 cannot run the probe.
 fn explain_failure(program: &Path, stderr: &str) -> anyhow::Error {
-    let banner = process::run(process::command(program).arg("-V")).map(|it| it.stdout + &it.stderr).unwrap_or_default();
+    let banner = process::run(process::command(program).arg("-V"))
+        .map(|it| it.stdout + &it.stderr)
+        .unwrap_or_default();
     match banner.strip_prefix("Python ").and_then(Version::parse) {
         Some(version) if !version.is_supported() => refuse(program, &unsupported(version)),
-        _ => hinted(format!("not a working Python: `{}`{}", program.display(), process::quote(stderr)), LOCATION_HINT),
+        _ => hinted(
+            format!(
+                "not a working Python: `{}`{}",
+                program.display(),
+                process::quote(stderr)
+            ),
+            LOCATION_HINT,
+        ),
     }
 }
 
@@ -129,26 +151,38 @@ fn unsupported(version: Version) -> String {
 
 /// These would not even start here, with an error that explains nothing.
 pub fn refusal_by_header(head: &[u8]) -> Option<&'static str> {
-    if head.starts_with(b"MZ") || head.starts_with(b"\xcf\xfa\xed\xfe") || head.starts_with(b"\xca\xfe\xba\xbe") {
+    if head.starts_with(b"MZ")
+        || head.starts_with(b"\xcf\xfa\xed\xfe")
+        || head.starts_with(b"\xca\xfe\xba\xbe")
+    {
         Some("it is built for Windows or macOS")
     } else if !head.starts_with(ELF_MAGIC) {
         None
     } else if head.get(18..20) != Some(&ELF_MACHINE_X86_64) {
         Some("it is built for a CPU other than x86-64")
     } else {
-        head.windows(8).any(|window| window == b"ld-musl-").then_some(MUSL)
+        head.windows(8)
+            .any(|window| window == b"ld-musl-")
+            .then_some(MUSL)
     }
 }
 
 pub fn refusal(facts: &Facts) -> Option<String> {
     let (major, minor, patch) = facts.version;
-    let version = Version { major, minor, patch: Some(patch) };
+    let version = Version {
+        major,
+        minor,
+        patch: Some(patch),
+    };
     if facts.implementation != "cpython" {
         Some(format!("it is {}, not CPython", facts.implementation))
     } else if !version.is_supported() {
         Some(unsupported(version))
     } else if facts.free_threaded {
-        Some("it is a free-threaded build, which lacks the stable ABI that the runtime uses".to_owned())
+        Some(
+            "it is a free-threaded build, which lacks the stable ABI that the runtime uses"
+                .to_owned(),
+        )
     } else if facts.host.contains("musl") {
         Some(MUSL.to_owned())
     } else {

@@ -56,9 +56,22 @@ pub struct Version {
 
 impl Version {
     pub fn parse(text: &str) -> Option<Self> {
-        match text.trim().split('.').map(|part| part.parse().ok()).collect::<Option<Vec<u32>>>()?[..] {
-            [major, minor] => Some(Self { major, minor, patch: None }),
-            [major, minor, patch] => Some(Self { major, minor, patch: Some(patch) }),
+        match text
+            .trim()
+            .split('.')
+            .map(|part| part.parse().ok())
+            .collect::<Option<Vec<u32>>>()?[..]
+        {
+            [major, minor] => Some(Self {
+                major,
+                minor,
+                patch: None,
+            }),
+            [major, minor, patch] => Some(Self {
+                major,
+                minor,
+                patch: Some(patch),
+            }),
             _ => None,
         }
     }
@@ -71,7 +84,8 @@ impl Version {
 impl fmt::Display for Version {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{}.{}", self.major, self.minor)?;
-        self.patch.map_or(Ok(()), |patch| write!(formatter, ".{patch}"))
+        self.patch
+            .map_or(Ok(()), |patch| write!(formatter, ".{patch}"))
     }
 }
 
@@ -82,10 +96,16 @@ pub fn is_sha256(text: &str) -> bool {
 impl PythonRequest {
     /// Puts the value of `--python` or `PACKAGER_PYTHON` in place of the `[python]` table.
     pub fn overridden(&self, choice: &OsStr) -> Result<Self> {
-        let mut request = Self { version: None, location: None, sha256: None, ..self.clone() };
+        let mut request = Self {
+            version: None,
+            location: None,
+            sha256: None,
+            ..self.clone()
+        };
         let text = choice.to_string_lossy();
         let (address, hash) = text.split_once("#sha256=").unwrap_or((&text, ""));
-        let looks_like_version = text.starts_with(|c: char| c.is_ascii_digit()) && !Path::new(choice).exists();
+        let looks_like_version =
+            text.starts_with(|c: char| c.is_ascii_digit()) && !Path::new(choice).exists();
         if let Some(version) = Version::parse(&text).filter(Version::is_supported) {
             request.version = Some(version);
         } else if looks_like_version && !text.contains('/') {
@@ -94,7 +114,10 @@ impl PythonRequest {
             } else {
                 "not a supported version of CPython"
             };
-            return Err(hinted(format!("{kind}: `{text}`"), "use a version from 3.11 to 3.15, such as `3.13`"));
+            return Err(hinted(
+                format!("{kind}: `{text}`"),
+                "use a version from 3.11 to 3.15, such as `3.13`",
+            ));
         } else if let Some(url) = Location::url(address) {
             if !is_sha256(hash) {
                 return Err(hinted(
@@ -113,14 +136,23 @@ impl PythonRequest {
 
     /// How the user chooses another Python. A build script has no command line.
     pub fn option(&self) -> &'static str {
-        if self.static_library { crate::env::PACKAGER_PYTHON.0 } else { "--python" }
+        if self.static_library {
+            crate::env::PACKAGER_PYTHON.0
+        } else {
+            "--python"
+        }
     }
 
     pub fn accepts(&self, (major, minor, patch): (u32, u32, u32)) -> bool {
-        let is_asked =
-            |asked: Version| (asked.major, asked.minor, asked.patch.unwrap_or(patch)) == (major, minor, patch);
+        let is_asked = |asked: Version| {
+            (asked.major, asked.minor, asked.patch.unwrap_or(patch)) == (major, minor, patch)
+        };
         let release = pep440_rs::Version::new([major, minor, patch].map(u64::from));
-        self.version.is_none_or(is_asked) && self.requires.as_ref().is_none_or(|range| range.contains(&release))
+        self.version.is_none_or(is_asked)
+            && self
+                .requires
+                .as_ref()
+                .is_none_or(|range| range.contains(&release))
     }
 
     /// The acceptable patch releases of 3.`minor`.
@@ -130,8 +162,14 @@ impl PythonRequest {
 
     pub fn preferred_minor(&self) -> Result<u32> {
         // `>3.13` admits 3.13.1, but `<=3.13` admits only 3.13.0, so a version with a pin is a better choice.
-        let with_pin = PREFERRED_MINORS.into_iter().find(|&minor| super::standalone::pin(self, minor).is_some());
-        let any = || PREFERRED_MINORS.into_iter().find(|&minor| self.patches(minor).next().is_some());
+        let with_pin = PREFERRED_MINORS
+            .into_iter()
+            .find(|&minor| super::standalone::pin(self, minor).is_some());
+        let any = || {
+            PREFERRED_MINORS
+                .into_iter()
+                .find(|&minor| self.patches(minor).next().is_some())
+        };
         with_pin.or_else(any).ok_or_else(|| {
             hinted(
                 format!("no supported CPython fits {self}"),
@@ -144,7 +182,10 @@ impl PythonRequest {
 impl fmt::Display for PythonRequest {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match (&self.version, &self.requires) {
-            (Some(version), Some(range)) => write!(formatter, "version {version} and `requires-python = \"{range}\"`"),
+            (Some(version), Some(range)) => write!(
+                formatter,
+                "version {version} and `requires-python = \"{range}\"`"
+            ),
             (Some(version), None) => write!(formatter, "version {version}"),
             (None, Some(range)) => write!(formatter, "`requires-python = \"{range}\"`"),
             (None, None) => write!(formatter, "versions 3.11 to 3.15"),

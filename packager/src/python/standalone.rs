@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::download::Unreachable;
-use super::{TargetPython, PythonRequest, Rejected, archive, fallback};
+use super::{PythonRequest, Rejected, TargetPython, archive, fallback};
 use crate::snapshot::Key;
 use crate::{Context, cache, env};
 
@@ -19,11 +19,31 @@ pub struct Pin {
 }
 
 pub const PINS: [Pin; 5] = [
-    Pin { minor: 11, patch: 18, sha256: "17c4978a36c496dc53c08899ef8dad1ad2734f6325f08d6033a1e66419e0af26" },
-    Pin { minor: 12, patch: 16, sha256: "ce4f6d0a6cfdb3bed6e44c2f9affd85943c76a42e25ad3a259002f31d6fb8a20" },
-    Pin { minor: 13, patch: 18, sha256: "df15fe60d3ff55bf9dcf25824b5572756bb8816ff93865a273d3301d7066a8b7" },
-    Pin { minor: 14, patch: 10, sha256: "4d3c16c59ed0802a3d1d34d8bce504b15ceeaff39d62dadecc6a9fa803412aed" },
-    Pin { minor: 15, patch: 2, sha256: "7b03163a980c607ba8194709d4a4086735a7a9c488cc475b098157306927b36b" },
+    Pin {
+        minor: 11,
+        patch: 18,
+        sha256: "17c4978a36c496dc53c08899ef8dad1ad2734f6325f08d6033a1e66419e0af26",
+    },
+    Pin {
+        minor: 12,
+        patch: 16,
+        sha256: "ce4f6d0a6cfdb3bed6e44c2f9affd85943c76a42e25ad3a259002f31d6fb8a20",
+    },
+    Pin {
+        minor: 13,
+        patch: 18,
+        sha256: "df15fe60d3ff55bf9dcf25824b5572756bb8816ff93865a273d3301d7066a8b7",
+    },
+    Pin {
+        minor: 14,
+        patch: 10,
+        sha256: "4d3c16c59ed0802a3d1d34d8bce504b15ceeaff39d62dadecc6a9fa803412aed",
+    },
+    Pin {
+        minor: 15,
+        patch: 2,
+        sha256: "7b03163a980c607ba8194709d4a4086735a7a9c488cc475b098157306927b36b",
+    },
 ];
 
 impl Pin {
@@ -37,7 +57,8 @@ impl Pin {
 }
 
 pub fn pin(request: &PythonRequest, minor: u32) -> Option<&'static Pin> {
-    PINS.iter().find(|pin| pin.minor == minor && request.accepts((3, minor, pin.patch)))
+    PINS.iter()
+        .find(|pin| pin.minor == minor && request.accepts((3, minor, pin.patch)))
 }
 
 pub fn obtain(
@@ -48,19 +69,41 @@ pub fn obtain(
 ) -> Result<TargetPython> {
     if let Some(mirror) = mirror.filter(|mirror| super::Location::url(mirror).is_none()) {
         let cause = format!("`PACKAGER_PYTHON_MIRROR` is not a URL: `{mirror}`");
-        return Err(crate::report::hinted(cause, "start it with `https://`, `http://` or `file://`"));
+        return Err(crate::report::hinted(
+            cause,
+            "start it with `https://`, `http://` or `file://`",
+        ));
     }
     let minor = request.preferred_minor()?;
     if request.static_library {
-        return fallback::obtain(request, minor, "the default download has no static library", rejected, context);
+        return fallback::obtain(
+            request,
+            minor,
+            "the default download has no static library",
+            rejected,
+            context,
+        );
     }
     if let Some(pin) = pin(request, minor) {
         return obtain_pinned(request, pin, mirror, rejected, context);
     }
-    let installed: Vec<_> = request.patches(minor).filter_map(|patch| installed_by_uv(minor, patch)).collect();
-    match installed.into_iter().rev().find_map(|prefix| rejected.sift(prefix, context)) {
+    let installed: Vec<_> = request
+        .patches(minor)
+        .filter_map(|patch| installed_by_uv(minor, patch))
+        .collect();
+    match installed
+        .into_iter()
+        .rev()
+        .find_map(|prefix| rejected.sift(prefix, context))
+    {
         Some(distribution) => Ok(distribution),
-        None => fallback::obtain(request, minor, &format!("no download is pinned for {request}"), rejected, context),
+        None => fallback::obtain(
+            request,
+            minor,
+            &format!("no download is pinned for {request}"),
+            rejected,
+            context,
+        ),
     }
 }
 
@@ -71,13 +114,23 @@ pub fn obtain_pinned(
     rejected: &mut Rejected,
     context: &Context,
 ) -> Result<TargetPython> {
-    let at_hand = [archive::cached(pin.sha256, context)?, installed_by_uv(pin.minor, pin.patch)];
-    if let Some(distribution) = at_hand.into_iter().flatten().find_map(|directory| rejected.sift(directory, context)) {
+    let at_hand = [
+        archive::cached(pin.sha256, context)?,
+        installed_by_uv(pin.minor, pin.patch),
+    ];
+    if let Some(distribution) = at_hand
+        .into_iter()
+        .flatten()
+        .find_map(|directory| rejected.sift(directory, context))
+    {
         return Ok(distribution);
     }
     // Without this record, each build behind a firewall would wait for the download to fail.
     let url = pin.url(mirror);
-    let failure = context.cache.directory("unreachable")?.join(Key::default().add(&url).finish());
+    let failure = context
+        .cache
+        .directory("unreachable")?
+        .join(Key::default().add(&url).finish());
     if !context.refresh
         && failure.exists()
         && let Some(distribution) = fallback::cached_conda(request, pin.minor, rejected, context)?
@@ -88,10 +141,18 @@ pub fn obtain_pinned(
         ));
         return Ok(distribution);
     }
-    match archive::from_url(&url, pin.sha256, context).map_err(anyhow::Error::downcast::<Unreachable>) {
+    match archive::from_url(&url, pin.sha256, context)
+        .map_err(anyhow::Error::downcast::<Unreachable>)
+    {
         Ok(directory) => match rejected.sift(directory, context) {
             Some(distribution) => Ok(distribution),
-            None => fallback::obtain(request, pin.minor, "the default download cannot be bundled", rejected, context),
+            None => fallback::obtain(
+                request,
+                pin.minor,
+                "the default download cannot be bundled",
+                rejected,
+                context,
+            ),
         },
         Err(Ok(Unreachable(reason))) => {
             if !context.offline && !url.starts_with("file:") {
@@ -104,8 +165,11 @@ pub fn obtain_pinned(
 }
 
 fn installed_by_uv(minor: u32, patch: u32) -> Option<PathBuf> {
-    let default = || Some(env::base_directory(env::XDG_DATA_HOME, ".local/share")?.join("uv/python"));
-    let prefix =
-        env::UV_PYTHON_INSTALL_DIR.path().or_else(default)?.join(format!("cpython-3.{minor}.{patch}-linux-x86_64-gnu"));
+    let default =
+        || Some(env::base_directory(env::XDG_DATA_HOME, ".local/share")?.join("uv/python"));
+    let prefix = env::UV_PYTHON_INSTALL_DIR
+        .path()
+        .or_else(default)?
+        .join(format!("cpython-3.{minor}.{patch}-linux-x86_64-gnu"));
     prefix.join("bin/python3").is_file().then_some(prefix)
 }

@@ -12,11 +12,20 @@ fn choose(choice: impl AsRef<OsStr>, context: &Context) -> Result<TargetPython> 
 }
 
 fn from_mirror(pin: &Pin, mirror: &str, context: &Context) -> Result<TargetPython> {
-    standalone::obtain_pinned(&PythonRequest::default(), pin, Some(mirror), &mut Rejected::default(), context)
+    standalone::obtain_pinned(
+        &PythonRequest::default(),
+        pin,
+        Some(mirror),
+        &mut Rejected::default(),
+        context,
+    )
 }
 
 fn requiring(range: &str) -> PythonRequest {
-    PythonRequest { requires: Some(range.parse().unwrap()), ..PythonRequest::default() }
+    PythonRequest {
+        requires: Some(range.parse().unwrap()),
+        ..PythonRequest::default()
+    }
 }
 
 /// A tar of `(path, contents)`, where contents that start with `->` make a link. Paths are not checked.
@@ -42,10 +51,22 @@ fn tar(entries: &[(&str, &str)]) -> Vec<u8> {
 /// An archive in the `install_only` layout that leads to `python`, and a pin for it.
 fn install_only(python: &TargetPython) -> (Vec<u8>, Pin) {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    encoder.write_all(&tar(&[("python/bin/python3", &format!("->{}", python.executable.display()))])).unwrap();
+    encoder
+        .write_all(&tar(&[(
+            "python/bin/python3",
+            &format!("->{}", python.executable.display()),
+        )]))
+        .unwrap();
     let bytes = encoder.finish().unwrap();
     let sha256 = archive::hash(&bytes[..]).unwrap().leak();
-    (bytes, Pin { minor: 13, patch: 999, sha256 })
+    (
+        bytes,
+        Pin {
+            minor: 13,
+            patch: 999,
+            sha256,
+        },
+    )
 }
 
 /// Answers one request for each `(status, bytes to send)`, and returns the request lines.
@@ -54,13 +75,24 @@ fn serve(body: Vec<u8>, answers: Vec<(u16, usize)>) -> (String, JoinHandle<Vec<S
     let url = format!("http://{}", listener.local_addr().unwrap());
     let answer = move |(status, length): (u16, usize)| {
         let (mut stream, _) = listener.accept().unwrap();
-        let request: Vec<_> =
-            BufReader::new(&stream).lines().map(Result::unwrap).take_while(|it| !it.is_empty()).collect();
-        let head = format!("HTTP/1.1 {status} X\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len());
-        stream.write_all(&[head.as_bytes(), &body[..length.min(body.len())]].concat()).unwrap();
+        let request: Vec<_> = BufReader::new(&stream)
+            .lines()
+            .map(Result::unwrap)
+            .take_while(|it| !it.is_empty())
+            .collect();
+        let head = format!(
+            "HTTP/1.1 {status} X\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
+            body.len()
+        );
+        stream
+            .write_all(&[head.as_bytes(), &body[..length.min(body.len())]].concat())
+            .unwrap();
         request[0].clone()
     };
-    (url, std::thread::spawn(move || answers.into_iter().map(answer).collect()))
+    (
+        url,
+        std::thread::spawn(move || answers.into_iter().map(answer).collect()),
+    )
 }
 
 #[test]
@@ -73,7 +105,10 @@ fn a_download_is_retried_and_then_cached() {
     let obtain = || from_mirror(&pin, &mirror, &context).unwrap();
     assert_eq!(obtain().executable, python.executable);
     let name = "cpython-3.13.999%2B20261026-x86_64-unknown-linux-gnu-install_only_stripped.tar.gz";
-    assert_eq!(server.join().unwrap(), vec![format!("GET /20261026/{name} HTTP/1.1"); 3]);
+    assert_eq!(
+        server.join().unwrap(),
+        vec![format!("GET /20261026/{name} HTTP/1.1"); 3]
+    );
     assert_eq!(obtain().executable, python.executable);
 }
 
@@ -90,7 +125,10 @@ fn a_wrong_hash_is_an_error_and_no_reason_to_fall_back() {
 #[test]
 fn offline_allows_only_a_file_mirror() {
     let tree = Tree::new(&[]);
-    let context = Context { offline: true, ..tree.context() };
+    let context = Context {
+        offline: true,
+        ..tree.context()
+    };
     let python = choose("python3", &context).unwrap();
     let (bytes, pin) = install_only(&python);
     assert_fails(
@@ -109,25 +147,45 @@ fn a_full_archive_brings_its_description() {
     let tree = Tree::new(&[]);
     let context = tree.context();
     let facts = serde_json::to_string(&choose("python3", &context).unwrap().facts).unwrap();
-    let fields = facts.trim_end_matches('}').replace("\"executable\"", "\"a\"").replace("\"prefix\"", "\"b\"");
+    let fields = facts
+        .trim_end_matches('}')
+        .replace("\"executable\"", "\"a\"")
+        .replace("\"prefix\"", "\"b\"");
     let fields = shlex::try_quote(&fields).unwrap();
-    let python =
-        format!("#!/bin/sh\nprintf '%s,\"executable\":\"%s\",\"prefix\":\"%s\"}}' {fields} \"$0\" \"${{0%/bin/*}}\"");
-    let bytes = tar(&[("python/PYTHON.json", "{}"), ("python/install/bin/python3", &python)]);
+    let python = format!(
+        "#!/bin/sh\nprintf '%s,\"executable\":\"%s\",\"prefix\":\"%s\"}}' {fields} \"$0\" \"${{0%/bin/*}}\""
+    );
+    let bytes = tar(&[
+        ("python/PYTHON.json", "{}"),
+        ("python/install/bin/python3", &python),
+    ]);
     let path = tree.write("full.tar.zst", zstd::encode_all(&bytes[..], 1).unwrap());
     let directory = archive::from_file(&path, None, &context).unwrap();
     // A child that another test is starting may briefly keep the new script open for writing.
     let found = (0..20).find_map(|_| choose(&path, &context).ok()).unwrap();
-    assert_eq!(found.python_json, Some(directory.join("python/PYTHON.json")));
+    assert_eq!(
+        found.python_json,
+        Some(directory.join("python/PYTHON.json"))
+    );
     assert_eq!(found.prefix, directory.join("python/install"));
 }
 
 #[test]
 fn an_archive_cannot_write_outside_its_directory() {
     let (tree, outside) = (Tree::new(&[]), Tree::new(&[]));
-    let (absolute, link) = (format!("{}/file", outside.root.display()), format!("->{}", outside.root.display()));
-    for entries in [&[("../file", "x")][..], &[(&absolute, "x")], &[("link", &link), ("link/file", "x")]] {
-        assert_fails(choose(tree.write("python.tar", tar(entries)), &tree.context()), "outside");
+    let (absolute, link) = (
+        format!("{}/file", outside.root.display()),
+        format!("->{}", outside.root.display()),
+    );
+    for entries in [
+        &[("../file", "x")][..],
+        &[(&absolute, "x")],
+        &[("link", &link), ("link/file", "x")],
+    ] {
+        assert_fails(
+            choose(tree.write("python.tar", tar(entries)), &tree.context()),
+            "outside",
+        );
     }
     assert!(!outside.path("file").exists());
 }
@@ -140,7 +198,13 @@ fn a_virtual_environment_leads_to_its_base() {
     assert!(is_elf(&base.executable));
     let mut command = process::command(&base.executable);
     assert!(
-        process::run(command.args(["-mvenv", "--without-pip", "--copies"]).arg(tree.path("venv"))).unwrap().succeeded
+        process::run(
+            command
+                .args(["-mvenv", "--without-pip", "--copies"])
+                .arg(tree.path("venv"))
+        )
+        .unwrap()
+        .succeeded
     );
     let found = choose(tree.path("venv"), &context).unwrap();
     assert_eq!((found.prefix, found.version), (base.prefix, base.version));
@@ -153,19 +217,58 @@ fn unsuitable_interpreters_are_refused_with_the_reason() {
     let context = tree.context();
     let facts = choose("python3", &context).unwrap().facts;
     for (facts, reason) in [
-        (Facts { free_threaded: true, ..facts.clone() }, "free-threaded"),
-        (Facts { implementation: "pypy".into(), ..facts.clone() }, "pypy, not CPython"),
-        (Facts { version: (3, 10, 4), ..facts.clone() }, "3.10.4"),
-        (Facts { version: (3, 16, 0), ..facts }, "3.16.0"),
+        (
+            Facts {
+                free_threaded: true,
+                ..facts.clone()
+            },
+            "free-threaded",
+        ),
+        (
+            Facts {
+                implementation: "pypy".into(),
+                ..facts.clone()
+            },
+            "pypy, not CPython",
+        ),
+        (
+            Facts {
+                version: (3, 10, 4),
+                ..facts.clone()
+            },
+            "3.10.4",
+        ),
+        (
+            Facts {
+                version: (3, 16, 0),
+                ..facts
+            },
+            "3.16.0",
+        ),
     ] {
         assert!(probe::refusal(&facts).unwrap().contains(reason));
     }
     let elf = |machine: u8, rest: &[u8]| [b"\x7fELF", &[0; 14][..], &[machine, 0], rest].concat();
-    assert_fails(choose(tree.write("arm", elf(183, b"")), &context), "CPU other than x86-64");
-    assert_fails(choose(tree.write("musl", elf(62, b"/lib/ld-musl-x86_64.so.1")), &context), "built for musl");
+    assert_fails(
+        choose(tree.write("arm", elf(183, b"")), &context),
+        "CPU other than x86-64",
+    );
+    assert_fails(
+        choose(
+            tree.write("musl", elf(62, b"/lib/ld-musl-x86_64.so.1")),
+            &context,
+        ),
+        "built for musl",
+    );
     assert_fails(choose("3.13t", &context), "free-threaded");
-    assert_fails(choose(tree.write("cut.tar.gz", b"\x1f\x8b\x08"), &context), "cannot unpack");
-    assert_fails(obtain(&requiring("<3"), Some("python3".as_ref()), &context), "does not fit");
+    assert_fails(
+        choose(tree.write("cut.tar.gz", b"\x1f\x8b\x08"), &context),
+        "cannot unpack",
+    );
+    assert_fails(
+        obtain(&requiring("<3"), Some("python3".as_ref()), &context),
+        "does not fit",
+    );
     let text = tree.write("notes", "");
     fs_err::set_permissions(&text, std::fs::Permissions::from_mode(0o644)).unwrap();
     assert_fails(choose(text, &context), "cannot run");
@@ -173,13 +276,32 @@ fn unsuitable_interpreters_are_refused_with_the_reason() {
 
 #[test]
 fn requires_python_steers_the_version() {
-    for (range, minor) in [(">=3.8", 13), (">=3.14", 14), ("<3.13", 12), ("==3.11.*", 11), ("==3.12.3", 12)] {
-        assert_eq!(requiring(range).preferred_minor().unwrap(), minor, "{range}");
+    for (range, minor) in [
+        (">=3.8", 13),
+        (">=3.14", 14),
+        ("<3.13", 12),
+        ("==3.11.*", 11),
+        ("==3.12.3", 12),
+    ] {
+        assert_eq!(
+            requiring(range).preferred_minor().unwrap(),
+            minor,
+            "{range}"
+        );
     }
     assert_fails(requiring("<3.11").preferred_minor(), "no supported CPython");
-    assert_eq!(fallback::conda_packages(&requiring("==3.12.3"), 12), ["python=3.12.3"]);
-    let embedding = PythonRequest { static_library: true, ..PythonRequest::default() };
-    assert_eq!(fallback::conda_packages(&embedding, 13), ["python=3.13", "libpython-static"]);
+    assert_eq!(
+        fallback::conda_packages(&requiring("==3.12.3"), 12),
+        ["python=3.12.3"]
+    );
+    let embedding = PythonRequest {
+        static_library: true,
+        ..PythonRequest::default()
+    };
+    assert_eq!(
+        fallback::conda_packages(&embedding, 13),
+        ["python=3.13", "libpython-static"]
+    );
 }
 
 #[test]
@@ -188,6 +310,9 @@ fn the_manual_and_the_workflow_list_the_pins() {
     assert!(manual.contains(standalone::RELEASE));
     for Pin { minor, patch, .. } in PINS {
         let version = format!("3.{minor}.{patch}");
-        assert!(manual.contains(&version) && include_str!("../../../.github/workflows/ci.yml").contains(&version));
+        assert!(
+            manual.contains(&version)
+                && include_str!("../../../.github/workflows/ci.yml").contains(&version)
+        );
     }
 }

@@ -34,7 +34,10 @@ impl Rejected {
         // The remedy is ours to take.
         let message = format!("{error:#}");
         let cause = message.split("\nhint:").next().unwrap_or_default();
-        context.report.warn(format_args!("passing over the Python at `{}`: {cause}", path.display()));
+        context.report.warn(format_args!(
+            "passing over the Python at `{}`: {cause}",
+            path.display()
+        ));
         self.0.push(path);
     }
 

@@ -38,7 +38,11 @@ pub fn open<T>(path: &Path, work: impl FnOnce(&Reader) -> Result<T>) -> Result<T
     let failed = || format!("cannot read `{}`", path.display());
     // Opening a pipe would wait for ever.
     let status = std::fs::metadata(path).with_context(failed)?;
-    ensure!(status.is_file(), "{}: it is not a regular file; name an executable that holds a bundle", failed());
+    ensure!(
+        status.is_file(),
+        "{}: it is not a regular file; name an executable that holds a bundle",
+        failed()
+    );
     let file = map_file(path)?;
     let bundle = Bundle::find(&file).map_err(|error| {
         let remedy = match error {
@@ -48,8 +52,13 @@ pub fn open<T>(path: &Path, work: impl FnOnce(&Reader) -> Result<T>) -> Result<T
         };
         anyhow!("{}: {error}; {remedy}", failed())
     })?;
-    let items = index::check(&bundle).map_err(|error| anyhow!("{}: {error}; {GET_A_NEW_COPY}", failed()))?;
-    work(&Reader { file: &file, bundle: &bundle, items })
+    let items = index::check(&bundle)
+        .map_err(|error| anyhow!("{}: {error}; {GET_A_NEW_COPY}", failed()))?;
+    work(&Reader {
+        file: &file,
+        bundle: &bundle,
+        items,
+    })
 }
 
 impl<'a> Reader<'a> {
@@ -59,16 +68,23 @@ impl<'a> Reader<'a> {
 
     /// The file at `path`, through any links.
     pub fn file_at(&self, path: &[u8]) -> Option<&Item<'a>> {
-        self.bundle.get(path).ok()?.filter(|entry| entry.is_file()).map(|entry| &self.items[entry.id() as usize])
+        self.bundle
+            .get(path)
+            .ok()?
+            .filter(|entry| entry.is_file())
+            .map(|entry| &self.items[entry.id() as usize])
     }
 
     /// A file's contents, not yet checked against their hash.
     pub fn stream(&self, entry: Entry<'a>) -> io::Result<impl Read + use<'a>> {
         let stream: Box<dyn Read> = match entry.kind() {
-            Kind::File(Codec::Zstd | Codec::ZstdChunks) => Box::new(Decoder::with_buffer(entry.stored())?),
-            Kind::File(Codec::ZstdDictionary) => {
-                Box::new(Decoder::with_dictionary(entry.stored(), self.bundle.dictionary())?)
+            Kind::File(Codec::Zstd | Codec::ZstdChunks) => {
+                Box::new(Decoder::with_buffer(entry.stored())?)
             }
+            Kind::File(Codec::ZstdDictionary) => Box::new(Decoder::with_dictionary(
+                entry.stored(),
+                self.bundle.dictionary(),
+            )?),
             _ => Box::new(entry.stored()),
         };
         // One byte more shows that there is too much, without unpacking all of it.
@@ -78,8 +94,16 @@ impl<'a> Reader<'a> {
     /// Streams a file's contents, and fails at the end unless they were intact.
     pub fn copy(&self, item: &Item<'a>, output: &mut dyn Write) -> Result<()> {
         let entry = item.entry;
-        let damaged = || anyhow!("the contents of `{}` are damaged; {GET_A_NEW_COPY}", printable(&item.path));
-        let (mut stream, mut hasher) = (self.stream(entry).map_err(|_| damaged())?, blake3::Hasher::new());
+        let damaged = || {
+            anyhow!(
+                "the contents of `{}` are damaged; {GET_A_NEW_COPY}",
+                printable(&item.path)
+            )
+        };
+        let (mut stream, mut hasher) = (
+            self.stream(entry).map_err(|_| damaged())?,
+            blake3::Hasher::new(),
+        );
         let mut buffer = vec![0; entry.size().clamp(1, 256 << 10) as usize];
         while let length @ 1.. = stream.read(&mut buffer).map_err(|_| damaged())? {
             hasher.update(&buffer[..length]);
@@ -94,7 +118,11 @@ impl<'a> Reader<'a> {
     /// The contents of a file that is expected to be small.
     pub fn text(&self, item: &Item<'a>) -> Result<String> {
         const LARGEST: u64 = 64 << 20;
-        ensure!(item.entry.size() <= LARGEST, "a file is too large to be metadata: `{}`", printable(&item.path));
+        ensure!(
+            item.entry.size() <= LARGEST,
+            "a file is too large to be metadata: `{}`",
+            printable(&item.path)
+        );
         let mut bytes = Vec::new();
         self.copy(item, &mut bytes)?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
@@ -103,14 +131,17 @@ impl<'a> Reader<'a> {
 
 /// Decompressing from start to end skips the table, but a running bundle seeks with it.
 fn has_true_chunk_table(entry: Entry) -> bool {
-    let Some(size) = entry.chunk_size() else { return false };
+    let Some(size) = entry.chunk_size() else {
+        return false;
+    };
     let (mut rest, mut lengths) = (entry.stored(), Vec::new());
     while let Ok(length @ 1..) = zstd::zstd_safe::find_frame_compressed_size(rest) {
         lengths.push(length as u64);
         rest = rest.get(length..).unwrap_or_default();
     }
     let frames = lengths.get(1..).unwrap_or_default();
-    frames.len() as u64 == entry.size().div_ceil(size.bytes()) && entry.stored().starts_with(&size.table(frames))
+    frames.len() as u64 == entry.size().div_ceil(size.bytes())
+        && entry.stored().starts_with(&size.table(frames))
 }
 
 pub fn verify(path: &Path, report: &Report) -> Result<()> {
@@ -125,10 +156,19 @@ pub fn verify(path: &Path, report: &Report) -> Result<()> {
         drop(phase);
         if let Some(first) = failures.first() {
             failures.iter().for_each(|failure| report.detail(failure));
-            bail!("{} of {} files in `{}` failed: {first}", failures.len(), files.len(), path.display());
+            bail!(
+                "{} of {} files in `{}` failed: {first}",
+                failures.len(),
+                files.len(),
+                path.display()
+            );
         }
         let size = DecimalBytes(files.iter().map(|item| item.entry.size()).sum());
-        report.status(format_args!("Verified {} files ({size}) in `{}`", files.len(), path.display()));
+        report.status(format_args!(
+            "Verified {} files ({size}) in `{}`",
+            files.len(),
+            path.display()
+        ));
         Ok(())
     })
 }

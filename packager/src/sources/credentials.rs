@@ -43,7 +43,10 @@ static EXEMPT: LazyLock<GlobSet> = LazyLock::new(|| globs(HARMLESS));
 fn globs(patterns: &[&str]) -> GlobSet {
     let mut set = GlobSetBuilder::new();
     for pattern in patterns {
-        let glob = GlobBuilder::new(&format!("**/{pattern}")).literal_separator(true).case_insensitive(true).build();
+        let glob = GlobBuilder::new(&format!("**/{pattern}"))
+            .literal_separator(true)
+            .case_insensitive(true)
+            .build();
         set.add(glob.expect("the patterns are constants"));
     }
     set.build().expect("the patterns are constants")
@@ -53,7 +56,10 @@ fn globs(patterns: &[&str]) -> GlobSet {
 pub fn is_credential(path: &Path, root: &Path) -> bool {
     let is_suspect = |name: &Path| SUSPECT.is_match(name) && !EXEMPT.is_match(name);
     // The root's own name counts, in case it is `.ssh`.
-    let name = root.parent().and_then(|parent| path.strip_prefix(parent).ok()).unwrap_or(path);
+    let name = root
+        .parent()
+        .and_then(|parent| path.strip_prefix(parent).ok())
+        .unwrap_or(path);
     is_suspect(name)
         || path.read_link().is_ok_and(|target| is_suspect(&target))
         // The build reports a file that cannot be read when it comes to bundle it.
@@ -63,7 +69,14 @@ pub fn is_credential(path: &Path, root: &Path) -> bool {
 fn read_if_small(path: &Path) -> std::io::Result<Vec<u8>> {
     let mut file = fs_err::File::open(path)?;
     let length = file.metadata()?.len();
-    let mut contents = vec![0; if length <= LARGEST_SEARCHED { length as usize } else { 0 }];
+    let mut contents = vec![
+        0;
+        if length <= LARGEST_SEARCHED {
+            length as usize
+        } else {
+            0
+        }
+    ];
     file.read_exact(&mut contents)?;
     Ok(contents)
 }
@@ -77,7 +90,10 @@ fn holds_private_key(contents: &[u8]) -> bool {
         if rest.starts_with(b"-----") || rest.starts_with(b" BLOCK-----") {
             // An encrypted key has a few lines of parameters first.
             let start = &rest[..rest.len().min(250)];
-            if start.split(|byte| !is_digit(byte)).any(|digits| digits.len() >= KEY_DIGITS) {
+            if start
+                .split(|byte| !is_digit(byte))
+                .any(|digits| digits.len() >= KEY_DIGITS)
+            {
                 return true;
             }
         }

@@ -13,17 +13,33 @@ pub struct GitIgnored {
 impl GitIgnored {
     /// Gives nothing if all of `source` is ignored: whoever names a directory of generated files wants them.
     pub fn for_source(source: &Path, base: &Path) -> Option<Self> {
-        let repository = source.ancestors().find(|directory| directory.join(".git").exists());
-        let root = repository.unwrap_or(if source.starts_with(base) { base } else { source });
+        let repository = source
+            .ancestors()
+            .find(|directory| directory.join(".git").exists());
+        let root = repository.unwrap_or(if source.starts_with(base) {
+            base
+        } else {
+            source
+        });
         let mut builder = WalkBuilder::new(root);
-        builder.hidden(false).ignore(false).parents(false).require_git(false).current_dir(root);
-        let mut ignored = Self { root: root.to_owned(), rules: builder.build_matchers().pop()? };
+        builder
+            .hidden(false)
+            .ignore(false)
+            .parents(false)
+            .require_git(false)
+            .current_dir(root);
+        let mut ignored = Self {
+            root: root.to_owned(),
+            rules: builder.build_matchers().pop()?,
+        };
         (!ignored.contains(source, true)).then_some(ignored)
     }
 
     pub fn contains(&mut self, path: &Path, is_directory: bool) -> bool {
         match path.strip_prefix(&self.root) {
-            Ok(path) if !path.as_os_str().is_empty() => self.rules.matched(path, is_directory).is_ignore(),
+            Ok(path) if !path.as_os_str().is_empty() => {
+                self.rules.matched(path, is_directory).is_ignore()
+            }
             _ => false,
         }
     }
@@ -33,6 +49,12 @@ impl GitIgnored {
         if !self.contains(file, false) {
             return None;
         }
-        Some(file.ancestors().skip(1).take_while(|directory| self.contains(directory, true)).last().unwrap_or(file))
+        Some(
+            file.ancestors()
+                .skip(1)
+                .take_while(|directory| self.contains(directory, true))
+                .last()
+                .unwrap_or(file),
+        )
     }
 }

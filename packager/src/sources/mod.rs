@@ -12,7 +12,14 @@ pub use self::selection::Selection;
 use crate::text::printable;
 
 const VERSION_CONTROL: [&str; 6] = [".git", ".hg", ".svn", ".bzr", ".jj", "CVS"];
-const CACHES: [&str; 6] = [".tox", ".nox", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".ipynb_checkpoints"];
+const CACHES: [&str; 6] = [
+    ".tox",
+    ".nox",
+    ".mypy_cache",
+    ".pytest_cache",
+    ".ruff_cache",
+    ".ipynb_checkpoints",
+];
 
 /// Why a file or directory stays out of the bundle unless `include` names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,7 +63,15 @@ pub fn list(paths: impl IntoIterator<Item = impl AsRef<Path>>, base: &Path, most
     let mut paths = paths.into_iter();
     for path in paths.by_ref().take(most) {
         let path = path.as_ref();
-        names.push(format!("`{}`", printable(path.strip_prefix(base).unwrap_or(path).as_os_str().as_encoded_bytes())));
+        names.push(format!(
+            "`{}`",
+            printable(
+                path.strip_prefix(base)
+                    .unwrap_or(path)
+                    .as_os_str()
+                    .as_encoded_bytes()
+            )
+        ));
     }
     match paths.count() {
         0 => names.join(", "),

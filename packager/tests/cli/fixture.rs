@@ -62,9 +62,16 @@ Sizes (`exclude` under `[bundle]` drops any path without a *)
 #[test]
 fn inspect_writes_json_a_bill_of_materials_and_licences() {
     let sandbox = holding(FIXTURE);
-    let summary = json(&sandbox.run("inspect bundle --json --all --sbom sbom.json --licenses licenses.txt"));
-    assert_eq!(summary["entry_point"], json!({ "kind": "script", "name": "app/main.py" }));
-    assert_eq!(summary["host"]["libraries"], json!({ "libtinfo.so.6": ["lib/libreadline.so.8"] }));
+    let summary =
+        json(&sandbox.run("inspect bundle --json --all --sbom sbom.json --licenses licenses.txt"));
+    assert_eq!(
+        summary["entry_point"],
+        json!({ "kind": "script", "name": "app/main.py" })
+    );
+    assert_eq!(
+        summary["host"]["libraries"],
+        json!({ "libtinfo.so.6": ["lib/libreadline.so.8"] })
+    );
     assert_eq!(summary["sizes"].as_array().unwrap().len(), 18);
     assert_eq!(summary["sizes"][11]["path"], r#"app/\u{1b}[31m<"\xff"#);
 
@@ -73,11 +80,20 @@ fn inspect_writes_json_a_bill_of_materials_and_licences() {
         "type": "library", "bom-ref": "3-Demo_Pkg", "name": "Demo_Pkg", "version": "1.0+local",
         "purl": "pkg:pypi/demo-pkg@1.0%2Blocal", "licenses": [{ "license": { "name": "MIT" } }],
     });
-    assert_eq!((&sbom["bomFormat"], &sbom["components"][2]), (&json!("CycloneDX"), &package));
-    assert_eq!(sbom["dependencies"][0]["dependsOn"], json!(["1-CPython", "2-readline", "3-Demo_Pkg"]));
+    assert_eq!(
+        (&sbom["bomFormat"], &sbom["components"][2]),
+        (&json!("CycloneDX"), &package)
+    );
+    assert_eq!(
+        sbom["dependencies"][0]["dependsOn"],
+        json!(["1-CPython", "2-readline", "3-Demo_Pkg"])
+    );
 
     let licenses = sandbox.read("licenses.txt");
-    let lines: Vec<_> = licenses.lines().filter(|line| !line.is_empty() && !line.starts_with('=')).collect();
+    let lines: Vec<_> = licenses
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('='))
+        .collect();
     let expected = "Third-party software in fixture|CPython 3.13.1 (Python-2.0)|The terms of CPython.|\
         readline 8.2 (GPL-3.0-only)|The terms of readline.|Demo_Pkg 1.0+local (MIT)|The terms of the demo.";
     assert_eq!(lines.join("|"), expected);
@@ -87,23 +103,40 @@ fn inspect_writes_json_a_bill_of_materials_and_licences() {
 fn verify_passes_wherever_the_bundle_starts() {
     let embedded = [&[7; 8192], FIXTURE, b"more of the program"].concat();
     for bytes in [FIXTURE, &embedded] {
-        assert_eq!(holding(bytes).run("verify bundle"), "exit 0\nVerified 9 files (1.05 MB) in `bundle`\n");
+        assert_eq!(
+            holding(bytes).run("verify bundle"),
+            "exit 0\nVerified 9 files (1.05 MB) in `bundle`\n"
+        );
     }
 }
 
 #[test]
 fn extract_restores_every_kind_of_entry() {
     let sandbox = holding(FIXTURE);
-    assert_eq!(sandbox.run("extract bundle new/out"), "exit 0\nExtracted 9 files to `new/out`\n");
-    let (app, read) = (sandbox.root.join("new/out/app"), |name| sandbox.read(&format!("new/out/{name}")));
+    assert_eq!(
+        sandbox.run("extract bundle new/out"),
+        "exit 0\nExtracted 9 files to `new/out`\n"
+    );
+    let (app, read) = (sandbox.root.join("new/out/app"), |name| {
+        sandbox.read(&format!("new/out/{name}"))
+    });
     assert_eq!(read("app/main.py"), "print('hello')\n");
-    assert_eq!(std::fs::read(app.join(std::ffi::OsStr::from_bytes(b"\x1b[31m<\"\xff"))).unwrap(), b"print('hello')\n");
+    assert_eq!(
+        std::fs::read(app.join(std::ffi::OsStr::from_bytes(b"\x1b[31m<\"\xff"))).unwrap(),
+        b"print('hello')\n"
+    );
     assert_eq!(read("app/nothing"), "");
     assert!(read("app/large.txt") == "0123456789abcdef".repeat(65537));
     assert_eq!(read("app/link/LICENSE.txt"), "The terms of CPython.\n");
-    assert!(read("app/link/site-packages/demo_pkg-1.0.dist-info/METADATA").contains("\nName: Demo_Pkg\n"));
+    assert!(
+        read("app/link/site-packages/demo_pkg-1.0.dist-info/METADATA")
+            .contains("\nName: Demo_Pkg\n")
+    );
     assert!(read(".packager/inventory.json").starts_with(r#"[{"name":"readline""#));
-    assert_eq!(app.join("link").read_link().unwrap().to_str(), Some("../lib/python3.13"));
+    assert_eq!(
+        app.join("link").read_link().unwrap().to_str(),
+        Some("../lib/python3.13")
+    );
     assert_eq!(app.join("empty").read_dir().unwrap().count(), 0);
     let is_executable = |name| app.join(name).metadata().unwrap().permissions().mode() & 0o100 != 0;
     assert!(is_executable("main.py") && !is_executable("large.txt"));

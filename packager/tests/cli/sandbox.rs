@@ -18,7 +18,10 @@ impl Sandbox {
             std::fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();
             std::fs::write(root.join(name), text).unwrap();
         }
-        Self { root, _directory: directory }
+        Self {
+            root,
+            _directory: directory,
+        }
     }
 
     pub fn link_python(&self, name: &str) {
@@ -32,20 +35,33 @@ impl Sandbox {
 
     pub fn run_with(&self, arguments: &str, variables: &[(&str, &str)]) -> String {
         let mut command = Command::new(env!("CARGO_BIN_EXE_packager"));
-        command.args(arguments.split(' ')).current_dir(&self.root).env_clear();
+        command
+            .args(arguments.split(' '))
+            .current_dir(&self.root)
+            .env_clear();
         command.env("HOME", &self.root).env("PATH", &self.root);
         command
-            .env("PACKAGER_PYTHON_MIRROR", format!("file://{}", self.root.display()))
+            .env(
+                "PACKAGER_PYTHON_MIRROR",
+                format!("file://{}", self.root.display()),
+            )
             .envs(variables.iter().copied());
         let output = command.output().unwrap();
         let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        format!("exit {}\n{}", output.status.code().unwrap(), text.replace(self.root.to_str().unwrap(), "[ROOT]"))
+        format!(
+            "exit {}\n{}",
+            output.status.code().unwrap(),
+            text.replace(self.root.to_str().unwrap(), "[ROOT]")
+        )
     }
 
     /// Runs a command that builds, with a real Python and a cache that the tests share.
     pub fn run_with_python(&self, arguments: &str) -> String {
         let python = std::env::var("PACKAGER_PYTHON").unwrap_or_else(|_| python_on_path());
-        let (path, cache) = (std::env::var("PATH").unwrap(), concat!(env!("CARGO_TARGET_TMPDIR"), "/cache"));
+        let (path, cache) = (
+            std::env::var("PATH").unwrap(),
+            concat!(env!("CARGO_TARGET_TMPDIR"), "/cache"),
+        );
         // The baseline must have bytecode whatever the user's environment says.
         let variables = [
             ("PACKAGER_PYTHON", &*python),
@@ -63,11 +79,20 @@ impl Sandbox {
 
 /// The JSON that a successful command printed.
 pub fn json(output: &str) -> serde_json::Value {
-    let printed = output.strip_prefix("exit 0\n").unwrap_or_else(|| panic!("{output}"));
-    serde_json::Deserializer::from_str(printed).into_iter().next().unwrap().unwrap()
+    let printed = output
+        .strip_prefix("exit 0\n")
+        .unwrap_or_else(|| panic!("{output}"));
+    serde_json::Deserializer::from_str(printed)
+        .into_iter()
+        .next()
+        .unwrap()
+        .unwrap()
 }
 
 fn python_on_path() -> String {
-    let output = Command::new("python3").args(["-c", "import sys; print(end=sys.executable)"]).output().unwrap();
+    let output = Command::new("python3")
+        .args(["-c", "import sys; print(end=sys.executable)"])
+        .output()
+        .unwrap();
     String::from_utf8(output.stdout).unwrap()
 }

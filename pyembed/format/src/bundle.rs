@@ -36,9 +36,14 @@ impl<'a> Bundle<'a> {
             return Err(damaged);
         }
         let bytes = slice(bytes, 0, header.length.get()).ok_or(Error::Truncated)?;
-        let records = <[Record]>::ref_from_bytes(header.records.of(bytes).ok_or(damaged)?).map_err(|_| damaged)?;
-        let hashes = <[Hash]>::ref_from_bytes(header.hashes.of(bytes).ok_or(damaged)?).map_err(|_| damaged)?;
-        if records.is_empty() || records.len() != hashes.len() || u32::try_from(records.len()).is_err() {
+        let records = <[Record]>::ref_from_bytes(header.records.of(bytes).ok_or(damaged)?)
+            .map_err(|_| damaged)?;
+        let hashes = <[Hash]>::ref_from_bytes(header.hashes.of(bytes).ok_or(damaged)?)
+            .map_err(|_| damaged)?;
+        if records.is_empty()
+            || records.len() != hashes.len()
+            || u32::try_from(records.len()).is_err()
+        {
             return Err(damaged);
         }
         Ok(Self {
@@ -59,7 +64,10 @@ impl<'a> Bundle<'a> {
     pub fn find(file: &'a [u8]) -> Result<Self> {
         let pages = (0..file.len()).step_by(crate::PAGE_SIZE as usize);
         let mut first_error = Error::NotABundle;
-        for opened in pages.filter_map(|offset| file.get(offset..)).map(Self::open) {
+        for opened in pages
+            .filter_map(|offset| file.get(offset..))
+            .map(Self::open)
+        {
             match opened {
                 Ok(bundle) => return Ok(bundle),
                 Err(error) if first_error == Error::NotABundle => first_error = error,
@@ -127,7 +135,10 @@ impl<'a> Bundle<'a> {
     /// Checks every record now, which spares later look-ups the checksums.
     pub fn with_checked_index(self) -> Result<Self> {
         self.entries().try_for_each(|entry| entry.map(drop))?;
-        Ok(Self { checksums_hold: true, ..self })
+        Ok(Self {
+            checksums_hold: true,
+            ..self
+        })
     }
 
     /// The entry at a relative path with `/` between its names. Links are followed.
@@ -144,7 +155,11 @@ impl<'a> Bundle<'a> {
         let text = slice(self.names, record.name_offset.get().into(), text_length)?;
         let count = u64::from(self.entry_count());
         // Parents come before their children, so that no walk in either direction can loop.
-        let in_order = if id == 0 { kind == Kind::Directory } else { record.parent.get() < id };
+        let in_order = if id == 0 {
+            kind == Kind::Directory
+        } else {
+            record.parent.get() < id
+        };
         let in_bounds = match kind {
             Kind::Directory => start > u64::from(id) && start.checked_add(size)? <= count,
             Kind::Link => start < count,
@@ -154,6 +169,12 @@ impl<'a> Bundle<'a> {
             }
         };
         let intact = self.checksums_hold || record.checksum == record.expected_checksum(id, text);
-        (in_order && in_bounds && intact).then_some(Entry { bundle: self, id, record, kind, text })
+        (in_order && in_bounds && intact).then_some(Entry {
+            bundle: self,
+            id,
+            record,
+            kind,
+            text,
+        })
     }
 }

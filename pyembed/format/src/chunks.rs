@@ -48,7 +48,9 @@ impl<'a> Entry<'a> {
             return None;
         }
         let first_byte = self.stored().first()?;
-        Some(ChunkSize { halvings: first_byte & 0xf })
+        Some(ChunkSize {
+            halvings: first_byte & 0xf,
+        })
     }
 
     /// The zstd frames of `count` chunks from the one numbered `first`. `None` if the table is damaged.

@@ -14,14 +14,26 @@ const DAMAGED: Error = Error::Damaged("compressed data");
 
 impl Entry<'_> {
     /// Fills `output`, which must have the file's size, with its contents.
-    pub fn read_into(self, output: &mut [MaybeUninit<u8>], workspace: &mut Workspace) -> Result<()> {
+    pub fn read_into(
+        self,
+        output: &mut [MaybeUninit<u8>],
+        workspace: &mut Workspace,
+    ) -> Result<()> {
         let stored = self.stored();
         match self.kind {
-            Kind::File(Codec::Zstd | Codec::ZstdChunks) => decompress(stored, &[], output, workspace),
-            Kind::File(Codec::ZstdDictionary) => decompress(stored, self.bundle.dictionary(), output, workspace),
+            Kind::File(Codec::Zstd | Codec::ZstdChunks) => {
+                decompress(stored, &[], output, workspace)
+            }
+            Kind::File(Codec::ZstdDictionary) => {
+                decompress(stored, self.bundle.dictionary(), output, workspace)
+            }
             Kind::File(Codec::Raw) if stored.len() == output.len() => {
                 // SAFETY: the lengths are equal, and a shared and an exclusive slice cannot overlap.
-                unsafe { stored.as_ptr().copy_to_nonoverlapping(output.as_mut_ptr().cast(), stored.len()) };
+                unsafe {
+                    stored
+                        .as_ptr()
+                        .copy_to_nonoverlapping(output.as_mut_ptr().cast(), stored.len())
+                };
                 Ok(())
             }
             _ => Err(DAMAGED),
@@ -29,7 +41,12 @@ impl Entry<'_> {
     }
 
     /// Fills `output` from a [`Codec::ZstdChunks`] file. The range from `offset` must be made of whole chunks.
-    pub fn read_chunks(self, offset: u64, output: &mut [MaybeUninit<u8>], workspace: &mut Workspace) -> Result<()> {
+    pub fn read_chunks(
+        self,
+        offset: u64,
+        output: &mut [MaybeUninit<u8>],
+        workspace: &mut Workspace,
+    ) -> Result<()> {
         let size = self.chunk_size().ok_or(DAMAGED)?.bytes() as usize;
         let frames = self.chunk_frames(offset as usize / size, output.len().div_ceil(size));
         decompress(frames.ok_or(DAMAGED)?, &[], output, workspace)
@@ -44,7 +61,8 @@ fn decompress(
 ) -> Result<()> {
     // SAFETY: each pointer is passed with the length of its slice, and the workspace is aligned to 8.
     let written = unsafe {
-        let context = zstd_sys::ZSTD_initStaticDCtx(workspace.as_mut_ptr().cast(), size_of_val(workspace));
+        let context =
+            zstd_sys::ZSTD_initStaticDCtx(workspace.as_mut_ptr().cast(), size_of_val(workspace));
         if context.is_null() {
             return Err(DAMAGED);
         }
@@ -59,5 +77,9 @@ fn decompress(
         )
     };
     // zstd's error codes are near `usize::MAX`, which no slice's length is.
-    if written == output.len() { Ok(()) } else { Err(DAMAGED) }
+    if written == output.len() {
+        Ok(())
+    } else {
+        Err(DAMAGED)
+    }
 }

@@ -107,7 +107,10 @@ impl Segment {
 
 impl Dynamic {
     pub fn new(tag: u64, value: u64) -> Self {
-        Self { tag: tag.into(), value: value.into() }
+        Self {
+            tag: tag.into(),
+            value: value.into(),
+        }
     }
 }
 
@@ -152,18 +155,32 @@ impl<'a> Elf<'a> {
         let length = u64::from(header.segment_count.get()) * size_of::<Segment>() as u64;
         let table = slice(bytes, header.segments_offset.get(), length);
         let segments = table.and_then(|table| <[Segment]>::ref_from_bytes(table).ok());
-        Ok((header, segments.ok_or("program headers lie outside the file")?))
+        Ok((
+            header,
+            segments.ok_or("program headers lie outside the file")?,
+        ))
     }
 
     /// Fails with words like those of `ld.so`.
     pub fn parse(bytes: &'a [u8]) -> Result<Self, &'static str> {
         let (header, segments) = Self::headers(bytes)?;
-        let mut elf = Self { bytes, header, segments, dynamic: &[], strings: &[] };
+        let mut elf = Self {
+            bytes,
+            header,
+            segments,
+            dynamic: &[],
+            strings: &[],
+        };
         elf.check_loads()?;
         if let Some(segment) = elf.segment(PT_DYNAMIC) {
-            let table = elf.at(segment.address.get()).ok_or("dynamic section lies outside the file")?;
+            let table = elf
+                .at(segment.address.get())
+                .ok_or("dynamic section lies outside the file")?;
             let table = <[Dynamic]>::ref_from_prefix(table).map_or(&[][..], |(table, _)| table);
-            elf.dynamic = table.split(|entry| entry.tag == DT_NULL).next().unwrap_or_default();
+            elf.dynamic = table
+                .split(|entry| entry.tag == DT_NULL)
+                .next()
+                .unwrap_or_default();
             elf.strings = elf.string_table().unwrap_or_default();
         }
         if elf.needed().any(<[u8]>::is_empty) {
@@ -177,7 +194,8 @@ impl<'a> Elf<'a> {
         for load in self.loads() {
             let (offset, address) = (load.offset.get(), load.address.get());
             // A segment that is all zeros reads nothing, and `strip` may leave its offset past the end.
-            let is_in_file = load.file_size == 0 || slice(self.bytes, offset, load.file_size.get()).is_some();
+            let is_in_file =
+                load.file_size == 0 || slice(self.bytes, offset, load.file_size.get()).is_some();
             let fits = is_in_file
                 && load.file_size <= load.memory_size
                 && address.max(load.memory_size.get()).max(offset) < ADDRESS_LIMIT;
@@ -201,7 +219,9 @@ impl<'a> Elf<'a> {
     }
 
     pub fn loads(&self) -> impl Iterator<Item = &'a Segment> + use<'a> {
-        self.segments.iter().filter(|segment| segment.kind == PT_LOAD)
+        self.segments
+            .iter()
+            .filter(|segment| segment.kind == PT_LOAD)
     }
 
     pub fn segment(&self, kind: u32) -> Option<&'a Segment> {
@@ -211,7 +231,10 @@ impl<'a> Elf<'a> {
     /// The length of the part of the file that is needed to run it.
     pub fn loaded_length(&self) -> u64 {
         let headers_end = self.header.segments_offset.get() + size_of_val(self.segments) as u64;
-        let end = self.loads().map(|load| load.offset.get() + load.file_size.get()).fold(headers_end, u64::max);
+        let end = self
+            .loads()
+            .map(|load| load.offset.get() + load.file_size.get())
+            .fold(headers_end, u64::max);
         end.min(self.bytes.len() as u64)
     }
 
@@ -220,27 +243,37 @@ impl<'a> Elf<'a> {
     /// That may be more than one segment: patchelf grows a fixed-address program downwards, and lays its tables
     /// out across the old start.
     pub fn locate(&self, address: u64) -> Option<(u64, u64)> {
-        let mut loads = self.loads().skip_while(|load| !(load.address.get()..load.data_end()).contains(&address));
+        let mut loads = self
+            .loads()
+            .skip_while(|load| !(load.address.get()..load.data_end()).contains(&address));
         let first = loads.next()?;
         let displacement = |load: &Segment| load.address.get().wrapping_sub(load.offset.get());
         let mut last = first;
         for next in loads {
-            let touches = last.file_size == last.memory_size && next.address.get() <= page_ceiling(last.data_end());
+            let touches = last.file_size == last.memory_size
+                && next.address.get() <= page_ceiling(last.data_end());
             if !touches || next.file_size == 0 || displacement(next) != displacement(first) {
                 break;
             }
             last = next;
         }
-        Some((address.wrapping_sub(displacement(first)), last.data_end() - address))
+        Some((
+            address.wrapping_sub(displacement(first)),
+            last.data_end() - address,
+        ))
     }
 
     /// The bytes from an address on, as far as [`Self::locate`] says.
     pub fn at(&self, address: u64) -> Option<&'a [u8]> {
-        self.locate(address).and_then(|(offset, length)| slice(self.bytes, offset, length))
+        self.locate(address)
+            .and_then(|(offset, length)| slice(self.bytes, offset, length))
     }
 
     pub fn values(&self, tag: u64) -> impl Iterator<Item = u64> + use<'a> {
-        self.dynamic.iter().filter(move |entry| entry.tag == tag).map(|entry| entry.value.get())
+        self.dynamic
+            .iter()
+            .filter(move |entry| entry.tag == tag)
+            .map(|entry| entry.value.get())
     }
 
     /// Of a repeated tag, `ld.so` takes the last.
@@ -259,26 +292,38 @@ impl<'a> Elf<'a> {
     }
 
     pub fn needed(self) -> impl Iterator<Item = &'a [u8]> {
-        self.values(DT_NEEDED).map(move |offset| self.string(offset))
+        self.values(DT_NEEDED)
+            .map(move |offset| self.string(offset))
     }
 
     /// The directories in which the file asks for its libraries to be looked up.
     pub fn search_path(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        let path = self.text(DT_RUNPATH).or(self.text(DT_RPATH)).unwrap_or_default();
-        path.split(|&byte| byte == b':').filter(|directory| !directory.is_empty())
+        let path = self
+            .text(DT_RUNPATH)
+            .or(self.text(DT_RPATH))
+            .unwrap_or_default();
+        path.split(|&byte| byte == b':')
+            .filter(|directory| !directory.is_empty())
     }
 
     /// The program that loads this executable.
     pub fn interpreter(&self) -> Option<&'a [u8]> {
         let segment = self.segment(PT_INTERP)?;
-        slice(self.bytes, segment.offset.get(), segment.file_size.get())?.split(|&byte| byte == 0).next()
+        slice(self.bytes, segment.offset.get(), segment.file_size.get())?
+            .split(|&byte| byte == 0)
+            .next()
     }
 
     /// Each library of which certain versions are needed, with those versions.
-    pub fn needs(&self) -> impl Iterator<Item = (Need, impl Iterator<Item = NeededVersion> + use<'a>)> + use<'a> {
+    pub fn needs(
+        &self,
+    ) -> impl Iterator<Item = (Need, impl Iterator<Item = NeededVersion> + use<'a>)> + use<'a> {
         let table = self.value(DT_VERNEED).and_then(|address| self.at(address));
         chain(table, |need: &Need| need.next).map(|(need, rest)| {
-            let versions = chain(rest.get(need.first.get() as usize..), |version: &NeededVersion| version.next);
+            let versions = chain(
+                rest.get(need.first.get() as usize..),
+                |version: &NeededVersion| version.next,
+            );
             (need, versions.map(|(version, _)| version))
         })
     }
@@ -286,15 +331,22 @@ impl<'a> Elf<'a> {
     /// Each version that the file defines, with its name.
     pub fn definitions(self) -> impl Iterator<Item = (Definition, &'a [u8])> {
         let table = self.value(DT_VERDEF).and_then(|address| self.at(address));
-        chain(table, |definition: &Definition| definition.next).filter_map(move |(definition, rest)| {
-            let (name, _) = DefinitionName::read_from_prefix(rest.get(definition.first.get() as usize..)?).ok()?;
-            Some((definition, self.string(name.name.get().into())))
-        })
+        chain(table, |definition: &Definition| definition.next).filter_map(
+            move |(definition, rest)| {
+                let (name, _) =
+                    DefinitionName::read_from_prefix(rest.get(definition.first.get() as usize..)?)
+                        .ok()?;
+                Some((definition, self.string(name.name.get().into())))
+            },
+        )
     }
 }
 
 /// Follows a list in which each record gives the distance to the next. Yields each with the bytes from its start.
-fn chain<T: FromBytes>(mut rest: Option<&[u8]>, next: fn(&T) -> U32) -> impl Iterator<Item = (T, &[u8])> {
+fn chain<T: FromBytes>(
+    mut rest: Option<&[u8]>,
+    next: fn(&T) -> U32,
+) -> impl Iterator<Item = (T, &[u8])> {
     let records = core::iter::from_fn(move || {
         let bytes = rest?;
         let (record, _) = T::read_from_prefix(bytes).ok()?;

@@ -24,7 +24,9 @@ impl<'a> Entry<'a> {
 
     /// The last component of the path; empty for the root.
     pub fn name(self) -> &'a [u8] {
-        self.text.get(..self.record.name_length.get().into()).unwrap_or_default()
+        self.text
+            .get(..self.record.name_length.get().into())
+            .unwrap_or_default()
     }
 
     /// What this is.
@@ -59,7 +61,9 @@ impl<'a> Entry<'a> {
 
     /// A file's contents as they are stored; empty for other entries.
     pub fn stored(self) -> &'a [u8] {
-        slice(self.bundle.bytes, self.offset(), self.record.stored.get()).filter(|_| self.is_file()).unwrap_or_default()
+        slice(self.bundle.bytes, self.offset(), self.record.stored.get())
+            .filter(|_| self.is_file())
+            .unwrap_or_default()
     }
 
     /// A file's contents, unless they are compressed.
@@ -74,7 +78,9 @@ impl<'a> Entry<'a> {
 
     /// What `readlink` gives for a link; empty for other entries.
     pub fn link_text(self) -> &'a [u8] {
-        self.text.get(self.record.name_length.get().into()..).unwrap_or_default()
+        self.text
+            .get(self.record.name_length.get().into()..)
+            .unwrap_or_default()
     }
 
     /// What a link finally leads to, or the entry itself.
@@ -83,19 +89,34 @@ impl<'a> Entry<'a> {
             return Ok(self);
         }
         let target = self.bundle.entry(self.record.start.get() as u32)?;
-        if target.kind == Kind::Link { Err(Error::Damaged("index")) } else { Ok(target) }
+        if target.kind == Kind::Link {
+            Err(Error::Damaged("index"))
+        } else {
+            Ok(target)
+        }
     }
 
     /// The directory that holds this entry, unless it is the root.
     pub fn parent(self) -> Result<Option<Self>> {
-        if self.id == 0 { Ok(None) } else { self.bundle.entry(self.record.parent.get()).map(Some) }
+        if self.id == 0 {
+            Ok(None)
+        } else {
+            self.bundle.entry(self.record.parent.get()).map(Some)
+        }
     }
 
     /// A directory's entries in the order of their names, unlisted ones too.
     pub fn children(self) -> Children<'a> {
         let first = self.record.start.get() as u32;
-        let ids = if self.is_directory() { first..first + self.size() as u32 } else { 0..0 };
-        Children { bundle: self.bundle, ids }
+        let ids = if self.is_directory() {
+            first..first + self.size() as u32
+        } else {
+            0..0
+        };
+        Children {
+            bundle: self.bundle,
+            ids,
+        }
     }
 
     /// The children from the first whose name is not less than `name`.
@@ -115,14 +136,23 @@ impl<'a> Entry<'a> {
 
     /// The child with this name. A link is not followed.
     pub fn child(self, name: &[u8]) -> Result<Option<Self>> {
-        Ok(self.children_from(name)?.next().transpose()?.filter(|child| child.name() == name))
+        Ok(self
+            .children_from(name)?
+            .next()
+            .transpose()?
+            .filter(|child| child.name() == name))
     }
 
     /// The entry at a path below this one. Links are followed; `.` and `..` are names like any other.
     pub fn descend(self, path: &[u8]) -> Result<Option<Self>> {
         let mut entry = self;
-        for name in path.split(|&byte| byte == b'/').filter(|name| !name.is_empty()) {
-            let Some(child) = entry.child(name)? else { return Ok(None) };
+        for name in path
+            .split(|&byte| byte == b'/')
+            .filter(|name| !name.is_empty())
+        {
+            let Some(child) = entry.child(name)? else {
+                return Ok(None);
+            };
             entry = child.follow()?;
         }
         Ok(Some(entry))
@@ -132,8 +162,14 @@ impl<'a> Entry<'a> {
     pub fn path_in<'b>(self, prefix: &[u8], buffer: &'b mut [u8]) -> Result<&'b [u8]> {
         let mut start = buffer.len();
         let mut prepend = |text: &[u8]| {
-            start = start.checked_sub(text.len()).ok_or(Error::Damaged("index"))?;
-            buffer.iter_mut().skip(start).zip(text).for_each(|(place, byte)| *place = *byte);
+            start = start
+                .checked_sub(text.len())
+                .ok_or(Error::Damaged("index"))?;
+            buffer
+                .iter_mut()
+                .skip(start)
+                .zip(text)
+                .for_each(|(place, byte)| *place = *byte);
             Ok(())
         };
         let mut entry = self;

@@ -45,7 +45,11 @@ pub(crate) struct Header {
 
 impl Header {
     pub fn expected_checksum(&self, settings: &[u8]) -> u32 {
-        checksum(0, &self.as_bytes()[core::mem::offset_of!(Self, length)..], settings)
+        checksum(
+            0,
+            &self.as_bytes()[core::mem::offset_of!(Self, length)..],
+            settings,
+        )
     }
 }
 
@@ -70,7 +74,11 @@ pub(crate) struct Record {
 impl Record {
     /// `text` is the record's name, followed by the link's text if it is a link.
     pub fn expected_checksum(&self, id: u32, text: &[u8]) -> u32 {
-        checksum(id, &self.as_bytes()[core::mem::offset_of!(Self, parent)..], text)
+        checksum(
+            id,
+            &self.as_bytes()[core::mem::offset_of!(Self, parent)..],
+            text,
+        )
     }
 }
 
@@ -154,19 +162,29 @@ impl core::ops::BitOr for Flags {
 }
 
 pub(crate) fn slice(bytes: &[u8], offset: u64, length: u64) -> Option<&[u8]> {
-    bytes.get(usize::try_from(offset).ok()?..)?.get(..usize::try_from(length).ok()?)
+    bytes
+        .get(usize::try_from(offset).ok()?..)?
+        .get(..usize::try_from(length).ok()?)
 }
 
 /// Detects accidental damage in a few nanoseconds, so that every record can be checked as it is used.
 fn checksum(seed: u32, fields: &[u8], text: &[u8]) -> u32 {
-    let mix = |state: u64, word: u64| (state ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
+    let mix = |state: u64, word: u64| {
+        (state ^ word)
+            .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+            .rotate_left(29)
+    };
     let mut state = u64::from(seed) + 1;
     for part in [fields, text] {
         let (words, rest) = part.as_chunks::<8>();
         for word in words {
             state = mix(state, u64::from_le_bytes(*word));
         }
-        state = mix(state, rest.iter().fold(1, |word, &byte| word << 8 | u64::from(byte)));
+        state = mix(
+            state,
+            rest.iter()
+                .fold(1, |word, &byte| word << 8 | u64::from(byte)),
+        );
     }
     (state ^ state >> 32) as u32
 }

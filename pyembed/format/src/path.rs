@@ -34,7 +34,9 @@ impl BundlePath {
 
     /// Each name, from the top down.
     pub fn names(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
-        self.0.split(|&byte| byte == b'/').filter(|name| !name.is_empty())
+        self.0
+            .split(|&byte| byte == b'/')
+            .filter(|name| !name.is_empty())
     }
 
     /// The last name; empty for the root.
@@ -135,7 +137,11 @@ mod owned {
         /// The path of `relative` below this one.
         pub fn join(&self, relative: impl AsRef<[u8]>) -> BundlePathBuf {
             let relative = relative.as_ref();
-            let separator: &[u8] = if self.is_root() || relative.is_empty() { b"" } else { b"/" };
+            let separator: &[u8] = if self.is_root() || relative.is_empty() {
+                b""
+            } else {
+                b"/"
+            };
             BundlePathBuf([&self.0, separator, relative].concat())
         }
     }
@@ -194,7 +200,10 @@ mod tests {
     #[test]
     fn prefixes_are_whole_names() {
         let path = BundlePath::new("lib/python3/os.py");
-        assert_eq!(path.strip_prefix(BundlePath::new("lib")), Some(BundlePath::new("python3/os.py")));
+        assert_eq!(
+            path.strip_prefix(BundlePath::new("lib")),
+            Some(BundlePath::new("python3/os.py"))
+        );
         assert_eq!(path.strip_prefix(path), Some(BundlePath::root()));
         assert!(path.starts_with(BundlePath::root()));
         assert!(!path.starts_with(BundlePath::new("lib/python")));

@@ -44,7 +44,9 @@ pub struct Settings<'a>(pub(crate) &'a [u8]);
 impl<'a> Settings<'a> {
     /// Every value of `key`, in order.
     pub fn all(self, key: &'a str) -> impl Iterator<Item = &'a [u8]> {
-        self.0.split(|&byte| byte == 0).filter_map(move |pair| pair.strip_prefix(key.as_bytes())?.strip_prefix(b"="))
+        self.0
+            .split(|&byte| byte == 0)
+            .filter_map(move |pair| pair.strip_prefix(key.as_bytes())?.strip_prefix(b"="))
     }
 
     /// The first value of `key`.

@@ -89,7 +89,10 @@ impl<'a> Value<'a> for &'a BundlePath {
 impl<'a> Value<'a> for Overlay<'a> {
     fn parse(stored: &'a [u8]) -> Option<Self> {
         let colon = stored.iter().rposition(|&byte| byte == b':')?;
-        Some(Self { host: &stored[..colon], path: BundlePath::new(&stored[colon + 1..]) })
+        Some(Self {
+            host: &stored[..colon],
+            path: BundlePath::new(&stored[colon + 1..]),
+        })
     }
 }
 
@@ -103,7 +106,9 @@ impl<'a, T: Value<'a>> List<'a, T> {
     pub fn iter(self) -> impl Iterator<Item = T> + use<'a, T> {
         let (given, stored) = match self.0 {
             Values::Given(values) => (values, None),
-            Values::Stored { pairs, key } => (&[][..], Some(values_of(pairs, key).filter_map(T::parse))),
+            Values::Stored { pairs, key } => {
+                (&[][..], Some(values_of(pairs, key).filter_map(T::parse)))
+            }
         };
         given.iter().copied().chain(stored.into_iter().flatten())
     }
@@ -149,23 +154,41 @@ mod key {
 }
 
 fn values_of<'a>(pairs: &'a [u8], key: &'static str) -> impl Iterator<Item = &'a [u8]> {
-    pairs.split(|&byte| byte == 0).filter_map(move |pair| pair.strip_prefix(key.as_bytes())?.strip_prefix(b"="))
+    pairs
+        .split(|&byte| byte == 0)
+        .filter_map(move |pair| pair.strip_prefix(key.as_bytes())?.strip_prefix(b"="))
 }
 
 impl<'a> Settings<'a> {
     /// `None` if a text is not UTF-8. Unknown keys are ignored.
     pub(crate) fn parse(pairs: &'a [u8]) -> Option<Self> {
         let mut settings = Self {
-            preloads: List(Values::Stored { pairs, key: key::PRELOAD }),
-            sources: List(Values::Stored { pairs, key: key::SOURCE }),
-            overlays: List(Values::Stored { pairs, key: key::OVERLAY }),
-            fallbacks: List(Values::Stored { pairs, key: key::FALLBACK }),
+            preloads: List(Values::Stored {
+                pairs,
+                key: key::PRELOAD,
+            }),
+            sources: List(Values::Stored {
+                pairs,
+                key: key::SOURCE,
+            }),
+            overlays: List(Values::Stored {
+                pairs,
+                key: key::OVERLAY,
+            }),
+            fallbacks: List(Values::Stored {
+                pairs,
+                key: key::FALLBACK,
+            }),
             ..Self::default()
         };
         // Backwards, so that the first value of a key is the one that stays.
         for pair in pairs.rsplit(|&byte| byte == 0) {
-            let Some(equals) = pair.iter().position(|&byte| byte == b'=') else { continue };
-            let Ok(key) = str::from_utf8(&pair[..equals]) else { continue };
+            let Some(equals) = pair.iter().position(|&byte| byte == b'=') else {
+                continue;
+            };
+            let Ok(key) = str::from_utf8(&pair[..equals]) else {
+                continue;
+            };
             settings.set(key, &pair[equals + 1..])?;
         }
         Some(settings)
@@ -197,7 +220,8 @@ impl<'a> Settings<'a> {
     #[cfg(feature = "write")]
     pub(crate) fn to_bytes(self) -> Vec<u8> {
         let mut pairs = Vec::new();
-        let mut write = |key: &str, value: &[u8]| pairs.extend([key.as_bytes(), b"=", value, b"\0"].concat());
+        let mut write =
+            |key: &str, value: &[u8]| pairs.extend([key.as_bytes(), b"=", value, b"\0"].concat());
         write(key::NAME, self.name.as_bytes());
         write(key::PYTHON_VERSION, self.python_version.as_bytes());
         write(key::CACHE_TAG, self.cache_tag.as_bytes());
@@ -213,7 +237,10 @@ impl<'a> Settings<'a> {
                 write(key, path.as_bytes());
             }
         }
-        for (key, overlays) in [(key::OVERLAY, self.overlays), (key::FALLBACK, self.fallbacks)] {
+        for (key, overlays) in [
+            (key::OVERLAY, self.overlays),
+            (key::FALLBACK, self.fallbacks),
+        ] {
             for overlay in overlays.iter() {
                 write(key, &[overlay.host, b":", overlay.path.as_bytes()].concat());
             }
@@ -250,7 +277,10 @@ mod tests {
     #[test]
     fn every_setting_is_read_as_it_was_written() {
         let paths = [BundlePath::new("a"), BundlePath::new(b"b=\xff")];
-        let overlays = [Overlay { host: b"/opt/a:b", path: paths[0] }];
+        let overlays = [Overlay {
+            host: b"/opt/a:b",
+            path: paths[0],
+        }];
         let full = Settings {
             name: "a=b",
             python_version: "3.13.1",
@@ -270,14 +300,26 @@ mod tests {
             plain_site: true,
             fast_exit: true,
         };
-        for settings in [full, Settings { start: Start::Script(paths[1]), ..Settings::default() }] {
+        for settings in [
+            full,
+            Settings {
+                start: Start::Script(paths[1]),
+                ..Settings::default()
+            },
+        ] {
             assert_eq!(Settings::parse(&settings.to_bytes()), Some(settings));
         }
     }
 
     #[test]
     fn unknown_keys_are_ignored_and_the_first_value_counts() {
-        assert_eq!(Settings::parse(b"future=1\0name=a\0name=b\0"), Some(Settings { name: "a", ..Settings::default() }));
+        assert_eq!(
+            Settings::parse(b"future=1\0name=a\0name=b\0"),
+            Some(Settings {
+                name: "a",
+                ..Settings::default()
+            })
+        );
         assert_eq!(Settings::parse(b"name=\xff\0"), None);
     }
 }

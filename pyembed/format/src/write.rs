@@ -74,20 +74,33 @@ pub struct Layout {
 
 impl Default for Builder {
     fn default() -> Self {
-        let root = Node { body: Body::Directory(BTreeMap::new()), flags: Flags::NONE };
-        Self { nodes: vec![root], contents: Vec::new(), known: HashMap::new(), startup_count: 0, settings: Vec::new() }
+        let root = Node {
+            body: Body::Directory(BTreeMap::new()),
+            flags: Flags::NONE,
+        };
+        Self {
+            nodes: vec![root],
+            contents: Vec::new(),
+            known: HashMap::new(),
+            startup_count: 0,
+            settings: Vec::new(),
+        }
     }
 }
 
 impl Builder {
     /// A bundle with these settings and no entries.
     pub fn new(settings: &Settings) -> Self {
-        Self { settings: settings.to_bytes(), ..Self::default() }
+        Self {
+            settings: settings.to_bytes(),
+            ..Self::default()
+        }
     }
 
     /// Appends a setting.
     pub fn set(&mut self, key: &str, value: &[u8]) {
-        self.settings.extend([key.as_bytes(), b"=", value, b"\0"].concat());
+        self.settings
+            .extend([key.as_bytes(), b"=", value, b"\0"].concat());
     }
 
     /// Adds a directory and its parents, or gives an existing one more flags.
@@ -99,8 +112,18 @@ impl Builder {
 
     /// Adds a file. Returns whether its contents are new to the bundle.
     pub fn add_file(&mut self, path: &[u8], content: Content, flags: Flags) -> Result<bool, Error> {
-        let index = self.known.get(&content).copied().unwrap_or(self.contents.len());
-        self.node_at(path, Some(Node { body: Body::File { content: index }, flags }))?;
+        let index = self
+            .known
+            .get(&content)
+            .copied()
+            .unwrap_or(self.contents.len());
+        self.node_at(
+            path,
+            Some(Node {
+                body: Body::File { content: index },
+                flags,
+            }),
+        )?;
         let is_new = index == self.contents.len();
         if is_new {
             self.known.insert(content, index);
@@ -110,8 +133,17 @@ impl Builder {
     }
 
     /// Adds a link that reads as `text` and finally leads to the file or directory at `target`.
-    pub fn add_link(&mut self, path: &[u8], text: &[u8], target: &[u8], flags: Flags) -> Result<(), Error> {
-        let body = Body::Link { text: text.to_vec(), target: target.to_vec() };
+    pub fn add_link(
+        &mut self,
+        path: &[u8],
+        text: &[u8],
+        target: &[u8],
+        flags: Flags,
+    ) -> Result<(), Error> {
+        let body = Body::Link {
+            text: text.to_vec(),
+            target: target.to_vec(),
+        };
         self.node_at(path, Some(Node { body, flags })).map(drop)
     }
 
@@ -129,16 +161,25 @@ impl Builder {
         let mut current = 0;
         let mut remaining = names(path).peekable();
         while let Some(name) = remaining.next() {
-            let placed = if remaining.peek().is_none() { leaf.take() } else { None };
+            let placed = if remaining.peek().is_none() {
+                leaf.take()
+            } else {
+                None
+            };
             let next = self.nodes.len();
             current = match (self.child(current, name), placed) {
-                (Some(child), None) if matches!(self.nodes[child].body, Body::Directory(_)) => child,
+                (Some(child), None) if matches!(self.nodes[child].body, Body::Directory(_)) => {
+                    child
+                }
                 (Some(_), _) => return Err(Error::Conflict(shown())),
                 (None, placed) => {
                     if let Body::Directory(children) = &mut self.nodes[current].body {
                         children.insert(name.to_vec(), next);
                     }
-                    let directory = Node { body: Body::Directory(BTreeMap::new()), flags: Flags::NONE };
+                    let directory = Node {
+                        body: Body::Directory(BTreeMap::new()),
+                        flags: Flags::NONE,
+                    };
                     self.nodes.push(placed.unwrap_or(directory));
                     next
                 }
@@ -160,7 +201,11 @@ impl Builder {
         let mut id = 0;
         while let Some(&(node, ..)) = order.get(id) {
             if let Body::Directory(children) = &self.nodes[node].body {
-                order.extend(children.iter().map(|(name, &child)| (child, name.as_slice(), id as u32)));
+                order.extend(
+                    children
+                        .iter()
+                        .map(|(name, &child)| (child, name.as_slice(), id as u32)),
+                );
             }
             id += 1;
         }
@@ -168,7 +213,11 @@ impl Builder {
     }
 
     /// Fixes every offset. `digest` hashes its arguments' concatenation, and gives the bundle its id.
-    pub fn finish(self, dictionary: &[u8], digest: impl FnOnce(&[&[u8]]) -> Hash) -> Result<Layout, Error> {
+    pub fn finish(
+        self,
+        dictionary: &[u8],
+        digest: impl FnOnce(&[&[u8]]) -> Hash,
+    ) -> Result<Layout, Error> {
         let order = self.in_index_order();
         let mut ids = vec![0; order.len()];
         let mut texts = Vec::new();
@@ -213,13 +262,22 @@ impl Builder {
                 Body::File { content: index } => {
                     let content = self.contents[*index];
                     hashes[id] = content.hash;
-                    (Kind::File(content.codec), offsets[*index], content.stored, content.size)
+                    (
+                        Kind::File(content.codec),
+                        offsets[*index],
+                        content.stored,
+                        content.size,
+                    )
                 }
                 Body::Link { text, target } => {
+                    let found = names(target)
+                        .filter(|name| !name.is_empty())
+                        .try_fold(0, |at, name| self.child(at, name));
                     let found =
-                        names(target).filter(|name| !name.is_empty()).try_fold(0, |at, name| self.child(at, name));
-                    let found = found.filter(|&found| !matches!(self.nodes[found].body, Body::Link { .. }));
-                    let found = found.ok_or_else(|| Error::DanglingLink(String::from_utf8_lossy(name).into_owned()))?;
+                        found.filter(|&found| !matches!(self.nodes[found].body, Body::Link { .. }));
+                    let found = found.ok_or_else(|| {
+                        Error::DanglingLink(String::from_utf8_lossy(name).into_owned())
+                    })?;
                     (Kind::Link, ids[found], 0, text.len() as u64)
                 }
             };
@@ -229,28 +287,53 @@ impl Builder {
                 start: start.into(),
                 stored: stored.into(),
                 size: size.into(),
-                name_offset: u32::try_from(text_range.start).map_err(|_| Error::TooManyNames)?.into(),
+                name_offset: u32::try_from(text_range.start)
+                    .map_err(|_| Error::TooManyNames)?
+                    .into(),
                 name_length: (name.len() as u16).into(),
                 kind: kind.to_byte(),
                 flags: self.nodes[node].flags.0,
             };
-            record.checksum = record.expected_checksum(id as u32, &texts[text_range]).into();
+            record.checksum = record
+                .expected_checksum(id as u32, &texts[text_range])
+                .into();
             records.push(record);
         }
 
         header.magic = MAGIC;
         header.version = VERSION.into();
         header.length = end.into();
-        header.id.copy_from_slice(&digest(&[&self.settings, records.as_bytes(), &texts, hashes.as_bytes()])[..16]);
+        header.id.copy_from_slice(
+            &digest(&[
+                &self.settings,
+                records.as_bytes(),
+                &texts,
+                hashes.as_bytes(),
+            ])[..16],
+        );
         header.checksum = header.expected_checksum(&self.settings).into();
-        let head = [header.as_bytes(), &self.settings, records.as_bytes(), &texts, dictionary].concat();
-        Ok(Layout { head, offsets, tail: hashes.into_flattened(), tail_offset: header.hashes.offset.get() })
+        let head = [
+            header.as_bytes(),
+            &self.settings,
+            records.as_bytes(),
+            &texts,
+            dictionary,
+        ]
+        .concat();
+        Ok(Layout {
+            head,
+            offsets,
+            tail: hashes.into_flattened(),
+            tail_offset: header.hashes.offset.get(),
+        })
     }
 }
 
 /// Whether an entry may have this path.
 pub fn is_valid_path(path: &[u8]) -> bool {
-    let is_bad = |name: &[u8]| matches!(name, b"" | b"." | b"..") || name.len() > LONGEST_NAME || name.contains(&0);
+    let is_bad = |name: &[u8]| {
+        matches!(name, b"" | b"." | b"..") || name.len() > LONGEST_NAME || name.contains(&0)
+    };
     path.len() <= LONGEST_PATH && !names(path).any(is_bad)
 }
 
@@ -261,7 +344,10 @@ fn names(path: &[u8]) -> impl Iterator<Item = &[u8]> {
 fn place(end: &mut u64, length: u64, alignment: u64) -> Span {
     let offset = end.next_multiple_of(alignment);
     *end = offset + length;
-    Span { offset: offset.into(), length: length.into() }
+    Span {
+        offset: offset.into(),
+        length: length.into(),
+    }
 }
 
 /// Builds a whole bundle in memory from paths and raw contents, with no real hashes. For tests and fuzzers.
@@ -273,11 +359,19 @@ pub fn sample(mut builder: Builder, files: &[(&[u8], &[u8])]) -> Result<Vec<u8>,
         let size = data.len() as u64;
         builder.add_file(
             path,
-            Content { hash, size, stored: size, codec: Codec::Raw, page_aligned: false },
+            Content {
+                hash,
+                size,
+                stored: size,
+                codec: Codec::Raw,
+                page_aligned: false,
+            },
             Flags::NONE,
         )?;
     }
     let mut layout = builder.finish(&[], |_| Hash::default())?;
-    layout.head.extend(files.iter().flat_map(|(_, data)| *data).chain(&layout.tail));
+    layout
+        .head
+        .extend(files.iter().flat_map(|(_, data)| *data).chain(&layout.tail));
     Ok(layout.head)
 }

@@ -17,19 +17,43 @@ type Files = BTreeMap<Vec<u8>, Vec<u8>>;
 
 /// Paths that share directories, and whose names sort on both sides of `/`.
 fn files() -> impl Strategy<Value = Files> {
-    let name = select(vec![&b"a"[..], b"a.b", b"a0", b"B", b"...", b" ", b"\xff\n", "é".as_bytes()]);
+    let name = select(vec![
+        &b"a"[..],
+        b"a.b",
+        b"a0",
+        b"B",
+        b"...",
+        b" ",
+        b"\xff\n",
+        "é".as_bytes(),
+    ]);
     let path = vec(name, 1..4).prop_map(|names| names.join(&b'/'));
     proptest::collection::btree_map(path, vec(any::<u8>(), 0..20), 0..20).prop_map(|all| {
-        let is_directory = |path: &[u8]| all.keys().any(|other| other.starts_with(&[path, b"/"].concat()));
-        all.clone().into_iter().filter(|(path, _)| !is_directory(path)).collect()
+        let is_directory = |path: &[u8]| {
+            all.keys()
+                .any(|other| other.starts_with(&[path, b"/"].concat()))
+        };
+        all.clone()
+            .into_iter()
+            .filter(|(path, _)| !is_directory(path))
+            .collect()
     })
 }
 
 fn write(files: &Files) -> Vec<u8> {
     let mut builder = Builder::default();
     builder.set("name", b"a=b");
-    builder.add_link(b"link", b".", b"", Flags::UNLISTED).unwrap();
-    sample(builder, &files.iter().map(|(path, data)| (&path[..], &data[..])).collect::<Vec<_>>()).unwrap()
+    builder
+        .add_link(b"link", b".", b"", Flags::UNLISTED)
+        .unwrap();
+    sample(
+        builder,
+        &files
+            .iter()
+            .map(|(path, data)| (&path[..], &data[..]))
+            .collect::<Vec<_>>(),
+    )
+    .unwrap()
 }
 
 proptest! {

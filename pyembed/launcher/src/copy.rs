@@ -17,7 +17,9 @@ pub fn of(entry: Entry) -> Result<File, Failure> {
     if entry.size() > soft {
         system::set_limit(system::RLIMIT_FSIZE, [hard, hard]);
     }
-    let file = File::in_memory(c"pyembed").and_then(File::above_standard_streams).map_err(Failure::NoMemoryFiles)?;
+    let file = File::in_memory(c"pyembed")
+        .and_then(File::above_standard_streams)
+        .map_err(Failure::NoMemoryFiles)?;
     match entry.raw() {
         Some(bytes) => file.write_all(bytes).map_err(Failure::Map)?,
         None => decompress(entry, file)?,
@@ -35,7 +37,8 @@ fn decompress(entry: Entry, file: File) -> Result<(), Failure> {
     // SAFETY: the workspace has its type's size and a page's alignment, and only initialised bytes are written to
     // either. Neither is used after it is released.
     unsafe {
-        let uninitialised = core::slice::from_raw_parts_mut(output.as_mut_ptr().cast(), output.len());
+        let uninitialised =
+            core::slice::from_raw_parts_mut(output.as_mut_ptr().cast(), output.len());
         entry.read_into(uninitialised, &mut *workspace.as_mut_ptr().cast())?;
         system::release(output);
         system::release(workspace);

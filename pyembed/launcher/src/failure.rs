@@ -27,23 +27,31 @@ impl fmt::Display for Failure {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NoProc => out.write_str("it needs `/proc`, which is not mounted"),
-            Self::Unreadable(Errno::TOO_MANY_FILES) | Self::NoMemoryFiles(Errno::TOO_MANY_FILES) => {
+            Self::Unreadable(Errno::TOO_MANY_FILES)
+            | Self::NoMemoryFiles(Errno::TOO_MANY_FILES) => {
                 out.write_str("too few files may be open; raise `ulimit -n`")
             }
             Self::Map(Errno::NO_MEMORY) | Self::NoMemoryFiles(Errno::NO_MEMORY) => {
                 out.write_str("it is out of memory; raise `ulimit -v` if that is set")
             }
-            Self::Unreadable(Errno(code)) => write!(out, "it needs permission to read its own file (errno {code})"),
+            Self::Unreadable(Errno(code)) => write!(
+                out,
+                "it needs permission to read its own file (errno {code})"
+            ),
             Self::Bundle(error) => write!(out, "{error}; get a new copy of the file"),
-            Self::NoGlibc => out.write_str("it needs glibc, whose dynamic loader is not on this system"),
+            Self::NoGlibc => {
+                out.write_str("it needs glibc, whose dynamic loader is not on this system")
+            }
             Self::NoMemoryFiles(Errno(code)) => write!(
                 out,
                 "this system does not let it execute in-memory files (memfd); allow that in its sandbox or security policy (errno {code})"
             ),
-            Self::FileSizeLimit => {
-                out.write_str("the file size limit also caps its in-memory files; raise `ulimit -f`")
-            }
-            Self::Map(Errno(code)) => write!(out, "it could not map the interpreter into memory (errno {code})"),
+            Self::FileSizeLimit => out
+                .write_str("the file size limit also caps its in-memory files; raise `ulimit -f`"),
+            Self::Map(Errno(code)) => write!(
+                out,
+                "it could not map the interpreter into memory (errno {code})"
+            ),
         }
     }
 }
@@ -58,7 +66,10 @@ impl Failure {
     }
 
     pub fn report(&self) -> ! {
-        let mut line = Text { buffer: &mut [0; 256], length: 0 };
+        let mut line = Text {
+            buffer: &mut [0; 256],
+            length: 0,
+        };
         let _ = writeln!(line, "error: this program cannot start: {self}");
         let _ = File(2).write_all(line.buffer.get(..line.length).unwrap_or_default());
         system::exit(CANNOT_EXECUTE)

@@ -8,15 +8,23 @@ use crate::system::{self, Errno, File, MAP_FIXED, MAP_POPULATE, PROT_READ_WRITE}
 /// Maps the ELF file that starts at `base` in `file`. Returns what to add to its addresses.
 pub fn map(header: &FileHeader, segments: &[Segment], file: File, base: u64) -> Result<u64, Errno> {
     let loads = || segments.iter().filter(|segment| segment.kind == PT_LOAD);
-    let start = loads().map(|load| page_floor(load.address.get())).min().ok_or(Errno::INVALID)?;
-    let end = loads().map(|load| page_ceiling(load.memory_end())).max().ok_or(Errno::INVALID)?;
+    let start = loads()
+        .map(|load| page_floor(load.address.get()))
+        .min()
+        .ok_or(Errno::INVALID)?;
+    let end = loads()
+        .map(|load| page_ceiling(load.memory_end()))
+        .max()
+        .ok_or(Errno::INVALID)?;
     let bias = if header.kind == ET_EXEC {
         if reserve(start, end - start)? != start {
             return Err(Errno::INVALID);
         }
         0
     } else {
-        let alignments = loads().map(|load| load.alignment.get()).filter(|alignment| alignment.is_power_of_two());
+        let alignments = loads()
+            .map(|load| load.alignment.get())
+            .filter(|alignment| alignment.is_power_of_two());
         let alignment = alignments.fold(PAGE_SIZE, u64::max);
         let lowest_bias = reserve(0, end - start + alignment - PAGE_SIZE)?.wrapping_sub(start);
         lowest_bias.next_multiple_of(alignment)
@@ -40,16 +48,30 @@ unsafe fn map_segment(load: &Segment, bias: u64, file: File, base: u64) -> Resul
     let data_end = bias.wrapping_add(load.data_end());
     let end = page_ceiling(bias.wrapping_add(load.memory_end()));
     // `strip` may leave the offset of a segment that is all zeros past the end of the file.
-    let zero_pages = if load.file_size == 0 { start } else { page_ceiling(data_end) };
+    let zero_pages = if load.file_size == 0 {
+        start
+    } else {
+        page_ceiling(data_end)
+    };
     let protection = load.protection();
     let is_writable = protection & PROT_READ_WRITE == PROT_READ_WRITE;
     // SAFETY: all of this stays within the segment's pages, which are writable where they are written.
     unsafe {
         if zero_pages > start {
             // Relocation writes to nearly every page of data, and one call is cheaper than a fault for each.
-            let flags = if is_writable { MAP_FIXED | MAP_POPULATE } else { MAP_FIXED };
+            let flags = if is_writable {
+                MAP_FIXED | MAP_POPULATE
+            } else {
+                MAP_FIXED
+            };
             let offset = base + page_floor(load.offset.get());
-            system::map(start, zero_pages - start, protection, flags, Some((file, offset)))?;
+            system::map(
+                start,
+                zero_pages - start,
+                protection,
+                flags,
+                Some((file, offset)),
+            )?;
             if is_writable && load.memory_size > load.file_size {
                 (data_end as *mut u8).write_bytes(0, (zero_pages - data_end) as usize);
             }

@@ -55,38 +55,61 @@ unsafe fn auxiliary_vector(stack: *mut usize) -> &'static mut [[usize; 2]] {
             cursor = cursor.add(1);
         }
         let pairs = cursor.add(1).cast::<[usize; 2]>();
-        let count = (0..).take_while(|&index| (*pairs.add(index))[0] != 0).count();
+        let count = (0..)
+            .take_while(|&index| (*pairs.add(index))[0] != 0)
+            .count();
         core::slice::from_raw_parts_mut(pairs, count)
     }
 }
 
 /// Returns the entry point of `ld.so`.
 fn load(own_headers: &[u8], auxiliary: &mut [[usize; 2]]) -> Result<usize, Failure> {
-    let file = File::open(c"/proc/self/exe")
-        .map_err(|errno| if errno == Errno::NOT_FOUND { Failure::NoProc } else { Failure::Unreadable(errno) })?;
+    let file = File::open(c"/proc/self/exe").map_err(|errno| {
+        if errno == Errno::NOT_FOUND {
+            Failure::NoProc
+        } else {
+            Failure::Unreadable(errno)
+        }
+    })?;
     let (bytes, file_offset) = locate_bundle(own_headers, file)?;
     let bundle = Bundle::open(bytes)?;
-    if bundle.startup().last().is_some_and(|byte| !system::is_cached(byte)) {
+    if bundle
+        .startup()
+        .last()
+        .is_some_and(|byte| !system::is_cached(byte))
+    {
         system::read_ahead(bundle.startup());
     }
 
-    let entry = named_entry(&bundle, bundle.raw_settings().get(settings::EXECUTABLE).unwrap_or_default())?;
+    let entry = named_entry(
+        &bundle,
+        bundle
+            .raw_settings()
+            .get(settings::EXECUTABLE)
+            .unwrap_or_default(),
+    )?;
     let (python_bytes, python_file, python_offset) = match entry.raw() {
         Some(bytes) => (bytes, file, file_offset + entry.offset()),
         None => {
             file.close();
             let copy = copy::of(entry)?;
-            (system::view(copy, entry.size() as usize).map_err(Failure::Map)?, copy, 0)
+            (
+                system::view(copy, entry.size() as usize).map_err(Failure::Map)?,
+                copy,
+                0,
+            )
         }
     };
     let python = Elf::parse(python_bytes).map_err(|_| DAMAGED_INTERPRETER)?;
-    let bias = image::map(python.header, python.segments, python_file, python_offset).map_err(Failure::mapping)?;
+    let bias = image::map(python.header, python.segments, python_file, python_offset)
+        .map_err(Failure::mapping)?;
     python_file.close();
     let (loader_bias, loader_entry) = map_dynamic_loader(&python)?;
 
     let preload_count = bundle.raw_settings().all(settings::PRELOAD).count();
     let memory = system::allocate(Tables::size(&python, preload_count)).map_err(Failure::Map)?;
-    let mut tables = Tables::within(memory, &python, bias, preload_count).ok_or(DAMAGED_INTERPRETER)?;
+    let mut tables =
+        Tables::within(memory, &python, bias, preload_count).ok_or(DAMAGED_INTERPRETER)?;
     add_preloads(&bundle, &mut tables)?;
     let segments = tables.finish(bytes).ok_or(DAMAGED_INTERPRETER)?;
     for [key, value] in auxiliary {
@@ -108,7 +131,10 @@ fn load(own_headers: &[u8], auxiliary: &mut [[usize; 2]]) -> Result<usize, Failu
 /// The bundle is this program's last segment. Returns it and its offset in the file.
 fn locate_bundle(own_headers: &[u8], file: File) -> Result<(&'static [u8], u64), Failure> {
     let (_, segments) = Elf::headers(own_headers).map_err(|_| Error::NotABundle)?;
-    let segment: &Segment = segments.iter().rfind(|segment| segment.kind == PT_LOAD).ok_or(Error::NotABundle)?;
+    let segment: &Segment = segments
+        .iter()
+        .rfind(|segment| segment.kind == PT_LOAD)
+        .ok_or(Error::NotABundle)?;
     let (offset, length) = (segment.offset.get(), segment.file_size.get());
     // The kernel maps a truncated file all the same, and touching what is missing would raise SIGBUS.
     if file.length().map_err(Failure::Unreadable)? < offset.saturating_add(length) {
@@ -116,17 +142,27 @@ fn locate_bundle(own_headers: &[u8], file: File) -> Result<(&'static [u8], u64),
     }
     let start = (own_headers.as_ptr() as u64 + segment.address.get()) as *const u8;
     // SAFETY: the kernel has mapped this segment for good, and the file backs all of it.
-    Ok((unsafe { core::slice::from_raw_parts(start, length as usize) }, offset))
+    Ok((
+        unsafe { core::slice::from_raw_parts(start, length as usize) },
+        offset,
+    ))
 }
 
 fn named_entry<'a>(bundle: &'a Bundle<'a>, path: &[u8]) -> Result<Entry<'a>, Failure> {
-    bundle.get(path)?.filter(|entry| entry.is_file()).ok_or(DAMAGED_INTERPRETER)
+    bundle
+        .get(path)?
+        .filter(|entry| entry.is_file())
+        .ok_or(DAMAGED_INTERPRETER)
 }
 
 /// Returns the bias and the entry point of the `ld.so` that `python` asks for.
 fn map_dynamic_loader(python: &Elf) -> Result<(u64, u64), Failure> {
-    let path = python.segment(PT_INTERP).and_then(|segment| python.bytes.get(segment.offset.get() as usize..));
-    let path = path.and_then(|path| CStr::from_bytes_until_nul(path).ok()).ok_or(DAMAGED_INTERPRETER)?;
+    let path = python
+        .segment(PT_INTERP)
+        .and_then(|segment| python.bytes.get(segment.offset.get() as usize..));
+    let path = path
+        .and_then(|path| CStr::from_bytes_until_nul(path).ok())
+        .ok_or(DAMAGED_INTERPRETER)?;
     let file = File::open(path).map_err(|_| Failure::NoGlibc)?;
     let mut start = [0; 2048];
     file.read_start(&mut start).map_err(|_| Failure::NoGlibc)?;
@@ -150,7 +186,8 @@ fn add_preloads(bundle: &Bundle, tables: &mut Tables) -> Result<(), Failure> {
         return Err(Failure::NoMemoryFiles(Errno::TOO_MANY_FILES));
     }
     // SAFETY: the kernel chooses a free range.
-    unsafe { system::map(0, 1, system::PROT_READ_EXECUTE, 0, Some((last, 0))) }.map_err(Failure::mapping)?;
+    unsafe { system::map(0, 1, system::PROT_READ_EXECUTE, 0, Some((last, 0))) }
+        .map_err(Failure::mapping)?;
     Ok(())
 }
 

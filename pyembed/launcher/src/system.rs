@@ -35,7 +35,11 @@ unsafe fn call<const N: usize>(number: usize, given: [usize; N]) -> Result<usize
     let arguments = core::array::from_fn(|index| given.get(index).copied().unwrap_or(0));
     // SAFETY: the caller vouches for the arguments.
     let result = unsafe { cpu::syscall(number, arguments) };
-    if (-4095..0).contains(&result) { Err(Errno(result.unsigned_abs())) } else { Ok(result as usize) }
+    if (-4095..0).contains(&result) {
+        Err(Errno(result.unsigned_abs()))
+    } else {
+        Ok(result as usize)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -45,17 +49,26 @@ impl File {
     pub fn open(path: &CStr) -> Result<Self, Errno> {
         const CURRENT_DIRECTORY: isize = -100;
         // SAFETY: the path ends with a zero.
-        unsafe { call(cpu::OPENAT, [CURRENT_DIRECTORY as usize, path.as_ptr() as usize]).map(Self) }
+        unsafe {
+            call(
+                cpu::OPENAT,
+                [CURRENT_DIRECTORY as usize, path.as_ptr() as usize],
+            )
+            .map(Self)
+        }
     }
 
     pub fn in_memory(name: &CStr) -> Result<Self, Errno> {
         const CLOSE_ON_EXEC: usize = 1;
         const NEVER_A_PROGRAM: usize = 8;
         // SAFETY: the name ends with a zero.
-        let create = |flags| unsafe { call(cpu::MEMFD_CREATE, [name.as_ptr() as usize, flags]).map(Self) };
+        let create =
+            |flags| unsafe { call(cpu::MEMFD_CREATE, [name.as_ptr() as usize, flags]).map(Self) };
         match create(CLOSE_ON_EXEC) {
             // Linux 6.3 to 6.5 demand this flag under `vm.memfd_noexec=2`. Code can still be mapped from such a file.
-            Err(Errno::DENIED) => create(CLOSE_ON_EXEC | NEVER_A_PROGRAM).map_err(|_| Errno::DENIED),
+            Err(Errno::DENIED) => {
+                create(CLOSE_ON_EXEC | NEVER_A_PROGRAM).map_err(|_| Errno::DENIED)
+            }
             created => created,
         }
     }
@@ -86,13 +99,19 @@ impl File {
 
     pub fn read_start(self, buffer: &mut [u8]) -> Result<usize, Errno> {
         // SAFETY: the kernel writes within the buffer.
-        unsafe { call(cpu::PREAD, [self.0, buffer.as_mut_ptr() as usize, buffer.len(), 0]) }
+        unsafe {
+            call(
+                cpu::PREAD,
+                [self.0, buffer.as_mut_ptr() as usize, buffer.len(), 0],
+            )
+        }
     }
 
     pub fn write_all(self, mut bytes: &[u8]) -> Result<(), Errno> {
         while !bytes.is_empty() {
             // SAFETY: the kernel reads within the slice.
-            let written = unsafe { call(cpu::WRITE, [self.0, bytes.as_ptr() as usize, bytes.len()])? };
+            let written =
+                unsafe { call(cpu::WRITE, [self.0, bytes.as_ptr() as usize, bytes.len()])? };
             bytes = bytes.get(written..).unwrap_or_default();
         }
         Ok(())
@@ -113,8 +132,18 @@ pub unsafe fn map(
     flags: usize,
     file: Option<(File, u64)>,
 ) -> Result<u64, Errno> {
-    let (flags, (file, offset)) = file.map_or((flags | MAP_ANONYMOUS, (File(usize::MAX), 0)), |file| (flags, file));
-    let arguments = [at as usize, length as usize, protection as usize, flags | MAP_PRIVATE, file.0, offset as usize];
+    let (flags, (file, offset)) = file
+        .map_or((flags | MAP_ANONYMOUS, (File(usize::MAX), 0)), |file| {
+            (flags, file)
+        });
+    let arguments = [
+        at as usize,
+        length as usize,
+        protection as usize,
+        flags | MAP_PRIVATE,
+        file.0,
+        offset as usize,
+    ];
     // SAFETY: the caller vouches for the range.
     unsafe { call(cpu::MMAP, arguments).map(|address| address as u64) }
 }
@@ -123,7 +152,13 @@ pub unsafe fn map(
 /// Nothing may rely on the range's present protection.
 pub unsafe fn protect(at: u64, length: u64, protection: u32) -> Result<(), Errno> {
     // SAFETY: the caller vouches for the range.
-    unsafe { call(cpu::MPROTECT, [at as usize, length as usize, protection as usize]).map(drop) }
+    unsafe {
+        call(
+            cpu::MPROTECT,
+            [at as usize, length as usize, protection as usize],
+        )
+        .map(drop)
+    }
 }
 
 /// Zeroed memory that stays until it is given to [`release`].
@@ -137,16 +172,31 @@ pub fn allocate(length: usize) -> Result<&'static mut [u8], Errno> {
 
 /// The start of a file of our own, to write to. It stays until it is given to [`release`].
 pub fn share(file: File, length: usize) -> Result<&'static mut [u8], Errno> {
-    let arguments = [0, length, PROT_READ_WRITE as usize, MAP_SHARED | MAP_POPULATE, file.0, 0];
+    let arguments = [
+        0,
+        length,
+        PROT_READ_WRITE as usize,
+        MAP_SHARED | MAP_POPULATE,
+        file.0,
+        0,
+    ];
     // SAFETY: the kernel chooses a free range, which nothing else refers to.
-    unsafe { Ok(core::slice::from_raw_parts_mut(call(cpu::MMAP, arguments)? as *mut u8, length)) }
+    unsafe {
+        Ok(core::slice::from_raw_parts_mut(
+            call(cpu::MMAP, arguments)? as *mut u8,
+            length,
+        ))
+    }
 }
 
 /// The same, to read.
 pub fn view(file: File, length: usize) -> Result<&'static [u8], Errno> {
     // SAFETY: the kernel chooses a free range, which nothing else refers to.
     unsafe {
-        Ok(core::slice::from_raw_parts(map(0, length as u64, PROT_READ, 0, Some((file, 0)))? as *const u8, length))
+        Ok(core::slice::from_raw_parts(
+            map(0, length as u64, PROT_READ, 0, Some((file, 0)))? as *const u8,
+            length,
+        ))
     }
 }
 
@@ -173,7 +223,12 @@ pub fn read_ahead(bytes: &[u8]) {
     for chunk in bytes.chunks(512 << 10) {
         let page = pyembed_format::elf::page_floor(chunk.as_ptr() as u64) as usize;
         // SAFETY: this advice changes no memory.
-        let _ = unsafe { call(cpu::MADVISE, [page, chunk.as_ptr_range().end as usize - page, WILL_NEED]) };
+        let _ = unsafe {
+            call(
+                cpu::MADVISE,
+                [page, chunk.as_ptr_range().end as usize - page, WILL_NEED],
+            )
+        };
     }
 }
 

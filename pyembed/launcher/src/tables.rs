@@ -3,7 +3,8 @@
 use core::fmt::Write;
 
 use pyembed_format::elf::{
-    DT_NEEDED, DT_RPATH, DT_RUNPATH, DT_STRTAB, Dynamic, Elf, PF_R, PF_W, PT_BUNDLE, PT_DYNAMIC, PT_PHDR, Segment,
+    DT_NEEDED, DT_RPATH, DT_RUNPATH, DT_STRTAB, Dynamic, Elf, PF_R, PF_W, PT_BUNDLE, PT_DYNAMIC,
+    PT_PHDR, Segment,
 };
 use zerocopy::FromBytes;
 
@@ -30,28 +31,56 @@ impl<'a> Tables<'a> {
     /// The memory that [`Self::within`] needs.
     pub fn size(python: &Elf, preload_count: usize) -> usize {
         let (segment_count, dynamic_count) = Self::counts(python, preload_count);
-        segment_count * size_of::<Segment>() + dynamic_count * size_of::<Dynamic>() + preload_count * size_of::<Name>()
+        segment_count * size_of::<Segment>()
+            + dynamic_count * size_of::<Dynamic>()
+            + preload_count * size_of::<Name>()
     }
 
     fn counts(python: &Elf, preload_count: usize) -> (usize, usize) {
-        (python.segments.len() + NEW_SEGMENTS, preload_count + python.dynamic.len() + 1)
+        (
+            python.segments.len() + NEW_SEGMENTS,
+            preload_count + python.dynamic.len() + 1,
+        )
     }
 
     /// `memory` must hold zeros.
-    pub fn within(memory: &'static mut [u8], python: &'a Elf<'a>, bias: u64, preload_count: usize) -> Option<Self> {
+    pub fn within(
+        memory: &'static mut [u8],
+        python: &'a Elf<'a>,
+        bias: u64,
+        preload_count: usize,
+    ) -> Option<Self> {
         let (segment_count, dynamic_count) = Self::counts(python, preload_count);
-        let (segments, rest) = <[Segment]>::mut_from_prefix_with_elems(memory, segment_count).ok()?;
+        let (segments, rest) =
+            <[Segment]>::mut_from_prefix_with_elems(memory, segment_count).ok()?;
         let (dynamic, rest) = <[Dynamic]>::mut_from_prefix_with_elems(rest, dynamic_count).ok()?;
         let (names, _) = rest.as_chunks_mut();
-        Some(Self { python, bias, segments, dynamic, dynamic_count: 0, names })
+        Some(Self {
+            python,
+            bias,
+            segments,
+            dynamic,
+            dynamic_count: 0,
+            names,
+        })
     }
 
     /// Makes the interpreter need the library in `file`, before any of its own.
     pub fn add_preload(&mut self, file: File) -> Option<()> {
         let name = self.names.split_off_first_mut()?;
         // `ld.so` remembers the name for good, so it must differ from any that the app might use.
-        write!(Text { buffer: name, length: 0 }, "/proc/self/fd/../fd/{}", file.0).ok()?;
-        let offset = self.relative(name.as_ptr()).wrapping_sub(self.python.value(DT_STRTAB)?);
+        write!(
+            Text {
+                buffer: name,
+                length: 0
+            },
+            "/proc/self/fd/../fd/{}",
+            file.0
+        )
+        .ok()?;
+        let offset = self
+            .relative(name.as_ptr())
+            .wrapping_sub(self.python.value(DT_STRTAB)?);
         self.push(Dynamic::new(DT_NEEDED, offset))
     }
 
@@ -60,20 +89,36 @@ impl<'a> Tables<'a> {
         // `$ORIGIN` would point beside the bundle. What it would have found is among the preloads.
         for entry in self.python.dynamic {
             let is_search_path = entry.tag == DT_RPATH || entry.tag == DT_RUNPATH;
-            let is_needed_by_path = entry.tag == DT_NEEDED && self.python.string(entry.value.get()).contains(&b'/');
+            let is_needed_by_path =
+                entry.tag == DT_NEEDED && self.python.string(entry.value.get()).contains(&b'/');
             if is_needed_by_path {
                 let name = self.python.string(entry.value.get());
                 let directory_length = name.iter().rposition(|&byte| byte == b'/')? + 1;
-                self.push(Dynamic::new(DT_NEEDED, entry.value.get() + directory_length as u64))?;
+                self.push(Dynamic::new(
+                    DT_NEEDED,
+                    entry.value.get() + directory_length as u64,
+                ))?;
             } else if !is_search_path {
                 self.push(*entry)?;
             }
         }
 
-        let own = self.describe(PT_PHDR, self.segments.as_ptr().cast(), size_of_val(self.segments));
-        let dynamic = self.describe(PT_DYNAMIC, self.dynamic.as_ptr().cast(), size_of_val(self.dynamic));
+        let own = self.describe(
+            PT_PHDR,
+            self.segments.as_ptr().cast(),
+            size_of_val(self.segments),
+        );
+        let dynamic = self.describe(
+            PT_DYNAMIC,
+            self.dynamic.as_ptr().cast(),
+            size_of_val(self.dynamic),
+        );
         let bundle = self.describe(PT_BUNDLE, bundle.as_ptr(), bundle.len());
-        let kept = self.python.segments.iter().filter(|segment| segment.kind != PT_PHDR && segment.kind != PT_DYNAMIC);
+        let kept = self
+            .python
+            .segments
+            .iter()
+            .filter(|segment| segment.kind != PT_PHDR && segment.kind != PT_DYNAMIC);
         let mut count = 0;
         for segment in [&own].into_iter().chain(kept).chain([&dynamic, &bundle]) {
             *self.segments.get_mut(count)? = *segment;

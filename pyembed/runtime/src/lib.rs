@@ -26,16 +26,23 @@ unsafe extern "C" fn __libc_start_main(
 ) -> c_int {
     // SAFETY: every glibc has this function, with this signature.
     unsafe {
-        let start = std::mem::transmute::<usize, StartMain>(pyembed_vfs::next_symbol(c"__libc_start_main"));
+        let start =
+            std::mem::transmute::<usize, StartMain>(pyembed_vfs::next_symbol(c"__libc_start_main"));
         start(main, count, arguments, init, fini, loader_fini, stack)
     }
 }
 
-unsafe extern "C" fn main(count: c_int, arguments: *const *const c_char, _: *const *const c_char) -> c_int {
+unsafe extern "C" fn main(
+    count: c_int,
+    arguments: *const *const c_char,
+    _: *const *const c_char,
+) -> c_int {
     std::panic::set_hook(Box::new(memory::report_panic));
     // SAFETY: these are the process's arguments, and nothing has run yet.
     unsafe {
-        let arguments: Vec<_> = (0..count as usize).map(|index| CStr::from_ptr(*arguments.add(index))).collect();
+        let arguments: Vec<_> = (0..count as usize)
+            .map(|index| CStr::from_ptr(*arguments.add(index)))
+            .collect();
         pyembed::run_launched(bundle().unwrap_or_default(), &arguments)
     }
 }
@@ -45,9 +52,15 @@ fn bundle() -> Option<&'static [u8]> {
     // SAFETY: the auxiliary vector describes the program headers, and those a range that stays mapped.
     unsafe {
         let table = libc::getauxval(libc::AT_PHDR);
-        let segments = std::slice::from_raw_parts(table as *const Segment, libc::getauxval(libc::AT_PHNUM) as usize);
+        let segments = std::slice::from_raw_parts(
+            table as *const Segment,
+            libc::getauxval(libc::AT_PHNUM) as usize,
+        );
         let find = |kind: u32| segments.iter().find(|segment| segment.kind == kind);
-        let (bias, bundle) = (table.wrapping_sub(find(PT_PHDR)?.address.get()), find(PT_BUNDLE)?);
+        let (bias, bundle) = (
+            table.wrapping_sub(find(PT_PHDR)?.address.get()),
+            find(PT_BUNDLE)?,
+        );
         Some(std::slice::from_raw_parts(
             bias.wrapping_add(bundle.address.get()) as *const u8,
             bundle.memory_size.get() as usize,

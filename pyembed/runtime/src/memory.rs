@@ -21,7 +21,10 @@ struct WithReserve {
 unsafe impl Sync for WithReserve {}
 
 #[global_allocator]
-static ALLOCATOR: WithReserve = WithReserve { reserve: UnsafeCell::new([0; RESERVE_SIZE]), used: AtomicUsize::new(0) };
+static ALLOCATOR: WithReserve = WithReserve {
+    reserve: UnsafeCell::new([0; RESERVE_SIZE]),
+    used: AtomicUsize::new(0),
+};
 
 impl WithReserve {
     fn take_reserve(&self, layout: Layout) -> *mut u8 {
@@ -44,7 +47,11 @@ unsafe impl GlobalAlloc for WithReserve {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller vouches for the layout.
         let memory = unsafe { System.alloc(layout) };
-        if memory.is_null() && layout.size() <= LARGEST_ESSENTIAL { self.take_reserve(layout) } else { memory }
+        if memory.is_null() && layout.size() <= LARGEST_ESSENTIAL {
+            self.take_reserve(layout)
+        } else {
+            memory
+        }
     }
 
     unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {

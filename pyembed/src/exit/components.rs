@@ -19,7 +19,9 @@ impl Hasher for AddressHasher {
     }
 
     fn write_usize(&mut self, address: usize) {
-        self.0 = (address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(32);
+        self.0 = (address as u64)
+            .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+            .rotate_left(32);
     }
 
     fn finish(&self) -> u64 {
@@ -56,7 +58,9 @@ pub fn number(
             Step::Enter(node) => match states.get(&node) {
                 Some(State::Numbered(_)) => {}
                 // A cycle: all the nodes from that one on belong together.
-                Some(&State::Open(place)) => starts.truncate(starts.partition_point(|&start| start <= place)),
+                Some(&State::Open(place)) => {
+                    starts.truncate(starts.partition_point(|&start| start <= place))
+                }
                 None => {
                     states.try_reserve(1)?;
                     states.insert(node, State::Open(open.len()));

@@ -39,12 +39,17 @@ impl Role {
 
 /// Those objects that have a finaliser to run, and the callbacks of the weak references among them.
 #[pyfunction]
-pub fn survey<'py>(objects: &Bound<'py, PyList>) -> PyResult<(Bound<'py, PyList>, Bound<'py, PyList>)> {
+pub fn survey<'py>(
+    objects: &Bound<'py, PyList>,
+) -> PyResult<(Bound<'py, PyList>, Bound<'py, PyList>)> {
     let py = objects.py();
     let (pending, callbacks) = (PyList::empty(py), PyList::empty(py));
     let mut roles = NodeMap::default();
     for object in objects {
-        match *roles.entry(object.get_type_ptr() as Node).or_insert_with(|| Role::of(&object)) {
+        match *roles
+            .entry(object.get_type_ptr() as Node)
+            .or_insert_with(|| Role::of(&object))
+        {
             // SAFETY: the object is live.
             Role::HasFinaliser if unsafe { ffi::PyObject_GC_IsFinalized(object.as_ptr()) } == 0 => {
                 pending.append(object)?;
@@ -66,19 +71,31 @@ fn callback_of<'py>(reference: &Object<'py>) -> Option<Object<'py>> {
     let mut callback = std::ptr::null_mut();
     // SAFETY: every kind of weak reference starts with the layout of a plain one, and the callback is live.
     unsafe {
-        traverse_as(py.get_type::<PyWeakrefReference>().as_type_ptr(), reference.as_ptr(), &mut |found| {
-            callback = found
-        });
+        traverse_as(
+            py.get_type::<PyWeakrefReference>().as_type_ptr(),
+            reference.as_ptr(),
+            &mut |found| callback = found,
+        );
         Bound::from_borrowed_ptr_or_opt(py, callback)
     }
 }
 
 /// Numbers `objects` as [`components::number`] does. References through `walls`, and perhaps classes, do not count.
 #[pyfunction]
-pub fn groups(objects: &Bound<PyList>, walls: &Bound<PyList>, stop_at_classes: bool) -> PyResult<Vec<usize>> {
+pub fn groups(
+    objects: &Bound<PyList>,
+    walls: &Bound<PyList>,
+    stop_at_classes: bool,
+) -> PyResult<Vec<usize>> {
     let py = objects.py();
-    let roots: Vec<Node> = objects.iter().map(|object| object.as_ptr() as Node).collect();
-    let walls: NodeMap<()> = walls.iter().map(|wall| (wall.as_ptr() as Node, ())).collect();
+    let roots: Vec<Node> = objects
+        .iter()
+        .map(|object| object.as_ptr() as Node)
+        .collect();
+    let walls: NodeMap<()> = walls
+        .iter()
+        .map(|wall| (wall.as_ptr() as Node, ()))
+        .collect();
     let successors = |node: Node, visit: &mut dyn FnMut(Node)| {
         // SAFETY: no Python code runs during the walk, so every object that was found is still live.
         let object = unsafe { Borrowed::from_ptr(py, node as *mut ffi::PyObject) };
@@ -101,10 +118,15 @@ pub fn held_from_outside<'py>(objects: &Bound<'py, PyList>) -> PyResult<Bound<'p
     /// The list's reference, and the one through which it is counted.
     const OURS: isize = 2;
     let mut outside = NodeMap::default();
-    outside.try_reserve(objects.len()).map_err(|_| PyMemoryError::new_err(()))?;
+    outside
+        .try_reserve(objects.len())
+        .map_err(|_| PyMemoryError::new_err(()))?;
     for object in objects {
         // SAFETY: the object is live.
-        outside.insert(object.as_ptr() as Node, unsafe { ffi::Py_REFCNT(object.as_ptr()) } - OURS);
+        outside.insert(
+            object.as_ptr() as Node,
+            unsafe { ffi::Py_REFCNT(object.as_ptr()) } - OURS,
+        );
     }
     for holder in objects {
         for_each_referent(&holder, &mut |referent| {
@@ -159,7 +181,8 @@ unsafe fn traverse_as(
     // SAFETY: the slot holds null or a function of this signature, and the caller vouches for the object.
     unsafe {
         let slot = ffi::PyType_GetSlot(class, ffi::Py_tp_traverse);
-        if let Some(traverse) = std::mem::transmute::<*mut c_void, Option<ffi::traverseproc>>(slot) {
+        if let Some(traverse) = std::mem::transmute::<*mut c_void, Option<ffi::traverseproc>>(slot)
+        {
             traverse(object, call, (&raw mut visit).cast());
         }
     }

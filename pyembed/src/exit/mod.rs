@@ -45,7 +45,11 @@ pub fn report(py: Python, error: PyErr) -> Outcome {
     error.restore(py);
     // SAFETY: this thread is attached, and an exception is set.
     unsafe { ffi::PyErr_Print() };
-    if is_interrupt { Outcome::Interrupted } else { Outcome::Raised }
+    if is_interrupt {
+        Outcome::Interrupted
+    } else {
+        Outcome::Raised
+    }
 }
 
 /// Arranges for the coming finalisation to skip what `fast-exit` allows.

@@ -25,8 +25,14 @@ static PROGRAM_FREEZES: AtomicBool = AtomicBool::new(false);
 fn gc_module(py: Python<'_>) -> PyResult<&Bound<'_, PyAny>> {
     static GC: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     let create = || {
-        let (bootstrap, imp) = (importer(py)?.bootstrap.bind(py), support::sys(py, c"modules")?.get_item("_imp")?);
-        let module = imp.call_method1("create_builtin", (bootstrap.call_method1("ModuleSpec", ("gc", py.None()))?,))?;
+        let (bootstrap, imp) = (
+            importer(py)?.bootstrap.bind(py),
+            support::sys(py, c"modules")?.get_item("_imp")?,
+        );
+        let module = imp.call_method1(
+            "create_builtin",
+            (bootstrap.call_method1("ModuleSpec", ("gc", py.None()))?,),
+        )?;
         imp.call_method1("exec_builtin", (&module,))?;
         Ok::<_, PyErr>(module.unbind())
     };
@@ -34,7 +40,10 @@ fn gc_module(py: Python<'_>) -> PyResult<&Bound<'_, PyAny>> {
 }
 
 fn has_frozen_objects(gc: &Bound<PyAny>) -> PyResult<bool> {
-    Ok(gc.call_method0(intern!(gc.py(), "get_freeze_count"))?.extract::<usize>()? > MOST_IMMORTALS)
+    Ok(gc
+        .call_method0(intern!(gc.py(), "get_freeze_count"))?
+        .extract::<usize>()?
+        > MOST_IMMORTALS)
 }
 
 /// Runs `load` with an empty young generation, and leaves it empty.
@@ -50,7 +59,9 @@ pub fn sparing<T>(py: Python, module: Entry, load: impl FnOnce() -> PyResult<T>)
 
 fn is_first_load(module: Entry) -> bool {
     let (word, bit) = (module.id() as usize / 64, 1 << (module.id() % 64));
-    let Ok(mut loaded) = LOADED.lock() else { return false };
+    let Ok(mut loaded) = LOADED.lock() else {
+        return false;
+    };
     if loaded.len() <= word {
         loaded.resize(word + 1, 0);
     }

@@ -24,20 +24,31 @@ pub fn install(bootstrap: &Bound<PyAny>) -> PyResult<()> {
 fn acquire(lock: &Bound<PyAny>) -> PyResult<bool> {
     let py = lock.py();
     let guard = lock.getattr(intern!(py, "lock"))?;
-    if guard.call_method1(intern!(py, "acquire"), (false,))?.is_truthy()? {
+    if guard
+        .call_method1(intern!(py, "acquire"), (false,))?
+        .is_truthy()?
+    {
         let taken = take_if_free(lock);
         guard.call_method0(intern!(py, "release"))?;
         if taken? {
             return Ok(true);
         }
     }
-    STOCK_ACQUIRE.get(py).expect("it is set before this is installed").bind(py).call1((lock,))?.is_truthy()
+    STOCK_ACQUIRE
+        .get(py)
+        .expect("it is set before this is installed")
+        .bind(py)
+        .call1((lock,))?
+        .is_truthy()
 }
 
 fn take_if_free(lock: &Bound<PyAny>) -> PyResult<bool> {
     let py = lock.py();
     // As `release` asks for it, since libraries of green threads replace this function.
-    let threads = super::importer(py)?.bootstrap.bind(py).getattr(intern!(py, "_thread"))?;
+    let threads = super::importer(py)?
+        .bootstrap
+        .bind(py)
+        .getattr(intern!(py, "_thread"))?;
     let thread = threads.call_method0(intern!(py, "get_ident"))?;
     let holds = lock.getattr(intern!(py, "count"))?.cast_into::<PyList>()?;
     let is_free = holds.is_empty() || lock.getattr(intern!(py, "owner"))?.eq(&thread)?;

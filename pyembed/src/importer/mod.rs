@@ -42,7 +42,9 @@ struct Importer {
 static IMPORTER: PyOnceLock<Importer> = PyOnceLock::new();
 
 fn importer(py: Python) -> PyResult<&'static Importer> {
-    IMPORTER.get(py).ok_or_else(|| PyRuntimeError::new_err("the bundle's importer is not installed"))
+    IMPORTER
+        .get(py)
+        .ok_or_else(|| PyRuntimeError::new_err("the bundle's importer is not installed"))
 }
 
 fn with_importer<T>(read: impl FnOnce(&'static Importer) -> Option<T>) -> Option<T> {
@@ -57,7 +59,9 @@ pub fn install(py: Python, bundle: &'static Bundle<'static>) -> PyResult<()> {
     let members = PyDict::new(py);
     members.set_item("find_spec", wrap_pyfunction!(finder::find_spec, py)?)?;
     members.set_item("__module__", MODULE)?;
-    let finder = py.get_type::<PyType>().call1(("BundleFinder", (), members))?;
+    let finder = py
+        .get_type::<PyType>()
+        .call1(("BundleFinder", (), members))?;
     let module = PyModule::new(py, MODULE)?;
     module.setattr("BundleFinder", &finder)?;
     modules.set_item(MODULE, module)?;
@@ -65,7 +69,10 @@ pub fn install(py: Python, bundle: &'static Bundle<'static>) -> PyResult<()> {
     let importer = Importer {
         bundle,
         root: intact(bundle.root()),
-        cache_tag: bundle.raw_settings().get(settings::CACHE_TAG).unwrap_or_default(),
+        cache_tag: bundle
+            .raw_settings()
+            .get(settings::CACHE_TAG)
+            .unwrap_or_default(),
         finder: finder.clone().unbind(),
         stock_find_spec: bootstrap.getattr("_find_spec")?.unbind(),
         stock_load: bootstrap.getattr("_load_unlocked")?.unbind(),
@@ -75,8 +82,14 @@ pub fn install(py: Python, bundle: &'static Bundle<'static>) -> PyResult<()> {
     if Optimisation::Importer.is_on() {
         support::sys(py, c"meta_path")?.call_method1("append", (finder,))?;
         // `-v` reports each step, which only the stock functions do.
-        if !support::sys(py, c"flags")?.getattr("verbose")?.is_truthy()? {
-            bootstrap.setattr("_find_spec", wrap_pyfunction!(finder::search_meta_path, py)?)?;
+        if !support::sys(py, c"flags")?
+            .getattr("verbose")?
+            .is_truthy()?
+        {
+            bootstrap.setattr(
+                "_find_spec",
+                wrap_pyfunction!(finder::search_meta_path, py)?,
+            )?;
             bootstrap.setattr("_load_unlocked", wrap_pyfunction!(load::load_unlocked, py)?)?;
             locks::install(&bootstrap)?;
         }

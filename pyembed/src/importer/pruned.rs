@@ -8,7 +8,11 @@ use pyo3::types::{PyCFunction, PyDict, PyTuple};
 
 /// Wraps the import statement's path alone: `importlib.util.find_spec` must still answer `None`.
 pub fn install(bootstrap: &Bound<PyAny>, bundle: &'static Bundle<'static>) -> PyResult<()> {
-    let Some(list) = bundle.raw_settings().get(settings::PRUNED).and_then(|path| intact(bundle.get(path))) else {
+    let Some(list) = bundle
+        .raw_settings()
+        .get(settings::PRUNED)
+        .and_then(|path| intact(bundle.get(path)))
+    else {
         return Ok(());
     };
     let stock = bootstrap.getattr("_find_and_load_unlocked")?.unbind();
@@ -34,6 +38,11 @@ pub fn install(bootstrap: &Bound<PyAny>, bundle: &'static Bundle<'static>) -> Py
             Err::<Py<PyAny>, _>(error)
         })
     };
-    let function = PyCFunction::new_closure(bootstrap.py(), Some(c"_find_and_load_unlocked"), None, explaining)?;
+    let function = PyCFunction::new_closure(
+        bootstrap.py(),
+        Some(c"_find_and_load_unlocked"),
+        None,
+        explaining,
+    )?;
     bootstrap.setattr("_find_and_load_unlocked", function)
 }

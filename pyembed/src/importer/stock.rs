@@ -20,18 +20,44 @@ pub struct Originals(Vec<Original>);
 impl Originals {
     fn record(attributes: &[(&Bound<PyAny>, &str)]) -> PyResult<Self> {
         let record = |&(class, name): &(&Bound<PyAny>, &str)| {
-            let (members, name) = (class.getattr("__dict__")?, PyString::intern(class.py(), name));
-            let value = members.contains(&name)?.then(|| members.get_item(&name)).transpose()?;
-            Ok(Original { members: members.unbind(), name: name.unbind(), value: value.map(Bound::unbind) })
+            let (members, name) = (
+                class.getattr("__dict__")?,
+                PyString::intern(class.py(), name),
+            );
+            let value = members
+                .contains(&name)?
+                .then(|| members.get_item(&name))
+                .transpose()?;
+            Ok(Original {
+                members: members.unbind(),
+                name: name.unbind(),
+                value: value.map(Bound::unbind),
+            })
         };
-        attributes.iter().map(record).collect::<PyResult<_>>().map(Self)
+        attributes
+            .iter()
+            .map(record)
+            .collect::<PyResult<_>>()
+            .map(Self)
     }
 
     pub fn are_unchanged(&self, py: Python) -> bool {
-        self.0.iter().all(|Original { members, name, value }| match value {
-            Some(value) => members.bind(py).get_item(name).is_ok_and(|current| current.is(value)),
-            None => members.bind(py).contains(name).is_ok_and(|present| !present),
-        })
+        self.0.iter().all(
+            |Original {
+                 members,
+                 name,
+                 value,
+             }| match value {
+                Some(value) => members
+                    .bind(py)
+                    .get_item(name)
+                    .is_ok_and(|current| current.is(value)),
+                None => members
+                    .bind(py)
+                    .contains(name)
+                    .is_ok_and(|present| !present),
+            },
+        )
     }
 }
 
@@ -67,7 +93,9 @@ pub fn get(py: Python) -> PyResult<Option<&'static Stock>> {
         return Ok(Some(stock));
     }
     let hooks = support::sys(py, c"path_hooks")?.cast_into::<PyList>()?;
-    let Some(hook) = hooks.iter().last() else { return Ok(None) };
+    let Some(hook) = hooks.iter().last() else {
+        return Ok(None);
+    };
     let stock = Stock::gather(py, hook)?;
     Ok(Some(STOCK.get_or_init(py, || stock)))
 }
@@ -75,10 +103,18 @@ pub fn get(py: Python) -> PyResult<Option<&'static Stock>> {
 impl Stock {
     fn gather(py: Python, file_finder_hook: Bound<PyAny>) -> PyResult<Self> {
         let modules = support::sys(py, c"modules")?;
-        let (bootstrap, external) = (importer(py)?.bootstrap.bind(py), modules.get_item("_frozen_importlib_external")?);
-        let (builtin_importer, frozen_importer) =
-            (bootstrap.getattr("BuiltinImporter")?, bootstrap.getattr("FrozenImporter")?);
-        let (path_finder, file_finder) = (external.getattr("PathFinder")?, external.getattr("FileFinder")?);
+        let (bootstrap, external) = (
+            importer(py)?.bootstrap.bind(py),
+            modules.get_item("_frozen_importlib_external")?,
+        );
+        let (builtin_importer, frozen_importer) = (
+            bootstrap.getattr("BuiltinImporter")?,
+            bootstrap.getattr("FrozenImporter")?,
+        );
+        let (path_finder, file_finder) = (
+            external.getattr("PathFinder")?,
+            external.getattr("FileFinder")?,
+        );
         let loader_class = external.getattr("SourceFileLoader")?;
         loader::extend(&loader_class)?;
 
@@ -95,9 +131,16 @@ impl Stock {
         let loader_classes = support::to_vec(&loader_class.getattr("__mro__")?)?;
         let methods = ["create_module", "exec_module", "get_code", "get_data"];
         let ancestors = loader_classes.iter().take(loader_classes.len() - 1);
-        let loading: Vec<_> = ancestors.flat_map(|class| methods.map(|method| (class, method))).collect();
-        let finding =
-            [&builtin_importer, &frozen_importer, &path_finder, &file_finder].map(|class| (class, "find_spec"));
+        let loading: Vec<_> = ancestors
+            .flat_map(|class| methods.map(|method| (class, method)))
+            .collect();
+        let finding = [
+            &builtin_importer,
+            &frozen_importer,
+            &path_finder,
+            &file_finder,
+        ]
+        .map(|class| (class, "find_spec"));
         Ok(Self {
             finding: Originals::record(&finding)?,
             loading: Originals::record(&loading)?,
@@ -108,13 +151,19 @@ impl Stock {
             file_finder_hook: file_finder_hook.unbind(),
             file_types: file_types.unbind(),
             suffixes,
-            suffix_lists: [list("EXTENSION_SUFFIXES")?, list("SOURCE_SUFFIXES")?, list("BYTECODE_SUFFIXES")?],
+            suffix_lists: [
+                list("EXTENSION_SUFFIXES")?,
+                list("SOURCE_SUFFIXES")?,
+                list("BYTECODE_SUFFIXES")?,
+            ],
             loader_class: loader_class.unbind(),
             spec_class: bootstrap.getattr("ModuleSpec")?.unbind(),
             imp: modules.get_item("_imp")?.unbind(),
             call_with_frames_removed: bootstrap.getattr("_call_with_frames_removed")?.unbind(),
             exec: modules.get_item("builtins")?.getattr("exec")?.unbind(),
-            uses_bytecode: !support::sys(py, c"flags")?.getattr("optimize")?.is_truthy()?
+            uses_bytecode: !support::sys(py, c"flags")?
+                .getattr("optimize")?
+                .is_truthy()?
                 && support::sys(py, c"pycache_prefix")?.is_none(),
             sets_cached: support::minor_version() < 15,
         })
@@ -122,6 +171,10 @@ impl Stock {
 
     /// Whether nobody has taught the stock finders a new kind of file.
     pub fn has_default_suffixes(&self, py: Python) -> bool {
-        self.suffix_lists.iter().map(|list| list.bind(py).len()).sum::<usize>() == self.suffixes.len()
+        self.suffix_lists
+            .iter()
+            .map(|list| list.bind(py).len())
+            .sum::<usize>()
+            == self.suffixes.len()
     }
 }

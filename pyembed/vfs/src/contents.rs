@@ -19,8 +19,10 @@ struct SharedWorkspace {
 // SAFETY: `memory` is touched only by whoever set `busy`.
 unsafe impl Sync for SharedWorkspace {}
 
-static SHARED: SharedWorkspace =
-    SharedWorkspace { busy: AtomicBool::new(false), memory: UnsafeCell::new([MaybeUninit::uninit(); WORKSPACE_SIZE]) };
+static SHARED: SharedWorkspace = SharedWorkspace {
+    busy: AtomicBool::new(false),
+    memory: UnsafeCell::new([MaybeUninit::uninit(); WORKSPACE_SIZE]),
+};
 
 /// Fills `output`, which must have the file's size. Fails with `EIO` if the contents are damaged.
 pub fn read_into(entry: Entry, output: &mut [MaybeUninit<u8>]) -> Result<()> {
@@ -53,7 +55,9 @@ pub fn read(entry: Entry<'_>) -> Result<Cow<'_, [u8]>> {
     }
     let size = entry.size() as usize;
     let mut bytes = Vec::new();
-    bytes.try_reserve_exact(size).map_err(|_| Errno(libc::ENOMEM))?;
+    bytes
+        .try_reserve_exact(size)
+        .map_err(|_| Errno(libc::ENOMEM))?;
     read_into(entry, &mut bytes.spare_capacity_mut()[..size])?;
     // SAFETY: that many bytes have just been written.
     unsafe { bytes.set_len(size) };
@@ -70,19 +74,29 @@ pub(crate) fn copy_to(entry: Entry, file: &Fd) -> Result<()> {
         return file.write_at(raw, 0);
     }
     let is_chunked = entry.chunk_size().is_some();
-    let step = if is_chunked { ChunkSize::LARGEST.bytes() } else { entry.size() };
+    let step = if is_chunked {
+        ChunkSize::LARGEST.bytes()
+    } else {
+        entry.size()
+    };
     let mut buffer = Pages::map(step.max(1) as usize)?;
     let mut offset = 0;
     while offset < entry.size() {
         let length = step.min(entry.size() - offset);
-        let part = buffer.bytes().get_mut(..length as usize).ok_or(Errno(libc::EIO))?;
+        let part = buffer
+            .bytes()
+            .get_mut(..length as usize)
+            .ok_or(Errno(libc::EIO))?;
         if is_chunked {
             read_chunks(entry, offset, part)?;
         } else {
             read_into(entry, part)?;
         }
         // SAFETY: the part has just been filled.
-        file.write_at(unsafe { std::slice::from_raw_parts(part.as_ptr().cast(), part.len()) }, offset)?;
+        file.write_at(
+            unsafe { std::slice::from_raw_parts(part.as_ptr().cast(), part.len()) },
+            offset,
+        )?;
         offset += length;
     }
     Ok(())

@@ -52,7 +52,9 @@ pub fn get() -> Option<Entry<'static>> {
             DIRECTORY.load(Relaxed)
         }
     };
-    mount::current().filter(|_| id != ON_HOST).map(|mount| intact(mount.bundle.entry(id)))
+    mount::current()
+        .filter(|_| id != ON_HOST)
+        .map(|mount| intact(mount.bundle.entry(id)))
 }
 
 pub fn enter(mount: &Mount, directory: Entry) -> Result<()> {
@@ -77,5 +79,9 @@ pub fn leave() {
 fn set(directory: Option<Entry>) {
     let (pid, id) = (system::pid(), directory.map_or(ON_HOST, Entry::id));
     EVER_INSIDE.store(true, Relaxed);
-    if pid == OWNER.load(Relaxed) { DIRECTORY.store(id, Relaxed) } else { BORROWER.set((pid, id)) }
+    if pid == OWNER.load(Relaxed) {
+        DIRECTORY.store(id, Relaxed)
+    } else {
+        BORROWER.set((pid, id))
+    }
 }

@@ -37,7 +37,8 @@ pub(crate) fn open_lookup(mount: &Mount, lookup: Lookup, flags: c_int) -> Result
         return Err(Errno(libc::EROFS));
     }
     let entry = lookup.entry()?;
-    let writes = !has(libc::O_PATH) && (flags & libc::O_ACCMODE != libc::O_RDONLY || has(libc::O_TRUNC));
+    let writes =
+        !has(libc::O_PATH) && (flags & libc::O_ACCMODE != libc::O_RDONLY || has(libc::O_TRUNC));
     let refusal = match entry.kind() {
         _ if has(libc::O_CREAT | libc::O_EXCL) => libc::EEXIST,
         Kind::Link if !has(libc::O_PATH) => libc::ELOOP,
@@ -51,7 +52,12 @@ pub(crate) fn open_lookup(mount: &Mount, lookup: Lookup, flags: c_int) -> Result
 
 /// Opens an entry of the mounted bundle for reading. The descriptor is closed on `exec`.
 pub fn open(entry: Entry) -> Result<c_int> {
-    open_entry(mount::current().ok_or(Errno(libc::ENOENT))?, entry, libc::O_CLOEXEC).map(Fd::into_raw)
+    open_entry(
+        mount::current().ok_or(Errno(libc::ENOENT))?,
+        entry,
+        libc::O_CLOEXEC,
+    )
+    .map(Fd::into_raw)
 }
 
 pub(crate) fn open_entry(mount: &Mount, entry: Entry, flags: c_int) -> Result<Fd> {
@@ -87,31 +93,56 @@ fn new_copy(mount: &Mount, entry: Entry) -> Result<Fd> {
 
 /// Forbids changes to an in-memory file, and marks it as the entry's.
 fn seal(mount: &Mount, entry: Entry, file: &Fd) -> Result<()> {
-    system::control(file.0, libc::F_ADD_SEALS, libc::F_SEAL_SHRINK | libc::F_SEAL_GROW | libc::F_SEAL_WRITE)?;
-    let times = [libc::timespec { tv_sec: mount.date, tv_nsec: i64::from(entry.id()) + 1 }; 2];
+    system::control(
+        file.0,
+        libc::F_ADD_SEALS,
+        libc::F_SEAL_SHRINK | libc::F_SEAL_GROW | libc::F_SEAL_WRITE,
+    )?;
+    let times = [libc::timespec {
+        tv_sec: mount.date,
+        tv_nsec: i64::from(entry.id()) + 1,
+    }; 2];
     // SAFETY: the kernel reads two times.
-    unsafe { system::call(libc::SYS_utimensat, [file.0 as usize, 0, times.as_ptr() as usize])? };
+    unsafe {
+        system::call(
+            libc::SYS_utimensat,
+            [file.0 as usize, 0, times.as_ptr() as usize],
+        )?
+    };
     Ok(())
 }
 
 /// A new in-memory file is open for writing too. Reopens it under the same number, the lowest that was free.
 pub(crate) fn make_read_only(file: Fd, flags: c_int) -> Result<Fd> {
     let close_on_exec = flags & libc::O_CLOEXEC;
-    match Fd::open(system::descriptor_path(file.0).as_c_str(), flags | libc::O_CLOEXEC) {
+    match Fd::open(
+        system::descriptor_path(file.0).as_c_str(),
+        flags | libc::O_CLOEXEC,
+    ) {
         // SAFETY: no memory is involved.
         Ok(reopened) => unsafe {
-            system::call(libc::SYS_dup3, [reopened.0 as usize, file.0 as usize, close_on_exec as usize])?;
+            system::call(
+                libc::SYS_dup3,
+                [reopened.0 as usize, file.0 as usize, close_on_exec as usize],
+            )?;
         },
         // With no second number to spare, or no `/proc` after a `chroot`, the seals still refuse every write.
-        Err(_) => drop(system::control(file.0, libc::F_SETFD, (close_on_exec != 0).into())?),
+        Err(_) => drop(system::control(
+            file.0,
+            libc::F_SETFD,
+            (close_on_exec != 0).into(),
+        )?),
     }
     Ok(file)
 }
 
 /// Whether `fd` is a copy of the entry with this id, and not the empty file that stands for it under `O_PATH`.
 fn holds_contents(fd: c_int, id: u32) -> bool {
-    let Ok(status) = system::fstat(fd) else { return false };
-    recognise(Stamp::of(&status)).is_some_and(|(_, entry)| entry.id() == id && entry.size() == status.st_size as u64)
+    let Ok(status) = system::fstat(fd) else {
+        return false;
+    };
+    recognise(Stamp::of(&status))
+        .is_some_and(|(_, entry)| entry.id() == id && entry.size() == status.st_size as u64)
 }
 
 /// A descriptor with its own position in the same copy. The program may close `fd` and reuse its number at any time.
@@ -158,7 +189,10 @@ impl Slot {
             // With no number to spare, the copy is simply not kept.
             kept = system::control(copy.0, libc::F_DUPFD_CLOEXEC, FIRST_KEPT_NUMBER).unwrap_or(0);
         }
-        let (old_id, old) = Self::unpack(self.0.swap(u64::from(entry.id()) | (kept as u64) << 32, Relaxed));
+        let (old_id, old) = Self::unpack(
+            self.0
+                .swap(u64::from(entry.id()) | (kept as u64) << 32, Relaxed),
+        );
         if let Some(old) = old
             && old != kept
             && holds_contents(old, old_id)
@@ -171,7 +205,8 @@ impl Slot {
 
 /// The copies that the program is given are not open for writing.
 fn is_ours(copy: c_int) -> bool {
-    system::control(copy, libc::F_GETFL, 0).is_ok_and(|flags| flags & libc::O_ACCMODE == libc::O_RDWR)
+    system::control(copy, libc::F_GETFL, 0)
+        .is_ok_and(|flags| flags & libc::O_ACCMODE == libc::O_RDWR)
 }
 
 /// The parts of a file's status by which a copy is known.
@@ -183,7 +218,11 @@ pub(crate) struct Stamp {
 
 impl Stamp {
     pub fn of(status: &libc::stat) -> Self {
-        Self { device: status.st_dev, seconds: status.st_mtime, nanoseconds: status.st_mtime_nsec }
+        Self {
+            device: status.st_dev,
+            seconds: status.st_mtime,
+            nanoseconds: status.st_mtime_nsec,
+        }
     }
 }
 
@@ -209,5 +248,9 @@ pub fn identify(fd: c_int) -> Option<Entry<'static>> {
 
 /// Like [`identify`], but free until the program opens one of the bundle's directories.
 pub(crate) fn identify_directory(fd: c_int) -> Option<Entry<'static>> {
-    if ANY_DIRECTORY_OPENED.load(Relaxed) { identify(fd) } else { None }
+    if ANY_DIRECTORY_OPENED.load(Relaxed) {
+        identify(fd)
+    } else {
+        None
+    }
 }

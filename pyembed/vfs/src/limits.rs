@@ -53,7 +53,11 @@ pub fn restore_after_fork() {
 
 impl Resource {
     const fn new(number: u32) -> Self {
-        Self { number, users: AtomicU32::new(0), original: AtomicU64::new(0) }
+        Self {
+            number,
+            users: AtomicU32::new(0),
+            original: AtomicU64::new(0),
+        }
     }
 
     fn raise(&'static self, needed: u64) -> Option<RaisedLimit> {
@@ -66,7 +70,13 @@ impl Resource {
             self.original.store(limit.rlim_cur, Relaxed);
         }
         self.users.fetch_add(1, Relaxed);
-        system::set_limit(self.number, libc::rlimit { rlim_cur: limit.rlim_max, ..limit });
+        system::set_limit(
+            self.number,
+            libc::rlimit {
+                rlim_cur: limit.rlim_max,
+                ..limit
+            },
+        );
         Some(RaisedLimit(self))
     }
 
@@ -74,7 +84,13 @@ impl Resource {
         let limit = system::limit(self.number);
         // Any other value is one that the program has set meanwhile.
         if limit.rlim_cur == limit.rlim_max {
-            system::set_limit(self.number, libc::rlimit { rlim_cur: self.original.load(Relaxed), ..limit });
+            system::set_limit(
+                self.number,
+                libc::rlimit {
+                    rlim_cur: self.original.load(Relaxed),
+                    ..limit
+                },
+            );
         }
     }
 }
@@ -88,7 +104,13 @@ mod tests {
         let before = system::limit(libc::RLIMIT_FSIZE);
         let soft = || system::limit(libc::RLIMIT_FSIZE).rlim_cur;
         let low = before.rlim_max / 2;
-        system::set_limit(libc::RLIMIT_FSIZE, libc::rlimit { rlim_cur: low, ..before });
+        system::set_limit(
+            libc::RLIMIT_FSIZE,
+            libc::rlimit {
+                rlim_cur: low,
+                ..before
+            },
+        );
         assert!(RaisedLimit::file_size(low).is_none());
 
         let first = RaisedLimit::file_size(low + 1);

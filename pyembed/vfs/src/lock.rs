@@ -7,7 +7,10 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use crate::system;
 
 const FREE: u32 = 0;
-const PAUSE: libc::timespec = libc::timespec { tv_sec: 0, tv_nsec: 100_000 };
+const PAUSE: libc::timespec = libc::timespec {
+    tv_sec: 0,
+    tv_nsec: 100_000,
+};
 
 /// The id of the thread that holds it.
 pub struct Lock(AtomicU32);
@@ -24,7 +27,12 @@ impl Lock {
         let this_thread = system::thread_id();
         let mut expected = FREE;
         loop {
-            match self.0.compare_exchange(expected, this_thread, Ordering::Acquire, Ordering::Relaxed) {
+            match self.0.compare_exchange(
+                expected,
+                this_thread,
+                Ordering::Acquire,
+                Ordering::Relaxed,
+            ) {
                 Ok(_) => return Held(Some(self)),
                 Err(holder) if holder == this_thread => return Held(None),
                 Err(holder) if holder != FREE && system::is_thread_of_this_process(holder) => {

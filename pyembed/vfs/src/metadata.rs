@@ -27,7 +27,11 @@ pub fn mode(entry: Entry) -> libc::mode_t {
 pub fn stat(mount: &Mount, entry: Entry) -> libc::stat {
     // SAFETY: the structure holds only integers.
     let mut status: libc::stat = unsafe { std::mem::zeroed() };
-    let size = if entry.is_directory() { PAGE_SIZE } else { entry.size() };
+    let size = if entry.is_directory() {
+        PAGE_SIZE
+    } else {
+        entry.size()
+    };
     status.st_dev = DEVICE;
     status.st_ino = inode(entry);
     status.st_mode = mode(entry);
@@ -52,7 +56,12 @@ pub fn statx(mount: &Mount, entry: Entry) -> libc::statx {
     status.stx_size = plain.st_size as _;
     status.stx_blksize = plain.st_blksize as _;
     status.stx_blocks = plain.st_blocks as _;
-    for time in [&mut status.stx_atime, &mut status.stx_btime, &mut status.stx_ctime, &mut status.stx_mtime] {
+    for time in [
+        &mut status.stx_atime,
+        &mut status.stx_btime,
+        &mut status.stx_ctime,
+        &mut status.stx_mtime,
+    ] {
         time.tv_sec = mount.date;
     }
     status

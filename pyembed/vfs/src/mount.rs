@@ -53,10 +53,16 @@ pub fn mount(bundle: &'static Bundle<'static>, options: Options) -> Result<(), S
     let settings = bundle.raw_settings();
     let overlays = [(settings::OVERLAY, false), (settings::FALLBACK, true)]
         .into_iter()
-        .flat_map(|(key, only_if_missing)| settings.all(key).map(move |value| (value, only_if_missing)))
+        .flat_map(|(key, only_if_missing)| {
+            settings.all(key).map(move |value| (value, only_if_missing))
+        })
         .filter_map(|(value, only_if_missing)| {
             let (host, path) = value.split_at(value.iter().rposition(|&byte| byte == b':')?);
-            Some(Overlay { host: CString::new(host).ok()?, entry: intact(bundle.get(&path[1..]))?, only_if_missing })
+            Some(Overlay {
+                host: CString::new(host).ok()?,
+                entry: intact(bundle.get(&path[1..]))?,
+                only_if_missing,
+            })
         });
     let extracts = settings.has(settings::EXTRACT) && !options.skip_extraction;
     let mount = Mount {
@@ -69,7 +75,9 @@ pub fn mount(bundle: &'static Bundle<'static>, options: Options) -> Result<(), S
         extracted: extracts.then(|| extract::ensure(bundle)).transpose()?,
         copy_libraries: environment::get(environment::LOADER).is_some_and(|value| value == "copy"),
     };
-    MOUNT.set(mount).map_err(|_| "a bundle is already in use in this process")?;
+    MOUNT
+        .set(mount)
+        .map_err(|_| "a bundle is already in use in this process")?;
     let mount = current().ok_or("the bundle was not mounted")?;
     cwd::start(process::inherited_directory().and_then(|id| bundle.entry(id).ok()));
     exec::prepare();
@@ -96,14 +104,18 @@ fn date_of(bundle: &Bundle) -> i64 {
 /// Ends the process if the index is damaged: to carry on would make files vanish without a word.
 pub fn intact<T>(result: pyembed_format::Result<T>) -> T {
     result.unwrap_or_else(|_| {
-        system::die("error: this program cannot go on: its index is damaged; get a new copy of the file\n")
+        system::die(
+            "error: this program cannot go on: its index is damaged; get a new copy of the file\n",
+        )
     })
 }
 
 /// Calls `use_path` with the entry's absolute path.
 #[inline(never)]
 pub fn with_path<T>(entry: Entry, use_path: impl FnOnce(&[u8]) -> T) -> T {
-    use_path(intact(entry.path_in(ROOT.as_bytes(), &mut [0; libc::PATH_MAX as usize])))
+    use_path(intact(
+        entry.path_in(ROOT.as_bytes(), &mut [0; libc::PATH_MAX as usize]),
+    ))
 }
 
 /// The entry's absolute path.
@@ -114,15 +126,25 @@ pub fn path_of(entry: Entry) -> Vec<u8> {
 impl Mount {
     /// Where the entry is on disk, if it has been extracted.
     pub fn extracted_path(&self, entry: Entry) -> Option<StackPath> {
-        let directory = self.extracted.as_ref().filter(|_| entry.has(pyembed_format::Flags::EXTRACTED))?;
+        let directory = self
+            .extracted
+            .as_ref()
+            .filter(|_| entry.has(pyembed_format::Flags::EXTRACTED))?;
         Some(with_path(entry, |path| {
-            StackPath::of(&[directory.to_bytes(), path.get(ROOT.len()..).unwrap_or_default()])
+            StackPath::of(&[
+                directory.to_bytes(),
+                path.get(ROOT.len()..).unwrap_or_default(),
+            ])
         }))
     }
 
     /// Whether this entry is the `python` executable.
     pub fn is_python(&self, entry: Entry) -> bool {
-        let python = self.bundle.raw_settings().get(settings::EXECUTABLE).and_then(|path| intact(self.bundle.get(path)));
+        let python = self
+            .bundle
+            .raw_settings()
+            .get(settings::EXECUTABLE)
+            .and_then(|path| intact(self.bundle.get(path)));
         python.is_some_and(|python| python.id() == entry.id())
     }
 }

@@ -89,10 +89,12 @@ extern "C" fn clean_environment() {
 }
 
 fn is_removed(name: &[u8]) -> bool {
-    REMOVED.iter().any(|pattern| match pattern.strip_suffix('*') {
-        Some(start) => name.starts_with(start.as_bytes()),
-        None => name == pattern.as_bytes(),
-    })
+    REMOVED
+        .iter()
+        .any(|pattern| match pattern.strip_suffix('*') {
+            Some(start) => name.starts_with(start.as_bytes()),
+            None => name == pattern.as_bytes(),
+        })
 }
 
 /// The part of a `PATH` that only root can put programs in. The standard library runs `uname`, `gcc` and others by name.
@@ -100,8 +102,13 @@ fn system_directories(search_path: OsString) -> OsString {
     let mut kept: Vec<PathBuf> = Vec::new();
     for directory in std::env::split_paths(&search_path) {
         // A directory that cannot be examined is not trusted. A link could be changed later, so its target is kept.
-        let Ok(real) = directory.canonicalize() else { continue };
-        if directory.is_absolute() && !kept.contains(&real) && trust::belongs_to_system(&real).unwrap_or(false) {
+        let Ok(real) = directory.canonicalize() else {
+            continue;
+        };
+        if directory.is_absolute()
+            && !kept.contains(&real)
+            && trust::belongs_to_system(&real).unwrap_or(false)
+        {
             kept.push(real);
         }
     }
@@ -118,7 +125,13 @@ mod tests {
 
     #[test]
     fn whole_families_are_removed_and_the_apps_variables_stay() {
-        for name in ["PYTHONPATH", "PYTHON_FUTURE", "_PYTHON_SYSCONFIGDATA_PATH", "TCL8_6_TM_PATH", "ENV"] {
+        for name in [
+            "PYTHONPATH",
+            "PYTHON_FUTURE",
+            "_PYTHON_SYSCONFIGDATA_PATH",
+            "TCL8_6_TM_PATH",
+            "ENV",
+        ] {
             assert!(is_removed(name.as_bytes()), "{name}");
         }
         for name in ["HOME", "ENVIRONMENT", "MY_PYTHON", "DATABASE_URL", "TERM"] {
@@ -128,7 +141,10 @@ mod tests {
 
     #[test]
     fn only_the_systems_directories_stay_on_the_path() {
-        assert_eq!(system_directories("/tmp:.::/absent:/tmp/../usr/bin:/usr/bin".into()), "/usr/bin");
+        assert_eq!(
+            system_directories("/tmp:.::/absent:/tmp/../usr/bin:/usr/bin".into()),
+            "/usr/bin"
+        );
         assert_eq!(system_directories("/tmp".into()), SYSTEM_PATH);
     }
 }

@@ -26,16 +26,24 @@ pub(crate) fn own_status() -> system::Result<libc::stat> {
 /// The path that was given to `exec`.
 pub fn started_as() -> &'static Path {
     // SAFETY: the kernel supplies a string that lives as long as the process.
-    let path =
-        unsafe { (libc::getauxval(libc::AT_EXECFN) as *const libc::c_char).as_ref().map(|path| CStr::from_ptr(path)) };
+    let path = unsafe {
+        (libc::getauxval(libc::AT_EXECFN) as *const libc::c_char)
+            .as_ref()
+            .map(|path| CStr::from_ptr(path))
+    };
     Path::new(OsStr::from_bytes(path.unwrap_or_default().to_bytes()))
 }
 
 /// The path that starts this program as a plain `python`.
 pub fn interpreter_path() -> std::io::Result<CString> {
-    let own = fs::read_link(OsStr::from_bytes(OWN_FILE.to_bytes()))?.into_os_string().into_vec();
+    let own = fs::read_link(OsStr::from_bytes(OWN_FILE.to_bytes()))?
+        .into_os_string()
+        .into_vec();
     let is_gone = || !Path::new(OsStr::from_bytes(&own)).exists();
-    let own = own.strip_suffix(b" (deleted)").filter(|_| is_gone()).unwrap_or(&own);
+    let own = own
+        .strip_suffix(b" (deleted)")
+        .filter(|_| is_gone())
+        .unwrap_or(&own);
     Ok(CString::new([MARKER, own].concat())?)
 }
 
@@ -54,7 +62,11 @@ pub fn interpreter_request(first_argument: &Path) -> Option<InterpreterRequest> 
         // Anyone can choose the first argument, so it counts only where the kernel took it from a script.
         let request = (first_argument != started_as).then(|| request_by(first_argument))??;
         let mut start = Vec::new();
-        fs::File::open(started_as).ok()?.take(256).read_to_end(&mut start).ok()?;
+        fs::File::open(started_as)
+            .ok()?
+            .take(256)
+            .read_to_end(&mut start)
+            .ok()?;
         (shebang(&start)?.0 == first_argument.as_os_str().as_bytes()).then_some(request)
     })
 }
@@ -76,9 +88,16 @@ fn request_by(path: &Path) -> Option<InterpreterRequest> {
 
 /// The interpreter that a script's first line names, and the argument for it, which may be empty.
 pub(crate) fn shebang(start: &[u8]) -> Option<(&[u8], &[u8])> {
-    let line = start.strip_prefix(b"#!")?.split(|&byte| byte == b'\n').next()?.trim_ascii();
-    let (interpreter, argument) =
-        line.split_at_checked(line.iter().position(u8::is_ascii_whitespace).unwrap_or(line.len()))?;
+    let line = start
+        .strip_prefix(b"#!")?
+        .split(|&byte| byte == b'\n')
+        .next()?
+        .trim_ascii();
+    let (interpreter, argument) = line.split_at_checked(
+        line.iter()
+            .position(u8::is_ascii_whitespace)
+            .unwrap_or(line.len()),
+    )?;
     Some((interpreter, argument.trim_ascii()))
 }
 

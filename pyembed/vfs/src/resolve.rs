@@ -66,12 +66,18 @@ pub fn walk<'a>(start: Entry<'a>, path: &[u8], links: Links) -> Result<Walk<'a>>
             _ if name.len() > LONGEST_NAME => return failed(libc::ENAMETOOLONG),
             _ => match entry.child(name)? {
                 Some(child) => child,
-                None if path.iter().skip(end).all(|&byte| byte == b'/') => return Ok(Walk::Inside(Lookup::Absent)),
+                None if path.iter().skip(end).all(|&byte| byte == b'/') => {
+                    return Ok(Walk::Inside(Lookup::Absent));
+                }
                 None => return failed(libc::ENOENT),
             },
         };
     }
-    Ok(Walk::Inside(Lookup::Found(if links == Links::Follow { entry.follow()? } else { entry })))
+    Ok(Walk::Inside(Lookup::Found(if links == Links::Follow {
+        entry.follow()?
+    } else {
+        entry
+    })))
 }
 
 /// The limits that `openat2` can put on a walk.
@@ -86,7 +92,12 @@ pub struct Confinement {
 }
 
 /// Follows `path` from `start`, within limits. It never leaves the bundle.
-pub fn walk_confined<'a>(start: Entry<'a>, path: &[u8], links: Links, limits: Confinement) -> Result<Lookup<'a>> {
+pub fn walk_confined<'a>(
+    start: Entry<'a>,
+    path: &[u8],
+    links: Links,
+    limits: Confinement,
+) -> Result<Lookup<'a>> {
     if path.is_empty() {
         return Ok(Lookup::Failed(libc::ENOENT));
     }
@@ -97,7 +108,8 @@ pub fn walk_confined<'a>(start: Entry<'a>, path: &[u8], links: Links, limits: Co
     let mut names = path.split(|&byte| byte == b'/').peekable();
     while let Some(name) = names.next() {
         let is_last = names.peek().is_none();
-        let stays = name.is_empty() || (name == b".." && limits.in_root && entry.id() == start.id());
+        let stays =
+            name.is_empty() || (name == b".." && limits.in_root && entry.id() == start.id());
         entry = match walk(entry, if stays { b"." } else { name }, Links::Keep)? {
             Walk::Inside(Lookup::Found(next)) => next,
             Walk::Inside(Lookup::Absent) if !is_last => return Ok(Lookup::Failed(libc::ENOENT)),
@@ -119,7 +131,9 @@ pub fn walk_confined<'a>(start: Entry<'a>, path: &[u8], links: Links, limits: Co
 
 fn is_within(mut entry: Entry, directory: Entry) -> Result<bool> {
     while entry.id() != directory.id() {
-        let Some(parent) = entry.parent()? else { return Ok(false) };
+        let Some(parent) = entry.parent()? else {
+            return Ok(false);
+        };
         entry = parent;
     }
     Ok(true)
@@ -127,12 +141,15 @@ fn is_within(mut entry: Entry, directory: Entry) -> Result<bool> {
 
 /// If `path` is `directory` or lies below it, the rest of it.
 pub fn strip_directory<'a>(path: &'a [u8], directory: &[u8]) -> Option<&'a [u8]> {
-    path.strip_prefix(directory).filter(|rest| matches!(rest.first(), None | Some(b'/')))
+    path.strip_prefix(directory)
+        .filter(|rest| matches!(rest.first(), None | Some(b'/')))
 }
 
 /// The entry that an absolute path in the usual spelling names.
 pub fn absolute<'a>(root: Entry<'a>, path: &[u8]) -> Result<Option<Lookup<'a>>> {
-    let Some(rest) = strip_directory(path, ROOT.as_bytes()) else { return Ok(None) };
+    let Some(rest) = strip_directory(path, ROOT.as_bytes()) else {
+        return Ok(None);
+    };
     Ok(match walk(root, rest, Links::Follow)? {
         Walk::Inside(lookup) => Some(lookup),
         Walk::Outside(_) => None,

@@ -26,7 +26,9 @@ pub enum Route<'a> {
 
 /// Routes `path`, which is relative to the descriptor `directory`.
 pub fn route(directory: c_int, path: &CStr, links: Links) -> Route<'_> {
-    let Some(mount) = mount::current().filter(|_| !path.is_empty()) else { return Route::Host(path) };
+    let Some(mount) = mount::current().filter(|_| !path.is_empty()) else {
+        return Route::Host(path);
+    };
     if path.to_bytes() == mount.ca_file
         && let Some(file) = host_ca_file(path)
     {
@@ -34,7 +36,11 @@ pub fn route(directory: c_int, path: &CStr, links: Links) -> Route<'_> {
     }
     let mut path = path;
     while let Some((start, skipped)) = entrance(mount, directory, path.to_bytes()) {
-        match intact(walk(start, path.to_bytes().get(skipped..).unwrap_or_default(), links)) {
+        match intact(walk(
+            start,
+            path.to_bytes().get(skipped..).unwrap_or_default(),
+            links,
+        )) {
             Walk::Inside(lookup) => return Route::Bundle(mount, lookup),
             Walk::Outside(position) => path = tail(path, skipped + position),
         }
@@ -43,12 +49,17 @@ pub fn route(directory: c_int, path: &CStr, links: Links) -> Route<'_> {
 }
 
 fn tail(path: &CStr, start: usize) -> &CStr {
-    let rest = CStr::from_bytes_until_nul(path.to_bytes_with_nul().get(start..).unwrap_or_default());
+    let rest =
+        CStr::from_bytes_until_nul(path.to_bytes_with_nul().get(start..).unwrap_or_default());
     rest.ok().filter(|rest| !rest.is_empty()).unwrap_or(c"/")
 }
 
 fn bundled_directory(directory: c_int) -> Option<Entry<'static>> {
-    if directory == libc::AT_FDCWD { cwd::get() } else { descriptor::identify_directory(directory) }
+    if directory == libc::AT_FDCWD {
+        cwd::get()
+    } else {
+        descriptor::identify_directory(directory)
+    }
 }
 
 /// Where in the bundle a walk of `openat2` starts, and what is left of its path.
@@ -63,7 +74,14 @@ pub fn confined_start<'a>(
     }
     let (start, skipped) = entrance(mount, directory, path)?;
     let rest = path.get(skipped..)?;
-    Some((start, if skipped > 0 && rest.is_empty() { b"." } else { rest }))
+    Some((
+        start,
+        if skipped > 0 && rest.is_empty() {
+            b"."
+        } else {
+            rest
+        },
+    ))
 }
 
 /// The entry at which `path` enters the bundle, and the length of the part of it that leads there.
@@ -75,7 +93,9 @@ fn entrance(mount: &Mount, directory: c_int, path: &[u8]) -> Option<(Entry<'stat
     }
     for overlay in &mount.overlays {
         let host = overlay.host.to_bytes();
-        if strip_directory(path, host).is_some() && !(overlay.only_if_missing && system::stat(&overlay.host).is_ok()) {
+        if strip_directory(path, host).is_some()
+            && !(overlay.only_if_missing && system::stat(&overlay.host).is_ok())
+        {
             return Some((overlay.entry, host.len()));
         }
     }
@@ -86,16 +106,23 @@ fn entrance(mount: &Mount, directory: c_int, path: &[u8]) -> Option<(Entry<'stat
     }
     let (before, rest) = path.split_at_checked(system::find(path, ROOT.as_bytes())?)?;
     strip_directory(rest, ROOT.as_bytes())?;
-    (before.is_empty() || leads_to_host_root(directory, before)).then_some((mount.root, before.len() + ROOT.len()))
+    (before.is_empty() || leads_to_host_root(directory, before))
+        .then_some((mount.root, before.len() + ROOT.len()))
 }
 
 /// Recognises spellings such as `../../__bundle__`, which `os.path.relpath` produces.
 #[inline(never)]
 fn leads_to_host_root(directory: c_int, path: &[u8]) -> bool {
-    system::is_same_file(system::stat_at(directory, StackPath::of(&[path]).as_c_str(), 0), system::stat(c"/"))
+    system::is_same_file(
+        system::stat_at(directory, StackPath::of(&[path]).as_c_str(), 0),
+        system::stat(c"/"),
+    )
 }
 
 /// OpenSSL's built-in location suits the machine that it was compiled for, if any.
 fn host_ca_file(built_in: &CStr) -> Option<&CStr> {
-    [built_in].into_iter().chain(HOST_CA_FILES).find(|file| system::stat(file).is_ok())
+    [built_in]
+        .into_iter()
+        .chain(HOST_CA_FILES)
+        .find(|file| system::stat(file).is_ok())
 }

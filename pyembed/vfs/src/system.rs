@@ -32,7 +32,11 @@ pub unsafe fn call<const N: usize>(number: c_long, given: [usize; N]) -> Result<
     let arguments = std::array::from_fn(|index| given.get(index).copied().unwrap_or(0));
     // SAFETY: the caller vouches for the arguments.
     let result = unsafe { cpu::syscall(number, arguments) };
-    if (-4095..0).contains(&result) { Err(Errno(-result as c_int)) } else { Ok(result as usize) }
+    if (-4095..0).contains(&result) {
+        Err(Errno(-result as c_int))
+    } else {
+        Ok(result as usize)
+    }
 }
 
 /// A descriptor that is closed when dropped.
@@ -41,8 +45,16 @@ pub struct Fd(pub c_int);
 impl Fd {
     pub fn open(path: &CStr, flags: c_int) -> Result<Self> {
         // SAFETY: the path ends with a zero.
-        let opened =
-            unsafe { call(libc::SYS_openat, [libc::AT_FDCWD as usize, path.as_ptr() as usize, flags as usize]) };
+        let opened = unsafe {
+            call(
+                libc::SYS_openat,
+                [
+                    libc::AT_FDCWD as usize,
+                    path.as_ptr() as usize,
+                    flags as usize,
+                ],
+            )
+        };
         opened.map(|fd| Self(fd as c_int))
     }
 
@@ -51,7 +63,12 @@ impl Fd {
         let create = |flags: u32| {
             let flags = flags | libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
             // SAFETY: the name ends with a zero.
-            let fd = unsafe { call(libc::SYS_memfd_create, [c"pyembed".as_ptr() as usize, flags as usize])? };
+            let fd = unsafe {
+                call(
+                    libc::SYS_memfd_create,
+                    [c"pyembed".as_ptr() as usize, flags as usize],
+                )?
+            };
             Ok(Self(fd as c_int))
         };
         // Kernels before 6.3 do not know these two flags. `vm.memfd_noexec=2` refuses the first, and up to 6.5 it
@@ -60,7 +77,9 @@ impl Fd {
             return Ok(file);
         }
         let file = match create(0) {
-            Err(Errno(libc::EACCES)) => create(libc::MFD_NOEXEC_SEAL).map_err(|_| Errno(libc::EACCES)),
+            Err(Errno(libc::EACCES)) => {
+                create(libc::MFD_NOEXEC_SEAL).map_err(|_| Errno(libc::EACCES))
+            }
             created => created,
         }?;
         if IN_MEMORY_DEVICE.load(Relaxed) == 0 {
@@ -83,15 +102,30 @@ impl Fd {
         let mode = (libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE) as usize;
         let length = range.end.saturating_sub(range.start) as usize;
         // SAFETY: no memory is involved. A failure only leaves the memory in use.
-        let _ = unsafe { call(libc::SYS_fallocate, [self.0 as usize, mode, range.start as usize, length]) };
+        let _ = unsafe {
+            call(
+                libc::SYS_fallocate,
+                [self.0 as usize, mode, range.start as usize, length],
+            )
+        };
     }
 
     pub fn write_at(&self, mut bytes: &[u8], mut offset: u64) -> Result<()> {
         while !bytes.is_empty() {
-            let arguments = [self.0 as usize, bytes.as_ptr() as usize, bytes.len(), offset as usize];
+            let arguments = [
+                self.0 as usize,
+                bytes.as_ptr() as usize,
+                bytes.len(),
+                offset as usize,
+            ];
             // SAFETY: the kernel reads within the slice.
             match unsafe { call(libc::SYS_pwrite64, arguments) } {
-                Ok(count) => (bytes, offset) = (bytes.get(count..).unwrap_or_default(), offset + count as u64),
+                Ok(count) => {
+                    (bytes, offset) = (
+                        bytes.get(count..).unwrap_or_default(),
+                        offset + count as u64,
+                    )
+                }
                 Err(Errno(libc::EINTR)) => {}
                 Err(errno) => return Err(errno),
             }
@@ -100,7 +134,12 @@ impl Fd {
     }
 
     pub fn read_at<'a>(&self, buffer: &'a mut [u8], offset: u64) -> Result<&'a [u8]> {
-        let arguments = [self.0 as usize, buffer.as_mut_ptr() as usize, buffer.len(), offset as usize];
+        let arguments = [
+            self.0 as usize,
+            buffer.as_mut_ptr() as usize,
+            buffer.len(),
+            offset as usize,
+        ];
         // SAFETY: the kernel writes within the buffer.
         let count = unsafe { call(libc::SYS_pread64, arguments)? };
         Ok(buffer.get(..count).unwrap_or_default())
@@ -136,7 +175,11 @@ pub fn find_descriptor<T>(mut test: impl FnMut(c_int) -> Option<T>) -> Option<T>
     drop(opened);
     let mut buffer = [0u8; 1024];
     loop {
-        let arguments = [listing.0 as usize, buffer.as_mut_ptr() as usize, buffer.len()];
+        let arguments = [
+            listing.0 as usize,
+            buffer.as_mut_ptr() as usize,
+            buffer.len(),
+        ];
         // SAFETY: the kernel writes within the buffer.
         let filled = unsafe { call(libc::SYS_getdents64, arguments) }.ok()?;
         if filled == 0 {
@@ -160,12 +203,23 @@ pub fn find_descriptor<T>(mut test: impl FnMut(c_int) -> Option<T>) -> Option<T>
 /// `fcntl` with a command whose argument is a number.
 pub fn control(fd: c_int, command: c_int, argument: c_int) -> Result<c_int> {
     // SAFETY: no memory is involved.
-    unsafe { call(libc::SYS_fcntl, [fd as usize, command as usize, argument as usize]).map(|result| result as c_int) }
+    unsafe {
+        call(
+            libc::SYS_fcntl,
+            [fd as usize, command as usize, argument as usize],
+        )
+        .map(|result| result as c_int)
+    }
 }
 
 pub fn stat_at(directory: c_int, path: &CStr, flags: c_int) -> Result<libc::stat> {
     let mut status = MaybeUninit::<libc::stat>::uninit();
-    let arguments = [directory as usize, path.as_ptr() as usize, status.as_mut_ptr() as usize, flags as usize];
+    let arguments = [
+        directory as usize,
+        path.as_ptr() as usize,
+        status.as_mut_ptr() as usize,
+        flags as usize,
+    ];
     // SAFETY: the path ends with a zero, and on success the kernel has filled the structure.
     unsafe { call(libc::SYS_newfstatat, arguments).map(|_| status.assume_init()) }
 }
@@ -205,21 +259,44 @@ pub fn sleep(time: &libc::timespec) {
 /// Whether the kernel would let this process run the file.
 pub fn can_execute(path: &CStr) -> bool {
     // SAFETY: the path ends with a zero.
-    unsafe { call(libc::SYS_faccessat, [libc::AT_FDCWD as usize, path.as_ptr() as usize, libc::X_OK as usize]).is_ok() }
+    unsafe {
+        call(
+            libc::SYS_faccessat,
+            [
+                libc::AT_FDCWD as usize,
+                path.as_ptr() as usize,
+                libc::X_OK as usize,
+            ],
+        )
+        .is_ok()
+    }
 }
 
 /// A resource's limits. One that cannot be read counts as unlimited.
 pub fn limit(resource: u32) -> libc::rlimit {
-    let mut limit = libc::rlimit { rlim_cur: u64::MAX, rlim_max: u64::MAX };
+    let mut limit = libc::rlimit {
+        rlim_cur: u64::MAX,
+        rlim_max: u64::MAX,
+    };
     // SAFETY: the kernel writes one such structure.
-    let _ = unsafe { call(libc::SYS_prlimit64, [0, resource as usize, 0, &raw mut limit as usize]) };
+    let _ = unsafe {
+        call(
+            libc::SYS_prlimit64,
+            [0, resource as usize, 0, &raw mut limit as usize],
+        )
+    };
     limit
 }
 
 /// If a limit cannot be changed, whatever runs into it reports that.
 pub fn set_limit(resource: u32, limit: libc::rlimit) {
     // SAFETY: the kernel reads one such structure.
-    let _ = unsafe { call(libc::SYS_prlimit64, [0, resource as usize, &raw const limit as usize, 0]) };
+    let _ = unsafe {
+        call(
+            libc::SYS_prlimit64,
+            [0, resource as usize, &raw const limit as usize, 0],
+        )
+    };
 }
 
 /// Whether the process's limits leave it this many bytes.
@@ -232,9 +309,17 @@ pub struct Pages(*mut MaybeUninit<u8>, usize);
 
 impl Pages {
     pub fn map(length: usize) -> Result<Self> {
-        let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        let (protection, flags) = (
+            libc::PROT_READ | libc::PROT_WRITE,
+            libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+        );
         // SAFETY: the kernel chooses a free range.
-        let address = unsafe { call(libc::SYS_mmap, [0, length, protection as usize, flags as usize, usize::MAX])? };
+        let address = unsafe {
+            call(
+                libc::SYS_mmap,
+                [0, length, protection as usize, flags as usize, usize::MAX],
+            )?
+        };
         Ok(Self(address as *mut _, length))
     }
 
@@ -279,13 +364,22 @@ pub type StackPath = StackString<{ libc::PATH_MAX as usize + 2 }>;
 
 impl<const N: usize> StackString<N> {
     pub fn of(parts: &[&[u8]]) -> Self {
-        let mut text = Self { bytes: [0; N], length: 0 };
+        let mut text = Self {
+            bytes: [0; N],
+            length: 0,
+        };
         parts.iter().for_each(|part| text.push(part));
         text
     }
 
     pub fn push(&mut self, part: &[u8]) {
-        for (place, byte) in self.bytes.iter_mut().take(N - 1).skip(self.length).zip(part) {
+        for (place, byte) in self
+            .bytes
+            .iter_mut()
+            .take(N - 1)
+            .skip(self.length)
+            .zip(part)
+        {
             *place = *byte;
             self.length += 1;
         }
@@ -312,7 +406,14 @@ pub fn descriptor_path(fd: c_int) -> StackString<32> {
 /// The position of `needle` in `haystack`.
 pub fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
     // SAFETY: both ranges are slices, and `memmem` only reads them.
-    let found = unsafe { libc::memmem(haystack.as_ptr().cast(), haystack.len(), needle.as_ptr().cast(), needle.len()) };
+    let found = unsafe {
+        libc::memmem(
+            haystack.as_ptr().cast(),
+            haystack.len(),
+            needle.as_ptr().cast(),
+            needle.len(),
+        )
+    };
     (!found.is_null()).then(|| found as usize - haystack.as_ptr() as usize)
 }
 

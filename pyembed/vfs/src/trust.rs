@@ -29,7 +29,9 @@ pub fn keeps_names(directory: &Path) -> io::Result<bool> {
 
 /// Whether only root can choose what `directory` holds. The path must be canonical.
 pub fn belongs_to_system(directory: &Path) -> io::Result<bool> {
-    all_ancestors(directory, |status| status.uid() == 0 && status.mode() & 0o022 == 0)
+    all_ancestors(directory, |status| {
+        status.uid() == 0 && status.mode() & 0o022 == 0
+    })
 }
 
 fn all_ancestors(directory: &Path, test: impl Fn(&Metadata) -> bool) -> io::Result<bool> {

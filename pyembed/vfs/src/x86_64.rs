@@ -53,7 +53,13 @@ impl Call {
         match self.arguments.get(index) {
             Some(&argument) => argument,
             // SAFETY: the rest follow the return address.
-            None => unsafe { std::ptr::from_ref(self).add(1).cast::<usize>().add(index - 6).read_volatile() },
+            None => unsafe {
+                std::ptr::from_ref(self)
+                    .add(1)
+                    .cast::<usize>()
+                    .add(index - 6)
+                    .read_volatile()
+            },
         }
     }
 

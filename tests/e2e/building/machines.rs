@@ -24,8 +24,16 @@ int main(int count, char **arguments) {
 fn build_where(project: &Project, set_up: &str) -> String {
     let build = super::build_after(project, set_up);
     let mut unshare = Command::new("unshare");
-    unshare.arg("--mount").arg(build.get_program()).args(build.get_args()).current_dir(project.outside(""));
-    let finished = run(unshare.envs(build.get_envs().filter_map(|(name, value)| Some((name, value?)))));
+    unshare
+        .arg("--mount")
+        .arg(build.get_program())
+        .args(build.get_args())
+        .current_dir(project.outside(""));
+    let finished = run(unshare.envs(
+        build
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?))),
+    ));
     assert!(finished.status.success(), "{finished:?}");
     finished.stderr
 }
@@ -35,13 +43,24 @@ fn build_where(project: &Project, set_up: &str) -> String {
 fn the_build_succeeds_and_says_why_the_executable_was_not_tried() {
     for (set_up, reason) in [
         ("mount -t tmpfs none /proc", "`/proc` is not mounted"),
-        ("mkdir out && mount --bind -o noexec out out", "programs may not run from the output's directory"),
-        ("cc sandbox.c -o sandbox && set -- ./sandbox \"$@\"", "this machine does not let programs execute in-memory"),
+        (
+            "mkdir out && mount --bind -o noexec out out",
+            "programs may not run from the output's directory",
+        ),
+        (
+            "cc sandbox.c -o sandbox && set -- ./sandbox \"$@\"",
+            "this machine does not let programs execute in-memory",
+        ),
     ] {
         let project = Project::script("", "print('built')");
         project.write("../sandbox.c", SANDBOX);
         let said = build_where(&project, set_up);
-        assert!(said.contains(&format!("note: could not check that the executable starts: {reason}")), "{said}");
+        assert!(
+            said.contains(&format!(
+                "note: could not check that the executable starts: {reason}"
+            )),
+            "{said}"
+        );
         assert_eq!(run(&mut bare(project.output())).ok(), "built\n");
         assert_eq!(fs_err::read_dir(project.outside("out")).unwrap().count(), 1);
     }

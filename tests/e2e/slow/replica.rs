@@ -7,8 +7,14 @@ use std::sync::LazyLock;
 use crate::distributions::fixtures::check_first_command;
 use crate::harness::{Project, bare, repository, run};
 
-static REPLICA: LazyLock<PathBuf> =
-    LazyLock::new(|| run(&mut Command::new(repository().join("tests/replica/build.sh"))).ok().trim().into());
+static REPLICA: LazyLock<PathBuf> = LazyLock::new(|| {
+    run(&mut Command::new(
+        repository().join("tests/replica/build.sh"),
+    ))
+    .ok()
+    .trim()
+    .into()
+});
 
 fn install_only() -> PathBuf {
     REPLICA.join("install_only.tar.gz")
@@ -26,9 +32,17 @@ fn the_end_to_end_suite_passes() {
     let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join("replica");
     run(Command::new("rm").arg("-rf").arg(&directory)).ok();
     fs_err::create_dir(&directory).unwrap();
-    run(Command::new("tar").arg("-xf").arg(install_only()).arg("-C").arg(&directory)).ok();
+    run(Command::new("tar")
+        .arg("-xf")
+        .arg(install_only())
+        .arg("-C")
+        .arg(&directory))
+    .ok();
     let mut suite = Command::new(std::env::current_exe().unwrap());
-    println!("{}", run(suite.env("PACKAGER_PYTHON", directory.join("python"))).ok());
+    println!(
+        "{}",
+        run(suite.env("PACKAGER_PYTHON", directory.join("python"))).ok()
+    );
 }
 
 #[test]
@@ -44,14 +58,28 @@ print(ssl.OPENSSL_VERSION.split()[1], sqlite3.sqlite_version)
     let mut project = Project::script("", code);
     project.python = install_only();
     let printed = project.build_and_run().ok();
-    let versions = printed.strip_prefix("[] cc\nFalse 42\n").unwrap_or_else(|| panic!("{printed}"));
+    let versions = printed
+        .strip_prefix("[] cc\nFalse 42\n")
+        .unwrap_or_else(|| panic!("{printed}"));
 
     let sbom = project.outside("sbom.json");
-    run(bare(env!("CARGO_BIN_EXE_packager")).arg("inspect").arg(project.output()).arg("--sbom").arg(&sbom)).ok();
+    run(bare(env!("CARGO_BIN_EXE_packager"))
+        .arg("inspect")
+        .arg(project.output())
+        .arg("--sbom")
+        .arg(&sbom))
+    .ok();
     let sbom: serde_json::Value = serde_json::from_slice(&fs_err::read(sbom).unwrap()).unwrap();
     let version_of = |name: &str| {
-        let component = sbom["components"].as_array().unwrap().iter().find(|component| component["name"] == name);
+        let component = sbom["components"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|component| component["name"] == name);
         component.unwrap()["version"].as_str().unwrap()
     };
-    assert_eq!(format!("{} {}\n", version_of("openssl"), version_of("sqlite")), versions);
+    assert_eq!(
+        format!("{} {}\n", version_of("openssl"), version_of("sqlite")),
+        versions
+    );
 }

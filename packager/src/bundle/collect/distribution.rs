@@ -12,11 +12,23 @@ use crate::bundle::relocate::{Relocation, is_shared_prefix};
 use crate::bundle::tree::{self, Body, File, Origin, Tree};
 
 /// What is installed into a standard library, or configures the host's, without being part of it.
-const NOT_STANDARD: [&str; 4] = ["site-packages", "dist-packages", "sitecustomize.py", "EXTERNALLY-MANAGED"];
+const NOT_STANDARD: [&str; 4] = [
+    "site-packages",
+    "dist-packages",
+    "sitecustomize.py",
+    "EXTERNALLY-MANAGED",
+];
 /// Only of use to compilers and maintainers.
 const BUILD_PRODUCTS: [&str; 5] = [".a", ".o", ".orig", ".pyc", ".exe"];
 /// The native modules that only CPython's own tests use.
-const TEST_MODULES: [&str; 6] = ["_test", "_ctypes_test", "_xxtestfuzz", "xxlimited", "xxsubtype", "libpython"];
+const TEST_MODULES: [&str; 6] = [
+    "_test",
+    "_ctypes_test",
+    "_xxtestfuzz",
+    "xxlimited",
+    "xxsubtype",
+    "libpython",
+];
 
 fn add(
     tree: &mut Tree,
@@ -25,7 +37,12 @@ fn add(
     destination: &[u8],
     is_skipped: &(dyn Fn(&Path, bool) -> bool + Sync),
 ) -> Result<()> {
-    Walk { origin: Origin::Distribution, is_skipped, report: &inputs.context.report }.add(tree, directory, destination)
+    Walk {
+        origin: Origin::Distribution,
+        is_skipped,
+        report: &inputs.context.report,
+    }
+    .add(tree, directory, destination)
 }
 
 pub fn standard_library(tree: &mut Tree, inputs: &Inputs) -> Result<()> {
@@ -38,11 +55,19 @@ pub fn standard_library(tree: &mut Tree, inputs: &Inputs) -> Result<()> {
             || (name.contains(".so") && TEST_MODULES.iter().any(|start| name.starts_with(start)));
         let is_extra = (path.parent() == Some(stdlib) && NOT_STANDARD.contains(&&*name))
             || BUILD_PRODUCTS.iter().any(|end| name.ends_with(end));
-        if is_test { !wants_tests || name.starts_with("libpython") } else { is_extra }
+        if is_test {
+            !wants_tests || name.starts_with("libpython")
+        } else {
+            is_extra
+        }
     };
     add(tree, inputs, stdlib, &inputs.stdlib(), &is_skipped)?;
     // CPython takes this directory as a sign that it has found its installation.
-    tree.insert(tree::join(&inputs.stdlib(), b"lib-dynload"), Body::Directory, Flags::NONE);
+    tree.insert(
+        tree::join(&inputs.stdlib(), b"lib-dynload"),
+        Body::Directory,
+        Flags::NONE,
+    );
     Ok(())
 }
 
@@ -64,15 +89,26 @@ pub fn interpreter(tree: &mut Tree, inputs: &Inputs, runtime: Option<&'static [u
 }
 
 /// Adds the data of those native modules for which `is_used` holds.
-pub fn data(tree: &mut Tree, inputs: &Inputs, relocation: &Relocation, is_used: &dyn Fn(&str) -> bool) -> Result<()> {
+pub fn data(
+    tree: &mut Tree,
+    inputs: &Inputs,
+    relocation: &Relocation,
+    is_used: &dyn Fn(&str) -> bool,
+) -> Result<()> {
     let facts = &inputs.distribution.facts;
     let mut own = Vec::new();
     let mut from_host = Vec::new();
-    if let Some(file) = facts.ca_file.as_deref().filter(|_| is_used("_ssl") || is_used("_hashlib")) {
+    if let Some(file) = facts
+        .ca_file
+        .as_deref()
+        .filter(|_| is_used("_ssl") || is_used("_hashlib"))
+    {
         let inside = relocation.bundle_path(file);
         tree.set(
             settings::CA_FILE,
-            inside.map_or(tree::bytes(file).to_vec(), |path| tree::join(ROOT.as_bytes(), path)),
+            inside.map_or(tree::bytes(file).to_vec(), |path| {
+                tree::join(ROOT.as_bytes(), path)
+            }),
         );
         own.extend(inside.map(|path| tree::parent(path).to_vec()));
         own.push(b"lib/ossl-modules".to_vec());
@@ -83,12 +119,18 @@ pub fn data(tree: &mut Tree, inputs: &Inputs, relocation: &Relocation, is_used: 
     }
     if is_used("zoneinfo") {
         own.push(b"share/zoneinfo".to_vec());
-        from_host.extend(facts.time_zones.clone().map(|directory| (directory, settings::FALLBACK)));
+        from_host.extend(
+            facts
+                .time_zones
+                .clone()
+                .map(|directory| (directory, settings::FALLBACK)),
+        );
     }
     if is_used("_tkinter") {
         let is_tcl = |name: &str| {
             ["tcl", "tk"].iter().any(|start| {
-                name.strip_prefix(start).is_some_and(|rest| rest.starts_with(|first: char| first.is_ascii_digit()))
+                name.strip_prefix(start)
+                    .is_some_and(|rest| rest.starts_with(|first: char| first.is_ascii_digit()))
             })
         };
         let names = |directory: &Path| {
@@ -101,27 +143,42 @@ pub fn data(tree: &mut Tree, inputs: &Inputs, relocation: &Relocation, is_used: 
                 .filter(|name| is_tcl(name))
                 .collect::<Vec<_>>()
         };
-        own.extend(names(&facts.prefix.join("lib")).iter().map(|name| format!("lib/{name}").into_bytes()));
+        own.extend(
+            names(&facts.prefix.join("lib"))
+                .iter()
+                .map(|name| format!("lib/{name}").into_bytes()),
+        );
         // The scripts must be of the very version of the bundled library, so they hide the host's.
         if let Some(directory) = facts.tcl_library.as_deref().and_then(Path::parent) {
             let mut found = names(directory);
             found.sort();
-            from_host.extend(found.iter().map(|name| (directory.join(name), settings::OVERLAY)));
+            from_host.extend(
+                found
+                    .iter()
+                    .map(|name| (directory.join(name), settings::OVERLAY)),
+            );
         }
     }
 
-    let is_skipped =
-        |path: &Path, _| ["demos", "posix", "right", "localtime", "misc"].iter().any(|name| path.ends_with(name));
+    let is_skipped = |path: &Path, _| {
+        ["demos", "posix", "right", "localtime", "misc"]
+            .iter()
+            .any(|name| path.ends_with(name))
+    };
     for path in own.iter().filter(|_| !is_shared_prefix(&facts.prefix)) {
         let directory = facts.prefix.join(tree::as_path(path));
         if directory.is_dir() {
             add(tree, inputs, &directory, path, &is_skipped)?;
         }
     }
-    for (directory, key) in
-        from_host.iter().filter(|(directory, _)| relocation.bundle_path(directory).is_none() && directory.is_dir())
+    for (directory, key) in from_host
+        .iter()
+        .filter(|(directory, _)| relocation.bundle_path(directory).is_none() && directory.is_dir())
     {
-        let path = tree::join(b"share", directory.file_name().unwrap_or_default().as_encoded_bytes());
+        let path = tree::join(
+            b"share",
+            directory.file_name().unwrap_or_default().as_encoded_bytes(),
+        );
         if !tree.is_directory(&path) {
             add(tree, inputs, directory, &path, &is_skipped)?;
         }

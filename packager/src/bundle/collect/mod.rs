@@ -30,17 +30,37 @@ pub fn code(tree: &mut Tree, inputs: &Inputs) -> Result<Roots> {
 
 fn own_modules(tree: &mut Tree, inputs: &Inputs) {
     let facts = &inputs.distribution.facts;
-    let packages = Some(format!("{ROOT}/{}", facts.packages)).filter(|_| tree.is_directory(facts.packages.as_bytes()));
+    let packages = Some(format!("{ROOT}/{}", facts.packages))
+        .filter(|_| tree.is_directory(facts.packages.as_bytes()));
     let site = include_str!("../../../../pyembed/python/deferred_site.py");
     let modules = [
-        ("fast_exit", include_str!("../../../../pyembed/python/fast_exit.py")),
-        ("deferred_site", &format!("{site}apply({:?}, {})\n", packages.as_slice(), facts.site_builtins)),
-        ("large_files", include_str!("../../../../pyembed/python/large_files.py")),
-        ("lazy_imports", include_str!("../../../../pyembed/python/lazy_imports.py")),
+        (
+            "fast_exit",
+            include_str!("../../../../pyembed/python/fast_exit.py"),
+        ),
+        (
+            "deferred_site",
+            &format!(
+                "{site}apply({:?}, {})\n",
+                packages.as_slice(),
+                facts.site_builtins
+            ),
+        ),
+        (
+            "large_files",
+            include_str!("../../../../pyembed/python/large_files.py"),
+        ),
+        (
+            "lazy_imports",
+            include_str!("../../../../pyembed/python/lazy_imports.py"),
+        ),
     ];
     tree.insert(OWN_DIRECTORY, Body::Directory, Flags::UNLISTED);
     for (name, source) in modules {
-        tree.add_file(tree::join(OWN_DIRECTORY, format!("{name}.py").as_bytes()), File::made(source, Origin::Packager));
+        tree.add_file(
+            tree::join(OWN_DIRECTORY, format!("{name}.py").as_bytes()),
+            File::made(source, Origin::Packager),
+        );
     }
 }
 
@@ -67,21 +87,26 @@ pub fn mark_extracted(tree: &mut Tree, inputs: &Inputs, roots: &Roots) {
     if inputs.app.extract.is_empty() {
         return;
     }
-    let bases = [sources::APP_DIRECTORY, inputs.distribution.facts.packages.as_bytes()]
-        .into_iter()
-        .chain(roots.sources.iter().map(Vec::as_slice));
+    let bases = [
+        sources::APP_DIRECTORY,
+        inputs.distribution.facts.packages.as_bytes(),
+    ]
+    .into_iter()
+    .chain(roots.sources.iter().map(Vec::as_slice));
     let is_match = |path: &[u8]| {
-        let mut spellings = bases.clone().filter_map(|base| tree::relative(path, base)).chain([path]);
+        let mut spellings = bases
+            .clone()
+            .filter_map(|base| tree::relative(path, base))
+            .chain([path]);
         spellings.any(|path| inputs.app.extract.is_match(tree::as_path(path)))
     };
     // Children come after their directory, so going backwards finds the directories whose contents all match.
     let (mut has_match, mut has_other) = (HashSet::new(), HashSet::new());
-    for (path, item) in tree
-        .items
-        .iter_mut()
-        .rev()
-        .filter(|(path, _)| !path.split(|&byte| byte == b'/').any(|name| name == b"__pycache__"))
-    {
+    for (path, item) in tree.items.iter_mut().rev().filter(|(path, _)| {
+        !path
+            .split(|&byte| byte == b'/')
+            .any(|name| name == b"__pycache__")
+    }) {
         if is_match(path) || (has_match.contains(&path[..]) && !has_other.contains(&path[..])) {
             item.flags = item.flags | Flags::EXTRACTED;
             has_match.insert(tree::parent(path));
@@ -90,7 +115,10 @@ pub fn mark_extracted(tree: &mut Tree, inputs: &Inputs, roots: &Roots) {
         }
     }
     if has_match.is_empty() {
-        inputs.context.report.warn("`extract` matches nothing in the bundle");
+        inputs
+            .context
+            .report
+            .warn("`extract` matches nothing in the bundle");
     } else {
         tree.set(settings::EXTRACT, "");
     }

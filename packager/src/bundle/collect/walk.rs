@@ -32,14 +32,22 @@ impl Walk<'_> {
     }
 
     /// `outer` holds the directories with the links that led here.
-    fn add_within(&self, tree: &mut Tree, directory: &Path, destination: &[u8], outer: &[PathBuf]) -> Result<()> {
+    fn add_within(
+        &self,
+        tree: &mut Tree,
+        directory: &Path,
+        destination: &[u8],
+        outer: &[PathBuf],
+    ) -> Result<()> {
         let real_directory = fs_err::canonicalize(directory)?;
         tree.insert(destination, Body::Directory, Flags::NONE);
         let mut links = Vec::new();
         // One level at a time, since a tree can be deeper than a thread's stack allows recursion to go.
         let mut level = vec![(destination.to_vec(), directory.to_owned())];
         while !level.is_empty() {
-            let listings = level.par_drain(..).map(|(path, directory)| self.list(&directory, &path));
+            let listings = level
+                .par_drain(..)
+                .map(|(path, directory)| self.list(&directory, &path));
             for (path, found) in listings.collect::<Result<Vec<_>>>()?.into_iter().flatten() {
                 match found {
                     Found::Entry(body, flags) => tree.insert(path, body, flags),
@@ -52,14 +60,20 @@ impl Walk<'_> {
             }
         }
         for (path, link) in links {
-            let Ok((target, status)) = link.canonicalize().and_then(|target| Ok((target, link.metadata()?))) else {
+            let Ok((target, status)) = link
+                .canonicalize()
+                .and_then(|target| Ok((target, link.metadata()?)))
+            else {
                 self.complain("a link that leads nowhere", &link);
                 continue;
             };
-            let inside =
-                target.strip_prefix(&real_directory).ok().map(|rest| tree::join(destination, tree::bytes(rest)));
+            let inside = target
+                .strip_prefix(&real_directory)
+                .ok()
+                .map(|rest| tree::join(destination, tree::bytes(rest)));
             // A module is copied, since its bytecode goes by its own name.
-            match inside.filter(|inside| tree.items.contains_key(inside) && !path.ends_with(b".py")) {
+            match inside.filter(|inside| tree.items.contains_key(inside) && !path.ends_with(b".py"))
+            {
                 Some(inside) => tree.insert(path, Body::Link(inside), Flags::NONE),
                 None if status.is_dir() => {
                     let outer = [outer, std::slice::from_ref(&real_directory)].concat();
@@ -86,7 +100,9 @@ impl Walk<'_> {
             let (source, status) = (entry.path(), entry.metadata()?);
             let path = tree::join(destination, entry.file_name().as_encoded_bytes());
             let is_directory = status.is_dir() || (status.is_symlink() && source.is_dir());
-            if (is_directory && entry.file_name() == "__pycache__") || (self.is_skipped)(&source, is_directory) {
+            if (is_directory && entry.file_name() == "__pycache__")
+                || (self.is_skipped)(&source, is_directory)
+            {
                 return Ok(None);
             }
             Ok(if status.is_symlink() {
@@ -94,10 +110,17 @@ impl Walk<'_> {
             } else if is_directory {
                 Some((path, Found::Directory(source)))
             } else {
-                self.file(source, &status).map(|(body, flags)| (path, Found::Entry(body, flags)))
+                self.file(source, &status)
+                    .map(|(body, flags)| (path, Found::Entry(body, flags)))
             })
         };
-        Ok(entries.into_par_iter().map(list_one).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+        Ok(entries
+            .into_par_iter()
+            .map(list_one)
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     fn file(&self, source: PathBuf, status: &Metadata) -> Option<(Body, Flags)> {
@@ -106,12 +129,20 @@ impl Walk<'_> {
             return None;
         }
         // Only the owner's bit, since the others depend on the umask.
-        let flags = if status.permissions().mode() & 0o100 == 0 { Flags::NONE } else { Flags::EXECUTABLE };
+        let flags = if status.permissions().mode() & 0o100 == 0 {
+            Flags::NONE
+        } else {
+            Flags::EXECUTABLE
+        };
         Some((Body::File(File::on_disk(source, self.origin)), flags))
     }
 
     fn complain(&self, what: &str, path: &Path) {
         let message = format!("leaving out {what}: `{}`", printable(tree::bytes(path)));
-        if self.origin == Origin::Distribution { self.report.detail(message) } else { self.report.warn(message) }
+        if self.origin == Origin::Distribution {
+            self.report.detail(message)
+        } else {
+            self.report.warn(message)
+        }
     }
 }

@@ -8,7 +8,9 @@ use crate::config::document::Document;
 use crate::env;
 
 /// Where Python's `str.splitlines` ends a line. A document has no `\r`.
-const LINE_ENDS: [char; 9] = ['\n', '\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}'];
+const LINE_ENDS: [char; 9] = [
+    '\n', '\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}',
+];
 
 pub struct Line {
     /// Its variables are still to be replaced.
@@ -39,7 +41,10 @@ pub fn read(file: &Document) -> Result<Vec<Line>> {
             continued_comment = Some(span.end..start + physical.len());
         }
 
-        let mut line = unfinished.take().unwrap_or(Line { text: String::new(), span: span.clone() });
+        let mut line = unfinished.take().unwrap_or(Line {
+            text: String::new(),
+            span: span.clone(),
+        });
         line.span.end = span.end;
         if content.ends_with('\\') {
             line.text += content.trim_matches('\\');
@@ -66,8 +71,16 @@ fn without_comment(line: &str) -> &str {
 
 /// The `NAME` of each `${NAME}`. As in pip, a name has no small letters.
 pub fn variables(text: &str) -> impl Iterator<Item = &str> {
-    let is_name = |name: &&str| !name.is_empty() && name.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'));
-    text.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0)).filter(is_name)
+    let is_name = |name: &&str| {
+        !name.is_empty()
+            && name
+                .chars()
+                .all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'))
+    };
+    text.split("${")
+        .skip(1)
+        .filter_map(|rest| Some(rest.split_once('}')?.0))
+        .filter(is_name)
 }
 
 /// Replaces each `${NAME}` that is set.
@@ -84,10 +97,14 @@ pub fn expand_variables(text: &str) -> String {
 /// Puts the variables of the line `written` back into a URL that came from it. They tend to hold passwords, which
 /// then stay out of files, messages and the process list. uv replaces them again, but only in URLs.
 pub fn conceal_variables(url: &str, written: &str) -> String {
-    let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
+    let Some((scheme, rest)) = url.split_once("://") else {
+        return url.to_owned();
+    };
     let mut rest = rest.to_owned();
     for name in variables(written) {
-        let Some(value) = env::named_by_user(name) else { continue };
+        let Some(value) = env::named_by_user(name) else {
+            continue;
+        };
         let concealed = rest.replace(&value, &format!("${{{name}}}"));
         // A short value can also occur in the name of a variable that is already back.
         if expand_variables(&concealed) == expand_variables(&rest) {

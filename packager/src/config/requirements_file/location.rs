@@ -24,11 +24,25 @@ impl Places<'_> {
     }
 
     /// For the paths that pip looks for in its working directory, though people often write them from their file.
-    pub fn either(self, location: &str, fits: fn(&Path) -> bool) -> Result<Option<PathBuf>, Problem> {
-        match (find(location, self.app, fits), find(location, self.file, fits)) {
+    pub fn either(
+        self,
+        location: &str,
+        fits: fn(&Path) -> bool,
+    ) -> Result<Option<PathBuf>, Problem> {
+        match (
+            find(location, self.app, fits),
+            find(location, self.file, fits),
+        ) {
             (Some(pips), Some(beside)) if pips != beside && !location.contains(PROJECT_ROOT) => {
-                let cause = format!("`{location}` could be `{}` or `{}`", pips.display(), beside.display());
-                Err(Problem::new(cause, format!("write it from the app's directory, as `{PROJECT_ROOT}/...`")))
+                let cause = format!(
+                    "`{location}` could be `{}` or `{}`",
+                    pips.display(),
+                    beside.display()
+                );
+                Err(Problem::new(
+                    cause,
+                    format!("write it from the app's directory, as `{PROJECT_ROOT}/...`"),
+                ))
             }
             (pips, beside) => Ok(pips.or(beside)),
         }
@@ -39,13 +53,18 @@ impl Places<'_> {
             Some(name) => format!("set the variable `{name}`"),
             None => format!("paths are relative to `{}`", self.file.display()),
         };
-        Problem::new(format!("there is no such file or directory: `{location}`"), hint)
+        Problem::new(
+            format!("there is no such file or directory: `{location}`"),
+            hint,
+        )
     }
 }
 
 fn find(location: &str, directory: &Path, fits: fn(&Path) -> bool) -> Option<PathBuf> {
     let path = match location.split_once(PROJECT_ROOT) {
-        Some((before, after)) if before.starts_with("file:") => local_path(&format!("file:.{after}"), directory),
+        Some((before, after)) if before.starts_with("file:") => {
+            local_path(&format!("file:.{after}"), directory)
+        }
         Some((_, after)) => directory.join(format!(".{after}")),
         None => local_path(location, directory),
     };
@@ -55,7 +74,9 @@ fn find(location: &str, directory: &Path, fits: fn(&Path) -> bool) -> Option<Pat
     // It was there a moment ago, so a failure means that it is gone.
     match (path.parent(), path.file_name()) {
         // A wheel's name carries meaning, so a link to one keeps its own.
-        (Some(directory), Some(name)) if path.is_file() => Some(directory.canonicalize().ok()?.join(name)),
+        (Some(directory), Some(name)) if path.is_file() => {
+            Some(directory.canonicalize().ok()?.join(name))
+        }
         _ => path.canonicalize().ok(),
     }
 }

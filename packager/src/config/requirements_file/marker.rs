@@ -2,7 +2,11 @@
 
 use pep440_rs::Version;
 
-const VERSION_VARIABLES: [&str; 3] = ["python_version", "python_full_version", "implementation_version"];
+const VERSION_VARIABLES: [&str; 3] = [
+    "python_version",
+    "python_full_version",
+    "implementation_version",
+];
 const OPERATOR_CHARACTERS: [char; 5] = ['<', '>', '=', '!', '~'];
 
 /// uv takes a comparison that it cannot make for true, and orders all but Python's versions as text.
@@ -19,17 +23,24 @@ pub fn is_doubtful(marker: &str) -> bool {
 }
 
 fn last_clause(text: &str) -> &str {
-    ["(", "and ", "or "].iter().fold(text, |text, mark| text.rsplit(mark).next().unwrap_or(text))
+    ["(", "and ", "or "]
+        .iter()
+        .fold(text, |text, mark| text.rsplit(mark).next().unwrap_or(text))
 }
 
 fn first_clause(text: &str) -> &str {
-    [")", " and", " or"].iter().fold(text, |text, mark| text.split(mark).next().unwrap_or(text))
+    [")", " and", " or"]
+        .iter()
+        .fold(text, |text, mark| text.split(mark).next().unwrap_or(text))
 }
 
 /// `clause` is the variable and the operator.
 fn is_doubtful_comparison(clause: &str, literal: &str, is_literal_first: bool) -> bool {
     let is_version = |text: &str| text.trim_end_matches(".*").parse::<Version>().is_ok();
-    if !VERSION_VARIABLES.iter().any(|variable| clause.contains(variable)) {
+    if !VERSION_VARIABLES
+        .iter()
+        .any(|variable| clause.contains(variable))
+    {
         let compares_literals = clause.trim().trim_matches(OPERATOR_CHARACTERS).is_empty();
         compares_literals || clause.contains(['<', '>', '~'])
     } else if clause.contains(OPERATOR_CHARACTERS) {

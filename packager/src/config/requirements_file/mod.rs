@@ -52,7 +52,10 @@ pub struct Problem {
 
 impl Problem {
     fn new(cause: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { cause: cause.into(), hint: hint.into() }
+        Self {
+            cause: cause.into(),
+            hint: hint.into(),
+        }
     }
 
     pub(super) fn at(self, document: &Document, span: Range<usize>) -> anyhow::Error {
@@ -62,7 +65,13 @@ impl Problem {
 
 /// Adds a file, and those that it includes, to the requirements of the app in the directory `app`.
 pub(super) fn read(file: &Document, app: &Path, requirements: &mut Requirements) -> Result<()> {
-    let mut reader = Reader { requirements, app, including: Vec::new(), seen: HashSet::new(), marked: Vec::new() };
+    let mut reader = Reader {
+        requirements,
+        app,
+        including: Vec::new(),
+        seen: HashSet::new(),
+        marked: Vec::new(),
+    };
     reader.read_file(file, Role::Requirements)
 }
 
@@ -100,12 +109,22 @@ impl Reader<'_> {
         self.including.push(identity);
         self.requirements.files_read.push(file.path.clone());
         let position = self.requirements.files.len();
-        let places = Places { file: file.path.parent().unwrap_or(self.app), app: self.app };
+        let places = Places {
+            file: file.path.parent().unwrap_or(self.app),
+            app: self.app,
+        };
 
         let (mut text, mut copied_to) = (String::new(), 0);
         for line in lines::read(file)? {
-            let origin = Origin { written: line.text.trim(), role, places };
-            match self.read_line(origin).map_err(|problem| problem.at(file, line.span.clone()))? {
+            let origin = Origin {
+                written: line.text.trim(),
+                role,
+                places,
+            };
+            match self
+                .read_line(origin)
+                .map_err(|problem| problem.at(file, line.span.clone()))?
+            {
                 Outcome::Done => {}
                 Outcome::Copy(copy) => {
                     let line_ends = file.text[copied_to..line.span.start].matches('\n').count();
@@ -123,21 +142,35 @@ impl Reader<'_> {
             }
         }
         self.including.pop();
-        let copy = RequirementsFile { original: file.path.clone(), role, text: text + "\n" };
+        let copy = RequirementsFile {
+            original: file.path.clone(),
+            role,
+            text: text + "\n",
+        };
         self.requirements.files.insert(position, copy);
         Ok(())
     }
 
     fn read_line(&mut self, origin: Origin) -> Result<Outcome, Problem> {
-        let Statement { requirement, mut options } = options::parse(&expand_variables(origin.written))?;
+        let Statement {
+            requirement,
+            mut options,
+        } = options::parse(&expand_variables(origin.written))?;
         if let Some(option) = options.iter().find(|option| option.name.ends_with('=')) {
-            let warning =
-                format!("the `=` of `{}` is dropped here, though pip takes it for part of the value", option.name);
+            let warning = format!(
+                "the `=` of `{}` is dropped here, though pip takes it for part of the value",
+                option.name
+            );
             self.requirements.warnings.push(warning);
         }
         // These two count on a line of any kind.
-        for option in options.extract_if(.., |option| matches!(option.kind, Kind::OnlyBinary | Kind::NoBinary)) {
-            self.requirements.file_settings.wheels.choose(&option.value, option.kind == Kind::OnlyBinary)?;
+        for option in options.extract_if(.., |option| {
+            matches!(option.kind, Kind::OnlyBinary | Kind::NoBinary)
+        }) {
+            self.requirements
+                .file_settings
+                .wheels
+                .choose(&option.value, option.kind == Kind::OnlyBinary)?;
         }
         if !requirement.is_empty() {
             return self.add_requirement(&requirement, false, &options, origin);
@@ -145,7 +178,10 @@ impl Reader<'_> {
         if let Some(editable) = take_first(&mut options, Kind::Editable) {
             return self.add_requirement(&editable.value, true, &options, origin);
         }
-        for (kind, role) in [(Kind::Requirement, Role::Requirements), (Kind::Constraint, Role::Constraints)] {
+        for (kind, role) in [
+            (Kind::Requirement, Role::Requirements),
+            (Kind::Constraint, Role::Constraints),
+        ] {
             if let Some(included) = take_first(&mut options, kind) {
                 if let Some(other) = options.first() {
                     return Err(ignored(other, &format!("after `{}`", included.name)));
@@ -153,7 +189,11 @@ impl Reader<'_> {
                 return include(&included, role, origin);
             }
         }
-        if let Some(second) = options.iter().filter(|option| option.kind == Kind::FindLinks).nth(1) {
+        if let Some(second) = options
+            .iter()
+            .filter(|option| option.kind == Kind::FindLinks)
+            .nth(1)
+        {
             return Err(ignored(second, "the second time on a line"));
         }
         // `--index-url` discards the extra indexes of earlier lines, but not those of its own.
@@ -173,14 +213,26 @@ impl Reader<'_> {
     ) -> Result<Outcome, Problem> {
         let requirement = Requirement::parse(text, is_editable, origin.written, origin.places)?;
         if is_editable && requirement.marker.is_some() {
-            let warning = format!("this marker applies here, though pip ignores one after `-e`: `{}`", origin.written);
+            let warning = format!(
+                "this marker applies here, though pip ignores one after `-e`: `{}`",
+                origin.written
+            );
             self.requirements.warnings.push(warning);
         }
-        if let Some(marker) = requirement.marker.as_ref().filter(|marker| marker::is_doubtful(marker)) {
-            self.requirements.warnings.push(format!("uv may evaluate this marker otherwise than pip: `{marker}`"));
+        if let Some(marker) = requirement
+            .marker
+            .as_ref()
+            .filter(|marker| marker::is_doubtful(marker))
+        {
+            self.requirements.warnings.push(format!(
+                "uv may evaluate this marker otherwise than pip: `{marker}`"
+            ));
         }
         if requirement.names_a_prerelease() {
-            self.requirements.file_settings.named_prereleases.extend(requirement.name());
+            self.requirements
+                .file_settings
+                .named_prereleases
+                .extend(requirement.name());
         }
         let mut copy = requirement.to_string();
         let mut config_settings = Vec::new();
@@ -195,7 +247,12 @@ impl Reader<'_> {
                     // It says how setuptools links to the project's directory, and a bundle gets a copy.
                     Some(("editable_mode" | "editable-mode", _)) => {}
                     Some(_) => config_settings.push(option.value.clone()),
-                    None => return Err(Problem::new(format!("`{}` has no `=`", option.name), "write `KEY=VALUE`")),
+                    None => {
+                        return Err(Problem::new(
+                            format!("`{}` has no `=`", option.name),
+                            "write `KEY=VALUE`",
+                        ));
+                    }
                 },
                 _ => return Err(ignored(option, "after a requirement")),
             }
@@ -203,17 +260,26 @@ impl Reader<'_> {
         if origin.role == Role::Requirements {
             self.add_config_settings(&requirement, config_settings)?;
         }
-        self.requirements.local_paths.extend(requirement.local_path().map(Path::to_owned));
+        self.requirements
+            .local_paths
+            .extend(requirement.local_path().map(Path::to_owned));
         Ok(Outcome::Copy(copy))
     }
 
     /// uv takes these for a project by its name, where pip takes them for one line.
-    fn add_config_settings(&mut self, requirement: &Requirement, settings: Vec<String>) -> Result<(), Problem> {
+    fn add_config_settings(
+        &mut self,
+        requirement: &Requirement,
+        settings: Vec<String>,
+    ) -> Result<(), Problem> {
         let Some(name) = requirement.name() else {
             if settings.is_empty() {
                 return Ok(());
             }
-            return Err(Problem::new("`--config-settings` needs the project's name", "write `NAME @ LOCATION`"));
+            return Err(Problem::new(
+                "`--config-settings` needs the project's name",
+                "write `NAME @ LOCATION`",
+            ));
         };
         if requirement.marker.is_some() {
             self.marked.push((name.clone(), settings.clone()));
@@ -222,23 +288,40 @@ impl Reader<'_> {
         if !settings.is_empty() {
             all.entry(name.clone()).or_insert(settings.clone());
         }
-        let Some(chosen) = all.get(&name) else { return Ok(()) };
-        let differs_by_marker = self.marked.iter().any(|(other, theirs)| *other == name && theirs != chosen);
+        let Some(chosen) = all.get(&name) else {
+            return Ok(());
+        };
+        let differs_by_marker = self
+            .marked
+            .iter()
+            .any(|(other, theirs)| *other == name && theirs != chosen);
         if differs_by_marker || (!settings.is_empty() && settings != *chosen) {
             let cause = format!("the lines for `{name}` differ in their `--config-settings`");
-            return Err(Problem::new(cause, "keep only the line that applies to the bundle"));
+            return Err(Problem::new(
+                cause,
+                "keep only the line that applies to the bundle",
+            ));
         }
         Ok(())
     }
 
     fn add_setting(&mut self, option: Given, places: Places) -> Result<(), Problem> {
-        let Requirements { file_settings: settings, link_directories, .. } = self.requirements;
+        let Requirements {
+            file_settings: settings,
+            link_directories,
+            ..
+        } = self.requirements;
         let mut url_of = |location: &str| -> Result<String, Problem> {
             if is_remote(location) {
                 return Ok(location.to_owned());
             }
-            let path = match (option.kind, location.strip_prefix("~/").zip(env::HOME.path())) {
-                (Kind::FindLinks, Some((rest, home))) => Some(home.join(rest)).filter(|path| path.exists()),
+            let path = match (
+                option.kind,
+                location.strip_prefix("~/").zip(env::HOME.path()),
+            ) {
+                (Kind::FindLinks, Some((rest, home))) => {
+                    Some(home.join(rest)).filter(|path| path.exists())
+                }
                 (Kind::FindLinks, None) => places.beside_file_first(location, Path::exists),
                 _ => places.either(location, Path::is_dir)?,
             };
@@ -265,7 +348,10 @@ impl Reader<'_> {
             Kind::NoRequireHashes | Kind::UseFeature => {}
             _ => {
                 let cause = format!("`{}` has no requirement on its line", option.name);
-                return Err(Problem::new(cause, "end the requirement's line with ` \\`, to continue it here"));
+                return Err(Problem::new(
+                    cause,
+                    "end the requirement's line with ` \\`, to continue it here",
+                ));
             }
         }
         Ok(())
@@ -278,17 +364,28 @@ fn take_first(options: &mut Vec<Given>, kind: Kind) -> Option<Given> {
 }
 
 fn ignored(option: &Given, place: &str) -> Problem {
-    Problem::new(format!("pip ignores `{}` {place}", option.name), "give it a line of its own, or remove it")
+    Problem::new(
+        format!("pip ignores `{}` {place}", option.name),
+        "give it a line of its own, or remove it",
+    )
 }
 
 fn ignored_here(option: &Given, place: &str) -> Problem {
-    Problem { hint: "remove it".to_owned(), ..ignored(option, place) }
+    Problem {
+        hint: "remove it".to_owned(),
+        ..ignored(option, place)
+    }
 }
 
 fn include(option: &Given, role: Role, origin: Origin) -> Result<Outcome, Problem> {
     if !is_remote(&option.value) {
-        let path = origin.places.beside_file_first(&option.value, Path::is_file);
-        return Ok(Outcome::Include(path.ok_or_else(|| origin.places.missing(&option.value))?, role));
+        let path = origin
+            .places
+            .beside_file_first(&option.value, Path::is_file);
+        return Ok(Outcome::Include(
+            path.ok_or_else(|| origin.places.missing(&option.value))?,
+            role,
+        ));
     }
     // uv fetches it, and would take all that a file of constraints includes for constraints.
     let option_name = match (role, origin.role) {
@@ -296,21 +393,34 @@ fn include(option: &Given, role: Role, origin: Origin) -> Result<Outcome, Proble
         (Role::Requirements, Role::Requirements) => "-r",
         (Role::Requirements, Role::Constraints) => {
             let cause = "a file of constraints cannot include requirements from a URL";
-            return Err(Problem::new(cause, "move this line to the requirements file"));
+            return Err(Problem::new(
+                cause,
+                "move this line to the requirements file",
+            ));
         }
     };
-    Ok(Outcome::Copy(format!("{option_name} {}", lines::conceal_variables(&option.value, origin.written))))
+    Ok(Outcome::Copy(format!(
+        "{option_name} {}",
+        lines::conceal_variables(&option.value, origin.written)
+    )))
 }
 
 fn hash_option(hash: &str, requirement: &Requirement) -> Result<String, Problem> {
     let is_hash = hash.split_once(':').is_some_and(|(algorithm, digest)| {
-        ["sha256", "sha384", "sha512"].contains(&algorithm) && digest.chars().all(|c| c.is_ascii_hexdigit())
+        ["sha256", "sha384", "sha512"].contains(&algorithm)
+            && digest.chars().all(|c| c.is_ascii_hexdigit())
     });
     if !is_hash {
-        return Err(Problem::new(format!("not a hash: `{hash}`"), "write `sha256:` and the digits that follow"));
+        return Err(Problem::new(
+            format!("not a hash: `{hash}`"),
+            "write `sha256:` and the digits that follow",
+        ));
     }
     if !requirement.is_pinned() {
-        return Err(Problem::new("a requirement with a hash must name one version", "write it as `NAME==VERSION`"));
+        return Err(Problem::new(
+            "a requirement with a hash must name one version",
+            "write it as `NAME==VERSION`",
+        ));
     }
     Ok(format!(" --hash={}", hash.to_ascii_lowercase()))
 }

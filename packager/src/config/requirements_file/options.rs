@@ -60,11 +60,21 @@ const SHORT: [(&str, Kind); 6] = [
 
 impl Kind {
     fn takes_value(self) -> bool {
-        !matches!(self, Self::NoIndex | Self::NoRequireHashes | Self::Pre | Self::PreferBinary | Self::RequireHashes)
+        !matches!(
+            self,
+            Self::NoIndex
+                | Self::NoRequireHashes
+                | Self::Pre
+                | Self::PreferBinary
+                | Self::RequireHashes
+        )
     }
 
     fn takes_path(self) -> bool {
-        matches!(self, Self::Constraint | Self::Editable | Self::FindLinks | Self::Requirement)
+        matches!(
+            self,
+            Self::Constraint | Self::Editable | Self::FindLinks | Self::Requirement
+        )
     }
 }
 
@@ -94,13 +104,18 @@ pub fn parse(line: &str) -> Result<Statement, Problem> {
     } else {
         read_options(rest, &mut options)?;
     }
-    Ok(Statement { requirement: requirement.trim().to_owned(), options })
+    Ok(Statement {
+        requirement: requirement.trim().to_owned(),
+        options,
+    })
 }
 
 /// The offset of the first word that starts with `-`, or else the length.
 fn first_option(text: &str) -> usize {
     let mut dashes = text.match_indices('-').map(|(at, _)| at);
-    dashes.find(|&at| at == 0 || text[..at].ends_with(char::is_whitespace)).unwrap_or(text.len())
+    dashes
+        .find(|&at| at == 0 || text[..at].ends_with(char::is_whitespace))
+        .unwrap_or(text.len())
 }
 
 /// Cuts the marker out of `-e PATH ; MARKER OPTIONS`, because splitting it into words would lose its quotes.
@@ -109,22 +124,36 @@ fn split_editable_with_marker(text: &str) -> Option<(&str, &str, &str)> {
     let mut options = Vec::new();
     // A failure means that the `;` is in quotes, or else it recurs when the whole line is read.
     read_options(editable, &mut options).ok()?;
-    let [Given { kind: Kind::Editable, .. }] = options[..] else { return None };
+    let [
+        Given {
+            kind: Kind::Editable,
+            ..
+        },
+    ] = options[..]
+    else {
+        return None;
+    };
     let (marker, rest) = rest.split_at(first_option(rest));
     Some((editable, marker, rest))
 }
 
 fn read_options(text: &str, options: &mut Vec<Given>) -> Result<(), Problem> {
-    let words = shlex::split(text).ok_or_else(|| Problem::new("a quote is not closed", "close it, or remove it"))?;
+    let words = shlex::split(text)
+        .ok_or_else(|| Problem::new("a quote is not closed", "close it, or remove it"))?;
     let mut words = words.into_iter();
     while let Some(word) = words.next() {
         if !word.starts_with('-') {
             match options.last_mut() {
                 // A path with spaces and no quotes. If this is a stray word instead, the path will not be found.
-                Some(last) if last.kind.takes_path() && !last.value.contains("://") => last.value.extend([" ", &word]),
+                Some(last) if last.kind.takes_path() && !last.value.contains("://") => {
+                    last.value.extend([" ", &word])
+                }
                 _ => {
                     let hint = "give each requirement a line of its own, and put a value with spaces in quotes";
-                    return Err(Problem::new(format!("this word belongs to no option: `{word}`"), hint));
+                    return Err(Problem::new(
+                        format!("this word belongs to no option: `{word}`"),
+                        hint,
+                    ));
                 }
             }
             continue;
@@ -134,12 +163,24 @@ fn read_options(text: &str, options: &mut Vec<Given>) -> Result<(), Problem> {
             (true, Some(value)) => value.to_owned(),
             (true, None) => words.next().unwrap_or_default(),
             (false, None) => String::new(),
-            (false, Some(_)) => return Err(Problem::new(format!("`{name}` takes no value"), "remove the value")),
+            (false, Some(_)) => {
+                return Err(Problem::new(
+                    format!("`{name}` takes no value"),
+                    "remove the value",
+                ));
+            }
         };
         if kind.takes_value() && (value.is_empty() || value.starts_with("--")) {
-            return Err(Problem::new(format!("`{name}` needs a value"), "write one after it"));
+            return Err(Problem::new(
+                format!("`{name}` needs a value"),
+                "write one after it",
+            ));
         }
-        options.push(Given { kind, name: name.to_owned(), value });
+        options.push(Given {
+            kind,
+            name: name.to_owned(),
+            value,
+        });
     }
     Ok(())
 }
@@ -161,7 +202,10 @@ fn identify(word: &str) -> Result<(&str, Kind, Option<&str>), Problem> {
     if let Some((_, kind)) = LONG.iter().find(|(long, _)| *long == name) {
         return Ok((name, *kind, value));
     }
-    let completions: Vec<_> = LONG.iter().filter(|(long, _)| name.len() > 2 && long.starts_with(name)).collect();
+    let completions: Vec<_> = LONG
+        .iter()
+        .filter(|(long, _)| name.len() > 2 && long.starts_with(name))
+        .collect();
     match completions[..] {
         [(_, kind)] => Ok((name, *kind, value)),
         [] => {
@@ -173,7 +217,10 @@ fn identify(word: &str) -> Result<(&str, Kind, Option<&str>), Problem> {
         }
         _ => {
             let names: Vec<_> = completions.iter().map(|(long, _)| *long).collect();
-            Err(Problem::new(format!("`{name}` is ambiguous"), format!("write one of `{}`", names.join("`, `"))))
+            Err(Problem::new(
+                format!("`{name}` is ambiguous"),
+                format!("write one of `{}`", names.join("`, `")),
+            ))
         }
     }
 }

@@ -10,8 +10,20 @@ use super::{Problem, lines};
 use crate::config::file_url::{file_url, is_remote, local_path};
 use crate::config::project::{normalize_project_name, project_name};
 
-const ARCHIVE_SUFFIXES: [&str; 12] =
-    [".whl", ".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz", ".tar.xz", ".txz", ".tlz", ".tar.lz", ".tar.lzma"];
+const ARCHIVE_SUFFIXES: [&str; 12] = [
+    ".whl",
+    ".zip",
+    ".tar",
+    ".tar.gz",
+    ".tgz",
+    ".tar.bz2",
+    ".tbz",
+    ".tar.xz",
+    ".txz",
+    ".tlz",
+    ".tar.lz",
+    ".tar.lzma",
+];
 
 pub fn is_archive_name(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
@@ -20,9 +32,15 @@ pub fn is_archive_name(name: &str) -> bool {
 
 /// The project that a wheel's or a source archive's file name is of.
 pub fn project_of_archive(path: &Path) -> Option<String> {
-    let file_name = path.file_name()?.to_str().filter(|name| is_archive_name(name))?;
-    let (name, _) =
-        if file_name.ends_with(".whl") { file_name.split_once('-')? } else { file_name.rsplit_once('-')? };
+    let file_name = path
+        .file_name()?
+        .to_str()
+        .filter(|name| is_archive_name(name))?;
+    let (name, _) = if file_name.ends_with(".whl") {
+        file_name.split_once('-')?
+    } else {
+        file_name.rsplit_once('-')?
+    };
     is_project_name(name).then(|| normalize_project_name(name))
 }
 
@@ -61,17 +79,30 @@ struct Link {
 
 impl Requirement {
     /// `text` has its variables replaced, and `written` is the line that it came from.
-    pub fn parse(text: &str, is_editable: bool, written: &str, places: Places) -> Result<Self, Problem> {
+    pub fn parse(
+        text: &str,
+        is_editable: bool,
+        written: &str,
+        places: Places,
+    ) -> Result<Self, Problem> {
         let (text, marker) = split_marker(text);
         let mut link = Link::default();
         let mut location = text;
-        if let Some((name, extras, rest)) = split_name(text).filter(|_| !places.app.join(text).exists()) {
+        if let Some((name, extras, rest)) =
+            split_name(text).filter(|_| !places.app.join(text).exists())
+        {
             (link.name, link.extras, location) = (Some(name.to_owned()), extras.to_owned(), rest);
         } else if !is_editable && !looks_like_link(text) {
             if let Some(name) = lines::variables(text).next() {
-                return Err(Problem::new(format!("the variable `{name}` is not set"), "set it"));
+                return Err(Problem::new(
+                    format!("the variable `{name}` is not set"),
+                    "set it",
+                ));
             }
-            return Ok(Self { target: Target::Index(text.to_owned()), marker });
+            return Ok(Self {
+                target: Target::Index(text.to_owned()),
+                marker,
+            });
         }
         let (location, extras) = split_extras(location);
         if !extras.is_empty() {
@@ -82,15 +113,25 @@ impl Requirement {
         } else {
             link.locate(location, marker.is_some(), places)?;
         }
-        Ok(Self { target: Target::Link(link), marker })
+        Ok(Self {
+            target: Target::Link(link),
+            marker,
+        })
     }
 
     /// The project's name, if it is known without building it.
     pub fn name(&self) -> Option<String> {
         match &self.target {
-            Target::Index(text) => text.split(|c| !is_name_character(c)).next().map(normalize_project_name),
-            Target::Link(Link { name: Some(name), .. }) => Some(normalize_project_name(name)),
-            Target::Link(Link { local: Some(path), .. }) if path.is_dir() => project_name(path),
+            Target::Index(text) => text
+                .split(|c| !is_name_character(c))
+                .next()
+                .map(normalize_project_name),
+            Target::Link(Link {
+                name: Some(name), ..
+            }) => Some(normalize_project_name(name)),
+            Target::Link(Link {
+                local: Some(path), ..
+            }) if path.is_dir() => project_name(path),
             Target::Link(Link { url, .. }) => project_of_archive(Path::new(url)),
         }
     }
@@ -104,8 +145,13 @@ impl Requirement {
 
     /// Gives nothing for a link, or for versions that uv will report as malformed.
     fn versions(&self) -> Option<VersionSpecifiers> {
-        let Target::Index(text) = &self.target else { return None };
-        text[text.find(['<', '>', '=', '!', '~']).unwrap_or(text.len())..].trim_end_matches(')').parse().ok()
+        let Target::Index(text) = &self.target else {
+            return None;
+        };
+        text[text.find(['<', '>', '=', '!', '~']).unwrap_or(text.len())..]
+            .trim_end_matches(')')
+            .parse()
+            .ok()
     }
 
     /// Whether it allows one release only. uv ignores the hashes of any other requirement.
@@ -118,8 +164,12 @@ impl Requirement {
     }
 
     pub fn names_a_prerelease(&self) -> bool {
-        let Some(versions) = self.versions().filter(|_| !self.is_pinned()) else { return false };
-        versions.iter().any(|bound| *bound.operator() != Operator::NotEqual && bound.any_prerelease())
+        let Some(versions) = self.versions().filter(|_| !self.is_pinned()) else {
+            return false;
+        };
+        versions
+            .iter()
+            .any(|bound| *bound.operator() != Operator::NotEqual && bound.any_prerelease())
     }
 }
 
@@ -127,12 +177,17 @@ impl Link {
     fn locate(&mut self, location: &str, has_marker: bool, places: Places) -> Result<(), Problem> {
         let mut location = location.to_owned();
         // In a plain path, a `#` may be part of a name.
-        if location.starts_with("file:") || places.beside_file_first(&location, Path::exists).is_none() {
+        if location.starts_with("file:")
+            || places.beside_file_first(&location, Path::exists).is_none()
+        {
             location = self.take_fragment(&location).to_owned();
         }
         // uv reads `subdirectory` only for archives and repositories.
         if !is_archive_name(&location)
-            && let Some(at) = self.fragment.iter().position(|part| part.starts_with("subdirectory="))
+            && let Some(at) = self
+                .fragment
+                .iter()
+                .position(|part| part.starts_with("subdirectory="))
         {
             location += &self.fragment.remove(at).replacen("subdirectory=", "/", 1);
         }
@@ -141,7 +196,10 @@ impl Link {
             Some(path) => path.clone(),
             None if places.beside_file_first(&location, Path::is_dir).is_some() => {
                 let cause = format!("the directory is not a Python project: `{location}`");
-                return Err(Problem::new(cause, "name one that has a `pyproject.toml` or a `setup.py`"));
+                return Err(Problem::new(
+                    cause,
+                    "name one that has a `pyproject.toml` or a `setup.py`",
+                ));
             }
             // An archive for another system need not be here. If the marker holds, uv reports it.
             None if has_marker && is_archive_name(&location) => local_path(&location, places.app),
@@ -157,7 +215,9 @@ impl Link {
 
     /// Returns what stands before the `#`. pip's `egg=` gives the name.
     fn take_fragment<'a>(&mut self, location: &'a str) -> &'a str {
-        let Some((location, fragment)) = location.split_once('#') else { return location };
+        let Some((location, fragment)) = location.split_once('#') else {
+            return location;
+        };
         for part in fragment.split('&') {
             let Some(egg) = part.strip_prefix("egg=") else {
                 self.fragment.push(part.to_owned());
@@ -168,7 +228,9 @@ impl Link {
                 self.extras = extras.to_owned();
             }
             // Old files write `egg=name-1.0` or `egg=name==1.0`, and uv finds the name itself.
-            let has_version = name.rsplit_once('-').is_some_and(|(_, end)| end.starts_with(char::is_numeric));
+            let has_version = name
+                .rsplit_once('-')
+                .is_some_and(|(_, end)| end.starts_with(char::is_numeric));
             if self.name.is_none() && is_project_name(name) && !has_version {
                 self.name = Some(name.to_owned());
             }
@@ -181,8 +243,18 @@ impl fmt::Display for Requirement {
     fn fmt(&self, output: &mut fmt::Formatter) -> fmt::Result {
         match &self.target {
             Target::Index(text) => write!(output, "{text}")?,
-            Target::Link(Link { name, extras, url, fragment, .. }) => {
-                let fragment = if fragment.is_empty() { String::new() } else { format!("#{}", fragment.join("&")) };
+            Target::Link(Link {
+                name,
+                extras,
+                url,
+                fragment,
+                ..
+            }) => {
+                let fragment = if fragment.is_empty() {
+                    String::new()
+                } else {
+                    format!("#{}", fragment.join("&"))
+                };
                 match name {
                     Some(name) => write!(output, "{name}{extras} @ {url}{fragment}")?,
                     None => write!(output, "{url}{fragment}{extras}")?,
@@ -198,10 +270,19 @@ impl fmt::Display for Requirement {
 
 fn split_marker(text: &str) -> (&str, Option<String>) {
     // A URL may hold a `;` itself, so after one a marker needs a space.
-    let at = if is_remote(text) { text.find(" ;").map(|at| at + 1).or(text.find("; ")) } else { text.find(';') };
-    let Some(at) = at else { return (text.trim(), None) };
+    let at = if is_remote(text) {
+        text.find(" ;").map(|at| at + 1).or(text.find("; "))
+    } else {
+        text.find(';')
+    };
+    let Some(at) = at else {
+        return (text.trim(), None);
+    };
     let marker = text[at + 1..].trim();
-    (text[..at].trim(), (!marker.is_empty()).then(|| marker.to_owned()))
+    (
+        text[..at].trim(),
+        (!marker.is_empty()).then(|| marker.to_owned()),
+    )
 }
 
 /// The three parts of `name[extras] @ location`.

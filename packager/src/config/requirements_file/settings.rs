@@ -40,7 +40,11 @@ pub struct Choices {
 impl Choices {
     /// `list` has names, `:all:` or `:none:`, between commas.
     pub(super) fn choose(&mut self, list: &str, answer: bool) -> Result<(), Problem> {
-        let (chosen, opposite) = if answer { (&mut self.yes, &mut self.no) } else { (&mut self.no, &mut self.yes) };
+        let (chosen, opposite) = if answer {
+            (&mut self.yes, &mut self.no)
+        } else {
+            (&mut self.no, &mut self.yes)
+        };
         let mut items: Vec<_> = list.split(',').filter(|item| !item.is_empty()).collect();
         if let Some(at) = items.iter().rposition(|item| *item == ALL) {
             opposite.clear();
@@ -56,7 +60,10 @@ impl Choices {
                 chosen.insert(name);
             } else {
                 let hint = format!("list names, `{ALL}` or `{NONE}`, with commas between");
-                return Err(Problem::new(format!("not a project's name: `{item}`"), hint));
+                return Err(Problem::new(
+                    format!("not a project's name: `{item}`"),
+                    hint,
+                ));
             }
         }
         Ok(())

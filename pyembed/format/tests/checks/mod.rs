@@ -4,22 +4,53 @@ mod seal;
 
 use std::mem::MaybeUninit;
 
-use pyembed_format::{Bundle, ChunkSize, Entry, Kind, WORKSPACE_SIZE, Workspace, raw_settings as settings};
+use pyembed_format::{
+    Bundle, ChunkSize, Entry, Kind, WORKSPACE_SIZE, Workspace, raw_settings as settings,
+};
 pub use seal::reseal;
 
 /// Uses every part of the reader, which must neither panic nor loop.
 pub fn read_everything(bytes: &[u8]) {
-    let Ok(bundle) = Bundle::find(bytes) else { return };
+    let Ok(bundle) = Bundle::find(bytes) else {
+        return;
+    };
     assert!(bundle.bytes().len() <= bytes.len());
-    bundle.raw_settings().all(settings::PRELOAD).for_each(|path| _ = bundle.get(path));
+    bundle
+        .raw_settings()
+        .all(settings::PRELOAD)
+        .for_each(|path| _ = bundle.get(path));
     let mut workspace = Box::new([MaybeUninit::uninit(); WORKSPACE_SIZE]);
     for entry in bundle.entries().flatten() {
-        assert!(entry.parent().ok().flatten().is_none_or(|parent| parent.id() < entry.id()));
-        assert!(entry.children().flatten().all(|child| child.id() > entry.id()));
-        assert!(entry.follow().ok().is_none_or(|target| target.kind() != Kind::Link));
-        assert!(entry.raw().is_none_or(|contents| contents.len() as u64 == entry.size()));
+        assert!(
+            entry
+                .parent()
+                .ok()
+                .flatten()
+                .is_none_or(|parent| parent.id() < entry.id())
+        );
+        assert!(
+            entry
+                .children()
+                .flatten()
+                .all(|child| child.id() > entry.id())
+        );
+        assert!(
+            entry
+                .follow()
+                .ok()
+                .is_none_or(|target| target.kind() != Kind::Link)
+        );
+        assert!(
+            entry
+                .raw()
+                .is_none_or(|contents| contents.len() as u64 == entry.size())
+        );
         if let Ok(path) = entry.path_in(b"", &mut [0; 512]) {
-            let _ = (bundle.get(path), entry.descend(entry.link_text()), entry.hash());
+            let _ = (
+                bundle.get(path),
+                entry.descend(entry.link_text()),
+                entry.hash(),
+            );
         }
         decode(entry, &mut workspace);
     }

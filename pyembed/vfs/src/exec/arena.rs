@@ -29,7 +29,12 @@ impl<'a> Strings<'a> {
     pub fn iter(self) -> impl Iterator<Item = &'a CStr> + Clone {
         (0..).map_while(move |index| {
             // SAFETY: the walk stops at the null that ends the array, and all before it are C strings.
-            unsafe { self.0.as_ref().and_then(|_| (*self.0.add(index)).as_ref()).map(|text| CStr::from_ptr(text)) }
+            unsafe {
+                self.0
+                    .as_ref()
+                    .and_then(|_| (*self.0.add(index)).as_ref())
+                    .map(|text| CStr::from_ptr(text))
+            }
         })
     }
 }
@@ -45,16 +50,24 @@ pub struct Arena<'a> {
 
 impl<'a> Arena<'a> {
     pub fn new(buffer: &'a mut [MaybeUninit<u8>]) -> Self {
-        Self { free: buffer, held: std::ptr::null() }
+        Self {
+            free: buffer,
+            held: std::ptr::null(),
+        }
     }
 
     fn take<T>(&mut self, count: usize) -> Result<&'a mut [MaybeUninit<T>]> {
         let padding = self.free.as_ptr().align_offset(align_of::<T>());
-        let split = std::mem::take(&mut self.free).split_at_mut_checked(padding + count * size_of::<T>());
+        let split =
+            std::mem::take(&mut self.free).split_at_mut_checked(padding + count * size_of::<T>());
         let (taken, rest) = split.ok_or(Errno(libc::E2BIG))?;
         self.free = rest;
         // SAFETY: after the padding, the piece is aligned and has room for `count` values.
-        Ok(unsafe { std::slice::from_raw_parts_mut(taken.as_mut_ptr().add(padding).cast(), count) })
+        Ok(
+            unsafe {
+                std::slice::from_raw_parts_mut(taken.as_mut_ptr().add(padding).cast(), count)
+            },
+        )
     }
 
     pub fn string(&mut self, parts: &[&[u8]]) -> Result<&'a CStr> {
@@ -64,7 +77,9 @@ impl<'a> Arena<'a> {
     pub fn join<'p>(&mut self, parts: impl Iterator<Item = &'p [u8]> + Clone) -> Result<&'a CStr> {
         let bytes = parts.flatten().chain(&[0]);
         let text = self.take::<u8>(bytes.clone().count())?;
-        text.iter_mut().zip(bytes).for_each(|(place, byte)| _ = place.write(*byte));
+        text.iter_mut()
+            .zip(bytes)
+            .for_each(|(place, byte)| _ = place.write(*byte));
         // SAFETY: every byte has been written, and the last is zero.
         Ok(unsafe { CStr::from_ptr(text.as_ptr().cast()) })
     }
@@ -88,7 +103,10 @@ impl<'a> Arena<'a> {
     }
 
     pub fn hold(&mut self, file: Fd) -> Result<()> {
-        let place = self.take::<Held>(1)?.first_mut().ok_or(Errno(libc::E2BIG))?;
+        let place = self
+            .take::<Held>(1)?
+            .first_mut()
+            .ok_or(Errno(libc::E2BIG))?;
         self.held = place.write(Held(file.into_raw(), self.held));
         Ok(())
     }

@@ -34,7 +34,10 @@ pub fn prepare() {
 }
 
 /// Calls `work` with at least `size` bytes.
-pub fn with_memory<T>(size: usize, work: impl FnOnce(&mut [MaybeUninit<u8>]) -> Result<T>) -> Result<T> {
+pub fn with_memory<T>(
+    size: usize,
+    work: impl FnOnce(&mut [MaybeUninit<u8>]) -> Result<T>,
+) -> Result<T> {
     let pid = system::pid();
     if USER.get() == pid {
         // A signal handler has interrupted this very function.

@@ -30,13 +30,21 @@ pub fn ensure(bundle: &'static Bundle<'static>) -> Result<CString, String> {
             Some(libc::EIO) => "check that disk, or get a new copy of the file",
             _ => "set `XDG_CACHE_HOME` to another place",
         };
-        format!("it cannot extract files to `{}`: {error}; {remedy}", cache.display())
+        format!(
+            "it cannot extract files to `{}`: {error}; {remedy}",
+            cache.display()
+        )
     })?;
     CString::new(directory.into_os_string().into_vec()).map_err(|error| error.to_string())
 }
 
 fn fill(bundle: &'static Bundle<'static>, cache: &Path, directory: &Path) -> io::Result<()> {
-    let entries = || bundle.entries().map(intact).filter(|entry| entry.has(Flags::EXTRACTED));
+    let entries = || {
+        bundle
+            .entries()
+            .map(intact)
+            .filter(|entry| entry.has(Flags::EXTRACTED))
+    };
     if entries().all(|entry| is_in_place(entry, &place_of(entry, directory))) {
         return Ok(());
     }
@@ -62,11 +70,14 @@ fn remove_if_present(file: &Path) -> io::Result<()> {
 }
 
 fn place_of(entry: Entry, directory: &Path) -> PathBuf {
-    directory.join(OsStr::from_bytes(intact(entry.path_in(b".", &mut [0; libc::PATH_MAX as usize]))))
+    directory.join(OsStr::from_bytes(intact(
+        entry.path_in(b".", &mut [0; libc::PATH_MAX as usize]),
+    )))
 }
 
 fn is_in_place(entry: Entry, place: &Path) -> bool {
-    fs::symlink_metadata(place).is_ok_and(|status| entry.is_directory() || status.len() == entry.size())
+    fs::symlink_metadata(place)
+        .is_ok_and(|status| entry.is_directory() || status.len() == entry.size())
 }
 
 /// Each file appears whole or not at all, even after a power cut.
@@ -77,8 +88,11 @@ fn write(entry: Entry, place: &Path, partial: &Path) -> io::Result<()> {
         Kind::Directory => return place::create_private(place),
         Kind::Link => std::os::unix::fs::symlink(OsStr::from_bytes(entry.link_text()), partial)?,
         Kind::File(_) => {
-            let file =
-                File::options().write(true).create_new(true).mode(metadata::mode(entry) & 0o700).open(partial)?;
+            let file = File::options()
+                .write(true)
+                .create_new(true)
+                .mode(metadata::mode(entry) & 0o700)
+                .open(partial)?;
             contents::copy_to(entry, &Fd(file.try_clone()?.into_raw_fd()))?;
             file.sync_all()?;
         }

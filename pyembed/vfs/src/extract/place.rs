@@ -23,11 +23,18 @@ pub fn choose() -> Result<PathBuf, String> {
             Err(error) => reasons.push(failed(error)),
         }
     }
-    Err(format!("it cannot extract files to {}; set `XDG_CACHE_HOME` to another place", reasons.join(", or to ")))
+    Err(format!(
+        "it cannot extract files to {}; set `XDG_CACHE_HOME` to another place",
+        reasons.join(", or to ")
+    ))
 }
 
 fn candidates() -> Vec<(PathBuf, String)> {
-    let named = |variable| environment::get(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    let named = |variable| {
+        environment::get(variable)
+            .map(PathBuf::from)
+            .filter(|path| path.is_absolute())
+    };
     let mut candidates = Vec::new();
     if let Some(cache) = named(environment::CACHE_HOME) {
         candidates.push((cache, "pyembed".to_owned()));
@@ -35,7 +42,11 @@ fn candidates() -> Vec<(PathBuf, String)> {
         candidates.push((home.join(".cache"), "pyembed".to_owned()));
     }
     // Containers often have a `/tmp` in which anyone may replace anything.
-    let shared = [named(environment::TEMPORARY), Some("/tmp".into()), Some("/dev/shm".into())];
+    let shared = [
+        named(environment::TEMPORARY),
+        Some("/tmp".into()),
+        Some("/dev/shm".into()),
+    ];
     for directory in shared.into_iter().flatten() {
         candidates.push((directory, format!("pyembed-{}", trust::user())));
     }
@@ -56,8 +67,9 @@ fn create(parent: &Path, name: &str) -> io::Result<PathBuf> {
 }
 
 fn is_private(directory: &Path) -> bool {
-    fs::symlink_metadata(directory)
-        .is_ok_and(|status| status.is_dir() && status.uid() == trust::user() && status.mode() & 0o022 == 0)
+    fs::symlink_metadata(directory).is_ok_and(|status| {
+        status.is_dir() && status.uid() == trust::user() && status.mode() & 0o022 == 0
+    })
 }
 
 /// Creates a directory and its parents, unless they exist.

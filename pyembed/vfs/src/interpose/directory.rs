@@ -33,18 +33,36 @@ impl Stream {
         if !directory.is_directory() {
             return Err(Errno(libc::ENOTDIR));
         }
-        let current = dirent64 { d_ino: 0, d_off: 0, d_reclen: 0, d_type: 0, d_name: [0; 256] };
-        Ok(Self { tag: OURS, file: None, directory, position: 0, current })
+        let current = dirent64 {
+            d_ino: 0,
+            d_off: 0,
+            d_reclen: 0,
+            d_type: 0,
+            d_name: [0; 256],
+        };
+        Ok(Self {
+            tag: OURS,
+            file: None,
+            directory,
+            position: 0,
+            current,
+        })
     }
 
     pub(super) fn advance(&mut self) -> Option<&mut dirent64> {
         let (name, entry) = loop {
             let found = match self.position {
                 0 => (&b"."[..], self.directory),
-                1 => (&b".."[..], intact(self.directory.parent()).unwrap_or(self.directory)),
-                position => {
-                    self.directory.children().nth(position - 2).map(intact).map(|child| (child.name(), child))?
-                }
+                1 => (
+                    &b".."[..],
+                    intact(self.directory.parent()).unwrap_or(self.directory),
+                ),
+                position => self
+                    .directory
+                    .children()
+                    .nth(position - 2)
+                    .map(intact)
+                    .map(|child| (child.name(), child))?,
             };
             self.position += 1;
             if self.position <= 2 || !found.1.has(Flags::UNLISTED) {
@@ -56,12 +74,19 @@ impl Stream {
         self.current.d_reclen = size_of::<dirent64>() as _;
         self.current.d_type = (metadata::mode(entry) >> 12) as u8;
         let text = name.iter().take(255).chain(&[0]);
-        self.current.d_name.iter_mut().zip(text).for_each(|(place, byte)| *place = *byte as c_char);
+        self.current
+            .d_name
+            .iter_mut()
+            .zip(text)
+            .for_each(|(place, byte)| *place = *byte as c_char);
         Some(&mut self.current)
     }
 
     fn descriptor(&mut self) -> Result<c_int> {
-        let file = self.file.take().map_or_else(|| descriptor::open(self.directory).map(Fd), Ok)?;
+        let file = self
+            .file
+            .take()
+            .map_or_else(|| descriptor::open(self.directory).map(Fd), Ok)?;
         Ok(self.file.insert(file).0)
     }
 
@@ -112,10 +137,15 @@ interpose! {
 
 /// Copies only up to the end of the name, since callers size their buffers by `NAME_MAX`.
 pub(super) fn copy(record: &dirent64, buffer: *mut dirent64) -> *mut dirent64 {
-    let length =
-        std::mem::offset_of!(dirent64, d_name) + record.d_name.iter().take_while(|&&byte| byte != 0).count() + 1;
+    let length = std::mem::offset_of!(dirent64, d_name)
+        + record.d_name.iter().take_while(|&&byte| byte != 0).count()
+        + 1;
     // SAFETY: the caller passes room for a record with a name of any length.
-    unsafe { buffer.cast::<u8>().copy_from_nonoverlapping(std::ptr::from_ref(record).cast(), length) };
+    unsafe {
+        buffer
+            .cast::<u8>()
+            .copy_from_nonoverlapping(std::ptr::from_ref(record).cast(), length)
+    };
     buffer
 }
 
@@ -144,7 +174,11 @@ fn give_directory(path: &[u8], out: *mut c_char, size: usize) -> Result<*mut c_c
         (true, _) if path.len() < size => {
             // SAFETY: `malloc` has no preconditions.
             let buffer = unsafe { libc::malloc(size) };
-            if buffer.is_null() { Err(Errno(libc::ENOMEM)) } else { give_path(path, buffer.cast(), size) }
+            if buffer.is_null() {
+                Err(Errno(libc::ENOMEM))
+            } else {
+                give_path(path, buffer.cast(), size)
+            }
         }
         _ => give_path(path, out, size),
     }

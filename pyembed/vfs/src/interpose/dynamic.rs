@@ -27,7 +27,8 @@ extern "C" fn choose_dlopen(call: &mut Call) -> usize {
         None => libc_dlopen(),
         Some(Ok(handle)) => call.answer(handle as usize),
         Some(Err(message)) => {
-            let (old, _) = ERROR.replace((CString::new(message).unwrap_or_default().into_raw(), true));
+            let (old, _) =
+                ERROR.replace((CString::new(message).unwrap_or_default().into_raw(), true));
             if !old.is_null() {
                 // SAFETY: it came from `into_raw`, and `dlerror`'s result is valid only until the next error.
                 drop(unsafe { CString::from_raw(old) });
@@ -41,7 +42,8 @@ extern "C" fn choose_dlopen(call: &mut Call) -> usize {
 extern "C" fn choose_pthread_exit(_: &mut Call) -> usize {
     const UNWINDER: &CStr = c"libgcc_s.so.1";
     let load = |mount| {
-        loader::open(mount, UNWINDER, libc::RTLD_NOW, 0).unwrap_or_else(|| open_on_host(Some(UNWINDER), libc::RTLD_NOW))
+        loader::open(mount, UNWINDER, libc::RTLD_NOW, 0)
+            .unwrap_or_else(|| open_on_host(Some(UNWINDER), libc::RTLD_NOW))
     };
     if mount::current().is_some_and(|mount| load(mount).is_err()) {
         // SAFETY: no memory is involved. With no libgcc, there is no C++ code whose destructors this would skip.
@@ -58,14 +60,22 @@ fn libc_dlopen() -> usize {
 pub fn open_on_host(name: Option<&CStr>, flags: c_int) -> Result<*mut c_void, Vec<u8>> {
     // SAFETY: this is `dlopen`'s signature, and what the library does when loaded is the caller's wish.
     let handle = unsafe {
-        let dlopen = std::mem::transmute::<usize, extern "C" fn(*const c_char, c_int) -> *mut c_void>(libc_dlopen());
+        let dlopen = std::mem::transmute::<usize, extern "C" fn(*const c_char, c_int) -> *mut c_void>(
+            libc_dlopen(),
+        );
         dlopen(name.map_or(std::ptr::null(), CStr::as_ptr), flags)
     };
-    if handle.is_null() { take_error().map_or(Ok(handle), Err) } else { Ok(handle) }
+    if handle.is_null() {
+        take_error().map_or(Ok(handle), Err)
+    } else {
+        Ok(handle)
+    }
 }
 
 pub fn take_error() -> Option<Vec<u8>> {
-    CPath(dlerror()).get().map(|message| message.to_bytes().to_vec())
+    CPath(dlerror())
+        .get()
+        .map(|message| message.to_bytes().to_vec())
 }
 
 interpose! {

@@ -31,7 +31,8 @@ macro_rules! hidden {
     ($name:ident) => {{
         #[used]
         #[unsafe(link_section = "pyembed_hidden")]
-        static HIDDEN: $crate::interpose::Hidden = $crate::interpose::Hidden::new(concat!(stringify!($name), "\0"));
+        static HIDDEN: $crate::interpose::Hidden =
+            $crate::interpose::Hidden::new(concat!(stringify!($name), "\0"));
         HIDDEN.address()
     }};
 }
@@ -70,7 +71,10 @@ impl Hidden {
     const UNKNOWN: usize = 1;
 
     const fn new(name: &'static str) -> Self {
-        Self { name, address: AtomicUsize::new(Self::UNKNOWN) }
+        Self {
+            name,
+            address: AtomicUsize::new(Self::UNKNOWN),
+        }
     }
 
     #[inline]
@@ -83,7 +87,8 @@ impl Hidden {
 
     #[cold]
     fn resolve(&self) -> usize {
-        let address = next_symbol(CStr::from_bytes_until_nul(self.name.as_bytes()).unwrap_or_default());
+        let address =
+            next_symbol(CStr::from_bytes_until_nul(self.name.as_bytes()).unwrap_or_default());
         self.address.store(address, Relaxed);
         address
     }
@@ -93,10 +98,11 @@ impl Hidden {
 pub fn next_symbol(name: &CStr) -> usize {
     // SAFETY: both strings end with a zero.
     unsafe {
-        let versioned =
-            cpu::current_version(name).map(|version| libc::dlvsym(libc::RTLD_NEXT, name.as_ptr(), version.as_ptr()));
-        versioned.filter(|address| !address.is_null()).unwrap_or_else(|| libc::dlsym(libc::RTLD_NEXT, name.as_ptr()))
-            as usize
+        let versioned = cpu::current_version(name)
+            .map(|version| libc::dlvsym(libc::RTLD_NEXT, name.as_ptr(), version.as_ptr()));
+        versioned
+            .filter(|address| !address.is_null())
+            .unwrap_or_else(|| libc::dlsym(libc::RTLD_NEXT, name.as_ptr())) as usize
     }
 }
 
@@ -106,10 +112,16 @@ pub fn resolve_all() {
         static __start_pyembed_hidden: u8;
         static __stop_pyembed_hidden: u8;
     }
-    let (start, stop) = (&raw const __start_pyembed_hidden, &raw const __stop_pyembed_hidden);
+    let (start, stop) = (
+        &raw const __start_pyembed_hidden,
+        &raw const __stop_pyembed_hidden,
+    );
     // SAFETY: the linker puts these symbols around the section, which holds nothing but `Hidden` values.
     let all = unsafe {
-        std::slice::from_raw_parts(start.cast::<Hidden>(), (stop as usize - start as usize) / size_of::<Hidden>())
+        std::slice::from_raw_parts(
+            start.cast::<Hidden>(),
+            (stop as usize - start as usize) / size_of::<Hidden>(),
+        )
     };
     all.iter().for_each(|hidden| _ = hidden.address());
     // A function that this glibc lacks leaves an error behind.
@@ -192,7 +204,11 @@ fn destination(directory: c_int, path: CPath, links: Links) -> Destination {
 }
 
 fn links_of(flags: c_int) -> Links {
-    if flags & libc::AT_SYMLINK_NOFOLLOW == 0 { Links::Follow } else { Links::Keep }
+    if flags & libc::AT_SYMLINK_NOFOLLOW == 0 {
+        Links::Follow
+    } else {
+        Links::Keep
+    }
 }
 
 /// Where a C function puts its result.

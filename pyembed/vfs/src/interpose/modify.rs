@@ -52,14 +52,24 @@ fn create(directory: c_int, path: CPath, host: &dyn Fn(CPath) -> c_int) -> c_int
 }
 
 fn change(directory: c_int, path: CPath, host: &dyn Fn(CPath) -> c_int) -> c_int {
-    on_path(directory, path, Keep, host, |_, lookup| lookup.entry().and(Err(Errno(libc::EROFS))))
+    on_path(directory, path, Keep, host, |_, lookup| {
+        lookup.entry().and(Err(Errno(libc::EROFS)))
+    })
 }
 
-fn transfer(from: (c_int, CPath), to: (c_int, CPath), host: &dyn Fn(CPath, CPath) -> c_int) -> c_int {
-    let refusal = match (destination(from.0, from.1, Keep), destination(to.0, to.1, Keep)) {
+fn transfer(
+    from: (c_int, CPath),
+    to: (c_int, CPath),
+    host: &dyn Fn(CPath, CPath) -> c_int,
+) -> c_int {
+    let refusal = match (
+        destination(from.0, from.1, Keep),
+        destination(to.0, to.1, Keep),
+    ) {
         (Destination::Host(from), Destination::Host(to)) => return host(from, to),
         (Destination::Bundle(_, Lookup::Absent), _) => libc::ENOENT,
-        (Destination::Bundle(_, Lookup::Failed(code)), _) | (_, Destination::Bundle(_, Lookup::Failed(code))) => code,
+        (Destination::Bundle(_, Lookup::Failed(code)), _)
+        | (_, Destination::Bundle(_, Lookup::Failed(code))) => code,
         (Destination::Bundle(..), Destination::Bundle(..)) => libc::EROFS,
         // This makes callers such as `shutil.move` fall back to copying.
         _ => libc::EXDEV,

@@ -29,10 +29,19 @@ interpose! {
 }
 
 pub(super) fn links_for_open(flags: c_int) -> Links {
-    if flags & libc::O_NOFOLLOW == 0 { Links::Follow } else { Links::Keep }
+    if flags & libc::O_NOFOLLOW == 0 {
+        Links::Follow
+    } else {
+        Links::Keep
+    }
 }
 
-pub(super) fn open_at(directory: c_int, path: CPath, flags: c_int, host: &dyn Fn(CPath) -> c_int) -> c_int {
+pub(super) fn open_at(
+    directory: c_int,
+    path: CPath,
+    flags: c_int,
+    host: &dyn Fn(CPath) -> c_int,
+) -> c_int {
     on_path(
         directory,
         path,
@@ -64,11 +73,20 @@ extern "C" fn openat2(directory: c_int, path: CPath, how: *const How, size: usiz
 
 /// # Safety
 /// `how` must be null, or point at `size` bytes.
-pub(super) unsafe fn open_as_told(directory: c_int, path: CPath, how: *const How, size: usize) -> c_int {
+pub(super) unsafe fn open_as_told(
+    directory: c_int,
+    path: CPath,
+    how: *const How,
+    size: usize,
+) -> c_int {
     let host = |path: CPath| {
         // SAFETY: the kernel checks both pointers.
-        let opened =
-            unsafe { system::call(libc::SYS_openat2, [directory as usize, path.0 as usize, how as usize, size]) };
+        let opened = unsafe {
+            system::call(
+                libc::SYS_openat2,
+                [directory as usize, path.0 as usize, how as usize, size],
+            )
+        };
         opened.map_or_else(fail, |fd| fd as c_int)
     };
     if how.is_null() || size < size_of::<How>() {
@@ -85,11 +103,19 @@ pub(super) unsafe fn open_as_told(directory: c_int, path: CPath, how: *const How
     if confinement == Confinement::default() {
         return open_at(directory, path, flags, &host);
     }
-    let (Some(mount), Some(text)) = (mount::current(), path.get()) else { return host(path) };
-    let Some((start, rest)) = route::confined_start(mount, directory, text.to_bytes(), confinement) else {
+    let (Some(mount), Some(text)) = (mount::current(), path.get()) else {
         return host(path);
     };
-    let lookup = intact(resolve::walk_confined(start, rest, links_for_open(flags), confinement));
+    let Some((start, rest)) = route::confined_start(mount, directory, text.to_bytes(), confinement)
+    else {
+        return host(path);
+    };
+    let lookup = intact(resolve::walk_confined(
+        start,
+        rest,
+        links_for_open(flags),
+        confinement,
+    ));
     descriptor::open_lookup(mount, lookup, flags).map_or_else(fail, system::Fd::into_raw)
 }
 
@@ -106,7 +132,11 @@ fn open_stream(path: CPath, mode: CPath, host: &dyn Fn(CPath) -> *mut FILE) -> *
         CWD,
         path,
         Links::Follow,
-        |path| path.get().and_then(|path| loader::open_memory_map(path, flags)).map_or_else(|| host(path), through),
+        |path| {
+            path.get()
+                .and_then(|path| loader::open_memory_map(path, flags))
+                .map_or_else(|| host(path), through)
+        },
         |mount, lookup| descriptor::open_lookup(mount, lookup, flags).map(through),
     )
 }

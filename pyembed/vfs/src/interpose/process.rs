@@ -38,8 +38,18 @@ fn start(
     search: bool,
     host: &dyn Fn(CPath, Strings, Strings) -> c_int,
 ) -> system::Result<c_int> {
-    let command = Command { program: path.get().ok_or(Errno(libc::EFAULT))?, arguments, environment };
-    exec::run(command, search, &mut |command| host(CPath::of(command.program), command.arguments, command.environment))
+    let command = Command {
+        program: path.get().ok_or(Errno(libc::EFAULT))?,
+        arguments,
+        environment,
+    };
+    exec::run(command, search, &mut |command| {
+        host(
+            CPath::of(command.program),
+            command.arguments,
+            command.environment,
+        )
+    })
 }
 
 fn shell<T>(line: CPath, host: impl FnOnce(CPath) -> T) -> system::Result<T> {
@@ -61,7 +71,10 @@ extern "C" fn choose_execlp(call: &mut Call) -> usize {
 }
 
 /// Gathers the arguments of a variadic call. Gives up on more than anyone writes out by hand.
-fn with_listed_arguments(call: &mut Call, exec: extern "C" fn(CPath, Strings) -> c_int) -> Option<usize> {
+fn with_listed_arguments(
+    call: &mut Call,
+    exec: extern "C" fn(CPath, Strings) -> c_int,
+) -> Option<usize> {
     let mut array = [std::ptr::null::<c_char>(); 64];
     array.iter_mut().zip(1..).find_map(|(place, index)| {
         // SAFETY: the list goes on until a null, at which this stops.
@@ -69,7 +82,9 @@ fn with_listed_arguments(call: &mut Call, exec: extern "C" fn(CPath, Strings) ->
         place.is_null().then_some(())
     })?;
     // SAFETY: the array holds the caller's strings, and then null.
-    let result = exec(CPath(call.arguments[0] as _), unsafe { Strings::new(array.as_ptr()) });
+    let result = exec(CPath(call.arguments[0] as _), unsafe {
+        Strings::new(array.as_ptr())
+    });
     Some(call.answer(result as usize))
 }
 

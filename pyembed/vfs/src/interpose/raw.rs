@@ -33,7 +33,9 @@ unsafe fn serve(number: c_long, arguments: [usize; 5]) -> Option<isize> {
             libc::SYS_openat => open(directory, path, third, fourth),
             libc::SYS_openat2 => open_as_told(directory, path, third as *const How, fourth),
             libc::SYS_newfstatat => status::stat_at(directory, path, out(third), fourth as c_int),
-            libc::SYS_statx => status::statx_at(directory, path, third as c_int, fourth as u32, out(fifth)),
+            libc::SYS_statx => {
+                status::statx_at(directory, path, third as c_int, fourth as u32, out(fifth))
+            }
             libc::SYS_fstat => status::stat_descriptor(directory, out(second)),
             libc::SYS_faccessat => access(directory, path, third, Links::Follow)?,
             libc::SYS_faccessat2 => access(directory, path, third, links_of(fourth as c_int))?,
@@ -43,7 +45,12 @@ unsafe fn serve(number: c_long, arguments: [usize; 5]) -> Option<isize> {
             #[cfg(target_arch = "x86_64")]
             libc::SYS_stat => status::stat_at(CWD, CPath(first as _), out(second), 0),
             #[cfg(target_arch = "x86_64")]
-            libc::SYS_lstat => status::stat_at(CWD, CPath(first as _), out(second), libc::AT_SYMLINK_NOFOLLOW),
+            libc::SYS_lstat => status::stat_at(
+                CWD,
+                CPath(first as _),
+                out(second),
+                libc::AT_SYMLINK_NOFOLLOW,
+            ),
             #[cfg(target_arch = "x86_64")]
             libc::SYS_access => access(CWD, CPath(first as _), second, Links::Follow)?,
             #[cfg(target_arch = "x86_64")]
@@ -64,17 +71,26 @@ unsafe fn out<'a, T>(address: usize) -> Out<'a, T> {
 fn open(directory: c_int, path: CPath, flags: usize, mode: usize) -> c_int {
     open_at(directory, path, flags as c_int, &|path| {
         // SAFETY: the kernel checks the path.
-        let opened = unsafe { system::call(libc::SYS_openat, [directory as usize, path.0 as usize, flags, mode]) };
+        let opened = unsafe {
+            system::call(
+                libc::SYS_openat,
+                [directory as usize, path.0 as usize, flags, mode],
+            )
+        };
         opened.map_or_else(fail, |fd| fd as c_int)
     })
 }
 
 fn access(directory: c_int, path: CPath, mode: usize, links: Links) -> Option<c_int> {
-    let Destination::Bundle(_, found) = destination(directory, path, links) else { return None };
+    let Destination::Bundle(_, found) = destination(directory, path, links) else {
+        return None;
+    };
     Some(status::check_access(found, mode as c_int).unwrap_or_else(fail))
 }
 
 fn read_link(directory: c_int, path: CPath, out: usize, size: usize) -> Option<isize> {
-    let Destination::Bundle(_, found) = destination(directory, path, Links::Keep) else { return None };
+    let Destination::Bundle(_, found) = destination(directory, path, Links::Keep) else {
+        return None;
+    };
     Some(status::read_link(found, out as *mut u8, size).unwrap_or_else(fail))
 }

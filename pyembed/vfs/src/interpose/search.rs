@@ -45,7 +45,12 @@ interpose! {
 }
 
 /// The caller frees the array and each record with `free`.
-fn scan(directory: Entry<'static>, out: Out<*mut *mut dirent64>, filter: Filter, compare: Compare) -> Result<c_int> {
+fn scan(
+    directory: Entry<'static>,
+    out: Out<*mut *mut dirent64>,
+    filter: Filter,
+    compare: Compare,
+) -> Result<c_int> {
     fn allocate<T>(count: usize) -> Result<*mut T> {
         // SAFETY: `calloc` has no preconditions.
         Some(unsafe { libc::calloc(count, size_of::<T>()) }.cast::<T>())

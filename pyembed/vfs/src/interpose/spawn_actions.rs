@@ -34,15 +34,30 @@ interpose! {
 }
 
 /// `None` if the path is not the bundle's.
-fn add_open(actions: *mut c_void, path: CPath, flags: c_int, add: &dyn Fn(CPath) -> c_int) -> Option<Result<c_int>> {
-    let Route::Bundle(mount, lookup) = route(CWD, path.get()?, super::open::links_for_open(flags)) else { return None };
-    let copy = descriptor::open_lookup(mount, lookup, flags).and_then(|copy| exec::out_of_the_way(&copy, false));
+fn add_open(
+    actions: *mut c_void,
+    path: CPath,
+    flags: c_int,
+    add: &dyn Fn(CPath) -> c_int,
+) -> Option<Result<c_int>> {
+    let Route::Bundle(mount, lookup) = route(CWD, path.get()?, super::open::links_for_open(flags))
+    else {
+        return None;
+    };
+    let copy = descriptor::open_lookup(mount, lookup, flags)
+        .and_then(|copy| exec::out_of_the_way(&copy, false));
     Some(copy.map(|copy| {
         let name = system::descriptor_path(copy.0).as_c_str().to_owned();
         let status = add(CPath::of(&name));
         ANY_HELD.store(true, Relaxed);
-        let held = Held { actions: actions as usize, _copy: copy, _name: name };
-        HELD.lock().unwrap_or_else(PoisonError::into_inner).push(held);
+        let held = Held {
+            actions: actions as usize,
+            _copy: copy,
+            _name: name,
+        };
+        HELD.lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(held);
         status
     }))
 }
@@ -70,11 +85,27 @@ pub fn keeping_copies(
     spawn: &dyn Fn(Option<&Actions>) -> c_int,
 ) -> c_int {
     // SAFETY: glibc has filled that many actions.
-    let given = actions.filter(|it| it.used > 0).map(|it| unsafe { std::slice::from_raw_parts(it.list, it.used as _) });
-    let number = |text: &CStr| text.to_str().ok()?.rsplit_once("/proc/self/fd/")?.1.parse::<c_int>().ok();
-    let named = program.get().into_iter().chain(arguments.iter()).filter_map(number);
-    let mut copies = named.filter(|&fd| descriptor::identify(fd).is_some()).peekable();
-    let Some(given) = given.filter(|given| given.iter().any(|it| it[0] == CLOSE_FROM) && copies.peek().is_some())
+    let given = actions
+        .filter(|it| it.used > 0)
+        .map(|it| unsafe { std::slice::from_raw_parts(it.list, it.used as _) });
+    let number = |text: &CStr| {
+        text.to_str()
+            .ok()?
+            .rsplit_once("/proc/self/fd/")?
+            .1
+            .parse::<c_int>()
+            .ok()
+    };
+    let named = program
+        .get()
+        .into_iter()
+        .chain(arguments.iter())
+        .filter_map(number);
+    let mut copies = named
+        .filter(|&fd| descriptor::identify(fd).is_some())
+        .peekable();
+    let Some(given) =
+        given.filter(|given| given.iter().any(|it| it[0] == CLOSE_FROM) && copies.peek().is_some())
     else {
         return spawn(actions);
     };
@@ -85,10 +116,21 @@ pub fn keeping_copies(
             return libc::ENOMEM;
         }
         list.copy_from_nonoverlapping(given.as_ptr(), given.len());
-        let mut extended = Actions { allocated: given.len() as _, used: given.len() as _, list, padding: [0; 16] };
+        let mut extended = Actions {
+            allocated: given.len() as _,
+            used: given.len() as _,
+            list,
+            padding: [0; 16],
+        };
         let mut reopen = |fd| {
             let path = format!("/proc/{}/fd/{fd}\0", system::pid());
-            libc::posix_spawn_file_actions_addopen((&raw mut extended).cast(), fd, path.as_ptr().cast(), 0, 0)
+            libc::posix_spawn_file_actions_addopen(
+                (&raw mut extended).cast(),
+                fd,
+                path.as_ptr().cast(),
+                0,
+                0,
+            )
         };
         let failure = copies.map(&mut reopen).find(|&status| status != 0);
         let status = failure.unwrap_or_else(|| spawn(Some(&extended)));

@@ -77,7 +77,10 @@ pub(super) fn check_access(found: Lookup, mode: c_int) -> Result<c_int> {
 fn write<T>(found: Lookup, out: *mut T, value: T) -> Result<c_int> {
     found.entry()?;
     // SAFETY: the C caller passes null or room for the structure.
-    put(unsafe { out.cast::<std::mem::MaybeUninit<T>>().as_mut() }, value)
+    put(
+        unsafe { out.cast::<std::mem::MaybeUninit<T>>().as_mut() },
+        value,
+    )
 }
 
 /// Replaces the status of a copy with that of its entry.
@@ -90,9 +93,12 @@ pub(super) fn stat_descriptor(fd: c_int, out: Out<libc::stat>) -> c_int {
     let mut status = std::mem::MaybeUninit::<libc::stat>::uninit();
     // SAFETY: on success the kernel has filled the structure.
     let status = unsafe {
-        system::call(libc::SYS_fstat, [fd as usize, status.as_mut_ptr() as usize]).map(|_| status.assume_init())
+        system::call(libc::SYS_fstat, [fd as usize, status.as_mut_ptr() as usize])
+            .map(|_| status.assume_init())
     };
-    status.and_then(|status| put(out, corrected(status))).unwrap_or_else(fail)
+    status
+        .and_then(|status| put(out, corrected(status)))
+        .unwrap_or_else(fail)
 }
 
 /// The two links at the start of `sys.executable` pass for directories, so that `os.path.realpath` keeps them.
@@ -101,59 +107,99 @@ fn host_flags(path: CPath, flags: c_int) -> c_int {
     let hides_link = flags & NO_FOLLOW != 0
         && mount::current().is_some()
         && path.get().is_some_and(|path| is_marker(path.to_bytes()));
-    if hides_link { flags & !NO_FOLLOW } else { flags }
+    if hides_link {
+        flags & !NO_FOLLOW
+    } else {
+        flags
+    }
 }
 
 pub(super) fn stat_at(directory: c_int, path: CPath, out: Out<libc::stat>, flags: c_int) -> c_int {
     let status = match destination(directory, path, links_of(flags)) {
-        Destination::Bundle(mount, found) => found.entry().map(|entry| metadata::stat(mount, entry)),
+        Destination::Bundle(mount, found) => {
+            found.entry().map(|entry| metadata::stat(mount, entry))
+        }
         Destination::Host(path) => {
-            let name = path.get().or((flags & libc::AT_EMPTY_PATH != 0).then_some(c"")).ok_or(Errno(libc::EFAULT));
-            name.and_then(|name| system::stat_at(directory, name, host_flags(path, flags))).map(corrected)
+            let name = path
+                .get()
+                .or((flags & libc::AT_EMPTY_PATH != 0).then_some(c""))
+                .ok_or(Errno(libc::EFAULT));
+            name.and_then(|name| system::stat_at(directory, name, host_flags(path, flags)))
+                .map(corrected)
         }
     };
-    status.and_then(|status| put(out, status)).unwrap_or_else(fail)
+    status
+        .and_then(|status| put(out, status))
+        .unwrap_or_else(fail)
 }
 
-pub(super) fn statx_at(directory: c_int, path: CPath, flags: c_int, mask: c_uint, out: Out<libc::statx>) -> c_int {
+pub(super) fn statx_at(
+    directory: c_int,
+    path: CPath,
+    flags: c_int,
+    mask: c_uint,
+    out: Out<libc::statx>,
+) -> c_int {
     let status = match destination(directory, path, links_of(flags)) {
-        Destination::Bundle(mount, found) => found.entry().map(|entry| metadata::statx(mount, entry)),
+        Destination::Bundle(mount, found) => {
+            found.entry().map(|entry| metadata::statx(mount, entry))
+        }
         Destination::Host(path) => {
             let mut status = std::mem::MaybeUninit::<libc::statx>::uninit();
             let flags = host_flags(path, flags) as usize;
-            let arguments = [directory as usize, path.0 as usize, flags, mask as usize, status.as_mut_ptr() as usize];
+            let arguments = [
+                directory as usize,
+                path.0 as usize,
+                flags,
+                mask as usize,
+                status.as_mut_ptr() as usize,
+            ];
             // SAFETY: the kernel checks the path, and on success has filled the structure.
-            unsafe { system::call(libc::SYS_statx, arguments).map(|_| status.assume_init()) }.map(|status| {
-                let copied = descriptor::recognise(Stamp {
-                    device: libc::makedev(status.stx_dev_major, status.stx_dev_minor),
-                    seconds: status.stx_mtime.tv_sec,
-                    nanoseconds: status.stx_mtime.tv_nsec.into(),
-                });
-                copied.map_or(status, |(mount, entry)| metadata::statx(mount, entry))
-            })
+            unsafe { system::call(libc::SYS_statx, arguments).map(|_| status.assume_init()) }.map(
+                |status| {
+                    let copied = descriptor::recognise(Stamp {
+                        device: libc::makedev(status.stx_dev_major, status.stx_dev_minor),
+                        seconds: status.stx_mtime.tv_sec,
+                        nanoseconds: status.stx_mtime.tv_nsec.into(),
+                    });
+                    copied.map_or(status, |(mount, entry)| metadata::statx(mount, entry))
+                },
+            )
         }
     };
-    status.and_then(|status| put(out, status)).unwrap_or_else(fail)
+    status
+        .and_then(|status| put(out, status))
+        .unwrap_or_else(fail)
 }
 
 pub(super) fn read_link(found: Lookup, out: *mut u8, size: usize) -> Result<isize> {
-    let link = Some(found.entry()?).filter(|entry| entry.kind() == Kind::Link).ok_or(Errno(libc::EINVAL))?;
+    let link = Some(found.entry()?)
+        .filter(|entry| entry.kind() == Kind::Link)
+        .ok_or(Errno(libc::EINVAL))?;
     let count = link.link_text().len().min(size);
     // SAFETY: the C caller passes room for `size` bytes.
     unsafe { out.copy_from_nonoverlapping(link.link_text().as_ptr(), count) };
     Ok(count as isize)
 }
 
-fn real_path(path: CPath, out: *mut c_char, host: &dyn Fn(CPath, *mut c_char) -> *mut c_char) -> *mut c_char {
+fn real_path(
+    path: CPath,
+    out: *mut c_char,
+    host: &dyn Fn(CPath, *mut c_char) -> *mut c_char,
+) -> *mut c_char {
     let on_host = |path: CPath| {
         let interpreter = mount::current().and_then(|mount| mount.options.interpreter.as_deref());
         match path.get().filter(|path| Some(*path) == interpreter) {
-            Some(path) => give_path(path.to_bytes(), out, libc::PATH_MAX as usize).unwrap_or_else(fail),
+            Some(path) => {
+                give_path(path.to_bytes(), out, libc::PATH_MAX as usize).unwrap_or_else(fail)
+            }
             None => host(path, out),
         }
     };
     on_path(CWD, path, Follow, on_host, |_, found| {
-        mount::with_path(found.entry()?, |path| give_path(path, out, libc::PATH_MAX as usize))
+        mount::with_path(found.entry()?, |path| {
+            give_path(path, out, libc::PATH_MAX as usize)
+        })
     })
 }
 
@@ -164,7 +210,11 @@ pub(super) fn give_path(path: &[u8], out: *mut c_char, size: usize) -> Result<*m
     }
     // SAFETY: the C caller passes null or room for `size` bytes, which the string fits in.
     unsafe {
-        let out = if out.is_null() { libc::malloc(path.len() + 1).cast() } else { out };
+        let out = if out.is_null() {
+            libc::malloc(path.len() + 1).cast()
+        } else {
+            out
+        };
         if out.is_null() {
             return Err(Errno(libc::ENOMEM));
         }

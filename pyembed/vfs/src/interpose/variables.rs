@@ -23,7 +23,9 @@ extern "C" fn getenv(name: CPath) -> *const c_char {
         return std::ptr::null();
     }
     for pair in Strings::environment().iter() {
-        let Some([b'=', value @ ..]) = pair.to_bytes().strip_prefix(name) else { continue };
+        let Some([b'=', value @ ..]) = pair.to_bytes().strip_prefix(name) else {
+            continue;
+        };
         if HIDDEN.get().iter().any(|hidden| hidden.as_bytes() == name) {
             break;
         }

@@ -37,6 +37,8 @@ pub fn with_loader_lock<T>(work: impl FnOnce() -> Option<T>) -> Option<T> {
         1
     };
     // SAFETY: the name ends with a zero.
-    on_relocation(&mut job, || unsafe { libc::dlsym(libc::RTLD_DEFAULT, SYMBOL.as_ptr()) });
+    on_relocation(&mut job, || unsafe {
+        libc::dlsym(libc::RTLD_DEFAULT, SYMBOL.as_ptr())
+    });
     result
 }

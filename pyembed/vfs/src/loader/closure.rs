@@ -45,11 +45,27 @@ pub struct Library {
 }
 
 impl Library {
-    fn new(entry: Entry<'static>, alias: Option<&[u8]>, inherited: Vec<Vec<u8>>) -> Result<Self, Vec<u8>> {
+    fn new(
+        entry: Entry<'static>,
+        alias: Option<&[u8]>,
+        inherited: Vec<Vec<u8>>,
+    ) -> Result<Self, Vec<u8>> {
         let path = path_of(entry);
-        let bytes = contents::read(entry).map_err(|_| [&path[..], b": cannot read file data"].concat())?;
-        let alias = alias.filter(|name| !name.contains(&b'/')).map(<[u8]>::to_vec);
-        Ok(Self { entry, path, bytes, alias, inherited, bundle_path: vec![], host_path: vec![], dependencies: vec![] })
+        let bytes =
+            contents::read(entry).map_err(|_| [&path[..], b": cannot read file data"].concat())?;
+        let alias = alias
+            .filter(|name| !name.contains(&b'/'))
+            .map(<[u8]>::to_vec);
+        Ok(Self {
+            entry,
+            path,
+            bytes,
+            alias,
+            inherited,
+            bundle_path: vec![],
+            host_path: vec![],
+            dependencies: vec![],
+        })
     }
 
     pub fn elf(&self) -> Result<Elf<'_>, Vec<u8>> {
@@ -62,7 +78,12 @@ impl Library {
     }
 
     /// `names` are those of the closure's stubs. The runtime goes first, to be found even with `RTLD_DEEPBIND`.
-    pub fn links<'a>(&'a self, names: &'a [CString], runtime: Option<&'a CStr>, helper: &'a CStr) -> Links<'a> {
+    pub fn links<'a>(
+        &'a self,
+        names: &'a [CString],
+        runtime: Option<&'a CStr>,
+        helper: &'a CStr,
+    ) -> Links<'a> {
         let needed = self.dependencies.iter().map(|dependency| match dependency {
             Dependency::Named(name) => Some(&name[..]),
             Dependency::New(index) => Some(names[*index].to_bytes()),
@@ -84,7 +105,10 @@ pub fn directory_of(path: &[u8]) -> &[u8] {
 }
 
 fn expand_origin(path: &[u8], library: &[u8]) -> Vec<u8> {
-    elf::strip_origin(path).map_or_else(|| path.to_vec(), |rest| [directory_of(library), rest].concat())
+    elf::strip_origin(path).map_or_else(
+        || path.to_vec(),
+        |rest| [directory_of(library), rest].concat(),
+    )
 }
 
 pub struct Resolver {
@@ -94,20 +118,39 @@ pub struct Resolver {
 
 impl Resolver {
     pub fn new(mount: &'static Mount) -> Self {
-        Self { mount, loaded: link_map::objects().collect() }
+        Self {
+            mount,
+            loaded: link_map::objects().collect(),
+        }
     }
 
     pub fn provider_of(&self, entry: Entry<'static>) -> Provider {
         let path = path_of(entry);
-        let loaded = self.loaded.iter().find(|object| object.name().to_bytes() == path);
-        loaded.map_or(Provider::Bundled(entry), |object| Provider::Loaded(object.name().into()))
+        let loaded = self
+            .loaded
+            .iter()
+            .find(|object| object.name().to_bytes() == path);
+        loaded.map_or(Provider::Bundled(entry), |object| {
+            Provider::Loaded(object.name().into())
+        })
     }
 
     /// Finds what the code at `caller` means by `name`.
     pub fn find_for_caller(&self, name: &[u8], caller: usize) -> Provider {
         let caller = Object::containing(caller);
-        let directories = caller.as_ref().and_then(|caller| caller.text(DT_BUNDLE_PATH)).unwrap_or_default();
-        self.find(name, caller.as_ref().map(Object::name).unwrap_or_default().to_bytes(), directories)
+        let directories = caller
+            .as_ref()
+            .and_then(|caller| caller.text(DT_BUNDLE_PATH))
+            .unwrap_or_default();
+        self.find(
+            name,
+            caller
+                .as_ref()
+                .map(Object::name)
+                .unwrap_or_default()
+                .to_bytes(),
+            directories,
+        )
     }
 
     fn find(&self, name: &[u8], asker: &[u8], directories: &[u8]) -> Provider {
@@ -121,36 +164,59 @@ impl Resolver {
         if name.contains(&b'/') {
             return file_at(&expand_origin(name, asker)).unwrap_or(Provider::Host);
         }
-        let answers = |object: &&Object| [DT_SONAME, DT_ALIAS].iter().any(|&tag| object.text(tag) == Some(name));
+        let answers = |object: &&Object| {
+            [DT_SONAME, DT_ALIAS]
+                .iter()
+                .any(|&tag| object.text(tag) == Some(name))
+        };
         if let Some(object) = self.loaded.iter().find(answers) {
             let is_ours = object.name().to_bytes().starts_with(ROOT.as_bytes());
-            return if is_ours { Provider::Loaded(object.name().into()) } else { Provider::Host };
+            return if is_ours {
+                Provider::Loaded(object.name().into())
+            } else {
+                Provider::Host
+            };
         }
         if name.starts_with(b"libpython3") {
             return Provider::Program;
         }
         // The distribution's libraries stand in for the system's.
         let default = [ROOT.as_bytes(), b"/lib"].concat();
-        let mut directories = directories.split(|&byte| byte == b':').chain([&default[..]]);
-        directories.find_map(|directory| file_at(&[directory, b"/", name].concat())).unwrap_or(Provider::Host)
+        let mut directories = directories
+            .split(|&byte| byte == b':')
+            .chain([&default[..]]);
+        directories
+            .find_map(|directory| file_at(&[directory, b"/", name].concat()))
+            .unwrap_or(Provider::Host)
     }
 
     /// `entry` and all that it needs from the bundle and is not yet loaded, breadth first.
-    pub fn closure(&self, entry: Entry<'static>, alias: Option<&[u8]>) -> Result<Vec<Library>, Vec<u8>> {
+    pub fn closure(
+        &self,
+        entry: Entry<'static>,
+        alias: Option<&[u8]>,
+    ) -> Result<Vec<Library>, Vec<u8>> {
         let mut libraries = vec![Library::new(entry, alias, Vec::new())?];
         let mut sonames = vec![libraries[0].elf()?.text(DT_SONAME).map(<[u8]>::to_vec)];
         let mut index = 0;
         while let Some(library) = libraries.get(index) {
             let (elf, path) = (library.elf()?, library.path.clone());
             let needed: Vec<_> = elf.needed().map(<[u8]>::to_vec).collect();
-            let directories = elf.search_path().map(|directory| expand_origin(directory, &path));
+            let directories = elf
+                .search_path()
+                .map(|directory| expand_origin(directory, &path));
             let (mut searched, on_host): (Vec<_>, Vec<_>) =
                 directories.partition(|path| path.starts_with(ROOT.as_bytes()));
             let handed_down = if elf.value(DT_RUNPATH).is_some() {
                 library.inherited.clone()
             } else {
                 searched.extend(
-                    library.inherited.iter().filter(|path| !searched.contains(path)).cloned().collect::<Vec<_>>(),
+                    library
+                        .inherited
+                        .iter()
+                        .filter(|path| !searched.contains(path))
+                        .cloned()
+                        .collect::<Vec<_>>(),
                 );
                 searched.clone()
             };
@@ -159,7 +225,9 @@ impl Resolver {
             let mut dependencies = Vec::new();
             for name in needed {
                 let answers = |(other, soname): (&Library, &Option<Vec<u8>>)| {
-                    [&other.alias, soname].iter().any(|known| known.as_ref() == Some(&name))
+                    [&other.alias, soname]
+                        .iter()
+                        .any(|known| known.as_ref() == Some(&name))
                 };
                 let provider = match libraries.iter().zip(&sonames).position(answers) {
                     Some(known) => Provider::Bundled(libraries[known].entry),
@@ -169,7 +237,9 @@ impl Resolver {
                     Provider::Host => Dependency::Named(name),
                     Provider::Program => Dependency::Satisfied,
                     Provider::Loaded(name) => Dependency::Named(name.into_bytes()),
-                    Provider::Bundled(entry) => match libraries.iter().position(|other| other.entry.id() == entry.id())
+                    Provider::Bundled(entry) => match libraries
+                        .iter()
+                        .position(|other| other.entry.id() == entry.id())
                     {
                         Some(known) => Dependency::New(known),
                         None => {

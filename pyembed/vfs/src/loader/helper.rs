@@ -37,7 +37,13 @@ pub fn create(needed: Option<&CStr>) -> system::Result<MemoryFile> {
     image.header = stub::file_header(image.segments.len());
     image.segments = [
         Segment::new(elf::PT_LOAD, PF_R | PF_W, 0, 0, size_of::<Image>() as u64),
-        Segment::new(elf::PT_DYNAMIC, PF_R | PF_W, dynamic, dynamic, size_of_val(&image.dynamic) as u64),
+        Segment::new(
+            elf::PT_DYNAMIC,
+            PF_R | PF_W,
+            dynamic,
+            dynamic,
+            size_of_val(&image.dynamic) as u64,
+        ),
         Segment::new(elf::PT_GNU_STACK, PF_R | PF_W, 0, 0, 0),
     ];
     let entries = [
@@ -47,16 +53,24 @@ pub fn create(needed: Option<&CStr>) -> system::Result<MemoryFile> {
         (elf::DT_RELA, offset_of!(Image, relocation)),
         (elf::DT_RELASZ, size_of::<Relocation>()),
         (elf::DT_RELAENT, size_of::<Relocation>()),
-        (if needed.is_some() { elf::DT_NEEDED } else { elf::DT_NULL }, image.symbol_name.len()),
+        (
+            if needed.is_some() {
+                elf::DT_NEEDED
+            } else {
+                elf::DT_NULL
+            },
+            image.symbol_name.len(),
+        ),
         (elf::DT_NULL, 0),
     ];
     image.dynamic = entries.map(|(tag, value)| Dynamic::new(tag, value as u64));
     image.relocation.address = (offset_of!(Image, slot) as u64).into();
     image.relocation.info = (1 << 32 | cpu::ABSOLUTE_RELOCATION).into();
     image.symbols[1][4] = GLOBAL_FUNCTION;
-    for (place, text) in
-        [(&mut image.symbol_name[..], callback::SYMBOL), (&mut image.needed, needed.unwrap_or_default())]
-    {
+    for (place, text) in [
+        (&mut image.symbol_name[..], callback::SYMBOL),
+        (&mut image.needed, needed.unwrap_or_default()),
+    ] {
         place[..text.count_bytes()].copy_from_slice(text.to_bytes());
     }
     let helper = MemoryFile::new()?;
@@ -85,7 +99,9 @@ fn try_order() -> system::Result<bool> {
         calls += 1;
         calls
     };
-    let opened = callback::on_relocation(&mut count, || open_on_host(Some(&dependent.name), libc::RTLD_NOW));
+    let opened = callback::on_relocation(&mut count, || {
+        open_on_host(Some(&dependent.name), libc::RTLD_NOW)
+    });
     // SAFETY: the handle is fresh from `dlopen`, of an `Image`, and is not used after it is closed.
     Ok(opened.is_ok_and(|handle| unsafe {
         let slot = Object::from_handle(handle)

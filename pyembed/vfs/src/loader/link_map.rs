@@ -22,7 +22,9 @@ pub struct Object(NonNull<LinkMap>);
 /// Every object of the program's namespace, the program first.
 pub fn objects() -> impl Iterator<Item = Object> {
     // SAFETY: the handle is fresh from `dlopen`.
-    let program = open_on_host(None, libc::RTLD_LAZY).ok().and_then(|handle| unsafe { Object::from_handle(handle) });
+    let program = open_on_host(None, libc::RTLD_LAZY)
+        .ok()
+        .and_then(|handle| unsafe { Object::from_handle(handle) });
     std::iter::successors(program, |object| object.get().next.map(Object))
 }
 
@@ -39,7 +41,12 @@ impl Object {
         let (mut info, mut map) = (std::mem::MaybeUninit::uninit(), std::ptr::null_mut());
         // SAFETY: `dladdr1` writes to the two places given, and leaves the second null or a link map.
         unsafe {
-            libc::dladdr1(address as *const c_void, info.as_mut_ptr(), &raw mut map, RTLD_DL_LINKMAP);
+            libc::dladdr1(
+                address as *const c_void,
+                info.as_mut_ptr(),
+                &raw mut map,
+                RTLD_DL_LINKMAP,
+            );
             Self::from_handle(map)
         }
     }
@@ -74,7 +81,10 @@ impl Object {
         let start = NonNull::new(self.get().dynamic.cast_mut())?;
         // SAFETY: a dynamic section goes on until `DT_NULL`, at which this stops.
         let entries = (0..).map(|index| unsafe { start.add(index).read() });
-        entries.take_while(|entry| entry[0] != DT_NULL).find(|entry| entry[0] == tag).map(|entry| entry[1])
+        entries
+            .take_while(|entry| entry[0] != DT_NULL)
+            .find(|entry| entry[0] == tag)
+            .map(|entry| entry[1])
     }
 
     /// The string that an entry of the dynamic section names.
@@ -90,7 +100,11 @@ impl Object {
 fn loaded_address(value: u64, bias: u64) -> u64 {
     // gVisor's vDSO, which is read-only, is linked for an address in the kernel's half.
     let is_as_linked = value < bias || value >= 1 << 63;
-    if is_as_linked { value.wrapping_add(bias) } else { value }
+    if is_as_linked {
+        value.wrapping_add(bias)
+    } else {
+        value
+    }
 }
 
 #[cfg(test)]
@@ -104,6 +118,9 @@ mod tests {
         assert_eq!(loaded_address(BASE + 0x300, BASE), BASE + 0x300);
         assert_eq!(loaded_address(0x300, BASE), BASE + 0x300);
         assert_eq!(loaded_address(0x40_0300, 0), 0x40_0300);
-        assert_eq!(loaded_address(PRELINKED + 0x300, BASE.wrapping_sub(PRELINKED)), BASE + 0x300);
+        assert_eq!(
+            loaded_address(PRELINKED + 0x300, BASE.wrapping_sub(PRELINKED)),
+            BASE + 0x300
+        );
     }
 }

@@ -48,7 +48,10 @@ pub fn open(mount: &'static Mount, name: &CStr, flags: c_int, caller: usize) -> 
         return None;
     }
     if text.contains(&b'/') && elf::strip_origin(text).is_none() {
-        let Route::Bundle(_, Lookup::Found(entry)) = route(libc::AT_FDCWD, name, Links::Follow) else { return None };
+        let Route::Bundle(_, Lookup::Found(entry)) = route(libc::AT_FDCWD, name, Links::Follow)
+        else {
+            return None;
+        };
         return callback::with_loader_lock(|| {
             let resolver = Resolver::new(mount);
             open_provider(&resolver, resolver.provider_of(entry), None, flags)
@@ -56,19 +59,31 @@ pub fn open(mount: &'static Mount, name: &CStr, flags: c_int, caller: usize) -> 
     }
     callback::with_loader_lock(|| {
         let resolver = Resolver::new(mount);
-        open_provider(&resolver, resolver.find_for_caller(text, caller), Some(text), flags)
+        open_provider(
+            &resolver,
+            resolver.find_for_caller(text, caller),
+            Some(text),
+            flags,
+        )
     })
 }
 
-fn open_provider(resolver: &Resolver, provider: Provider, alias: Option<&[u8]>, flags: c_int) -> Option<Opened> {
+fn open_provider(
+    resolver: &Resolver,
+    provider: Provider,
+    alias: Option<&[u8]>,
+    flags: c_int,
+) -> Option<Opened> {
     match provider {
         Provider::Host => None,
         Provider::Program => Some(open_on_host(None, flags)),
         Provider::Loaded(name) => Some(open_on_host(Some(&name), flags)),
         Provider::Bundled(_) if flags & libc::RTLD_NOLOAD != 0 => Some(Ok(std::ptr::null_mut())),
-        Provider::Bundled(entry) => {
-            Some(resolver.closure(entry, alias).and_then(|all| load(resolver.mount, &all, flags)))
-        }
+        Provider::Bundled(entry) => Some(
+            resolver
+                .closure(entry, alias)
+                .and_then(|all| load(resolver.mount, &all, flags)),
+        ),
     }
 }
 
@@ -84,8 +99,16 @@ impl MemoryFile {
         let file = Fd::in_memory(false)?;
         // `ld.so` would take a name that it has seen before for the library that it loaded then.
         let unique = spelling::encode(COUNT.fetch_add(1, Relaxed));
-        let name = [b"/proc/self/fd", unique.as_c_str().to_bytes(), format!("/{}", file.0).as_bytes()].concat();
-        Ok(Self { file, name: CString::new(name).unwrap_or_default() })
+        let name = [
+            b"/proc/self/fd",
+            unique.as_c_str().to_bytes(),
+            format!("/{}", file.0).as_bytes(),
+        ]
+        .concat();
+        Ok(Self {
+            file,
+            name: CString::new(name).unwrap_or_default(),
+        })
     }
 }
 
@@ -108,14 +131,33 @@ impl Scaffolding {
         }
     }
 
-    fn within(open_files: Option<RaisedLimit>, mount: &Mount, count: usize) -> system::Result<Self> {
+    fn within(
+        open_files: Option<RaisedLimit>,
+        mount: &Mount,
+        count: usize,
+    ) -> system::Result<Self> {
         let may_map = !mount.copy_libraries && helper::is_relocated_first();
-        let source = if may_map { BundleFile::open(mount) } else { None };
+        let source = if may_map {
+            BundleFile::open(mount)
+        } else {
+            None
+        };
         let helper = helper::create(None)?;
-        let files = (0..count).map(|_| MemoryFile::new()).collect::<system::Result<_>>()?;
+        let files = (0..count)
+            .map(|_| MemoryFile::new())
+            .collect::<system::Result<_>>()?;
         // `ld.so` needs one more, to open each file by its name.
-        drop(Fd(system::control(helper.file.0, libc::F_DUPFD_CLOEXEC, 0)?));
-        Ok(Self { source, helper, files, open_files })
+        drop(Fd(system::control(
+            helper.file.0,
+            libc::F_DUPFD_CLOEXEC,
+            0,
+        )?));
+        Ok(Self {
+            source,
+            helper,
+            files,
+            open_files,
+        })
     }
 }
 
@@ -127,19 +169,29 @@ fn load(mount: &Mount, libraries: &[Library], flags: c_int) -> Opened {
             libc::EFBIG => "; raise `ulimit -f`, which also limits in-memory files",
             _ => "",
         };
-        let reason =
-            format!(": cannot make an in-memory file to load it from: {}{remedy}", std::io::Error::from(errno));
+        let reason = format!(
+            ": cannot make an in-memory file to load it from: {}{remedy}",
+            std::io::Error::from(errno)
+        );
         [&libraries[0].path[..], reason.as_bytes()].concat()
     };
-    let Scaffolding { source, helper, files, open_files } =
-        Scaffolding::new(mount, libraries.len()).map_err(explain)?;
+    let Scaffolding {
+        source,
+        helper,
+        files,
+        open_files,
+    } = Scaffolding::new(mount, libraries.len()).map_err(explain)?;
     let names: Vec<CString> = files.iter().map(|file| file.name.clone()).collect();
 
     let mut parsed = Vec::new();
     for (library, MemoryFile { file, .. }) in libraries.iter().zip(&files) {
         let elf = library.elf()?;
         let in_place = source.is_some() && can_be_mapped(library.entry);
-        let links = library.links(&names, mount.options.launched.then_some(RUNTIME), &helper.name);
+        let links = library.links(
+            &names,
+            mount.options.launched.then_some(RUNTIME),
+            &helper.name,
+        );
         let stub = stub::Stub::new(&elf, &links, in_place);
         stub.write(file).map_err(explain)?;
         parsed.push((elf, in_place, stub.body()));
@@ -148,9 +200,13 @@ fn load(mount: &Mount, libraries: &[Library], flags: c_int) -> Opened {
     // These are gone, and the limit is back as it was, before any constructor runs.
     let mut scaffolding = Some((files, helper, open_files));
     let mut finish = || {
-        let Some((files, ..)) = &scaffolding.take() else { return 0 };
+        let Some((files, ..)) = &scaffolding.take() else {
+            return 0;
+        };
         for object in link_map::objects() {
-            let Some(index) = names.iter().position(|name| **name == *object.name()) else { continue };
+            let Some(index) = names.iter().position(|name| **name == *object.name()) else {
+                continue;
+            };
             let (library, (elf, in_place, body)) = (&libraries[index], &parsed[index]);
             if let Some(source) = source.as_ref().filter(|_| *in_place) {
                 // SAFETY: `ld.so` has reserved the library's addresses, and has not begun to relocate it.
@@ -167,33 +223,59 @@ fn load(mount: &Mount, libraries: &[Library], flags: c_int) -> Opened {
         finish();
     }
     opened.map_err(|message| {
-        names.iter().zip(libraries).fold(message, |message, (name, library)| replace(message, name, &library.path))
+        names
+            .iter()
+            .zip(libraries)
+            .fold(message, |message, (name, library)| {
+                replace(message, name, &library.path)
+            })
     })
 }
 
 /// Replaces the stub's name, where it is not the start of a longer one.
 fn replace(message: Vec<u8>, name: &CStr, path: &[u8]) -> Vec<u8> {
-    let Some(start) = system::find(&message, name.to_bytes()) else { return message };
+    let Some(start) = system::find(&message, name.to_bytes()) else {
+        return message;
+    };
     let rest = &message[start + name.count_bytes()..];
-    let kept = if rest.first().is_some_and(u8::is_ascii_digit) { name.to_bytes() } else { path };
+    let kept = if rest.first().is_some_and(u8::is_ascii_digit) {
+        name.to_bytes()
+    } else {
+        path
+    };
     [&message[..start], kept, &replace(rest.to_vec(), name, path)].concat()
 }
 
 /// Gives a loaded object its entry's name, wherever the program can ask for it.
 fn adopt(object: Object, entry: Entry, elf: Option<&Elf>) {
     object.rename(&path_of(entry));
-    let end = elf.and_then(|elf| elf.loads().last()).map_or(entry.size(), |load| load.memory_end());
+    let end = elf
+        .and_then(|elf| elf.loads().last())
+        .map_or(entry.size(), |load| load.memory_end());
     memory_map::record(object.bias()..object.bias().wrapping_add(end), entry);
 }
 
 /// Names the libraries that the launcher copied, shares their code, and closes the descriptors that it left open for `ld.so`.
 pub fn adopt_preloads(mount: &Mount) {
-    let number = |object: &Object| object.name().to_str().ok()?.strip_prefix("/proc/self/fd/../fd/")?.parse().ok();
+    let number = |object: &Object| {
+        object
+            .name()
+            .to_str()
+            .ok()?
+            .strip_prefix("/proc/self/fd/../fd/")?
+            .parse()
+            .ok()
+    };
     let copies = link_map::objects().filter_map(|object| Some((Fd(number(&object)?), object)));
-    let source = (!mount.copy_libraries).then(|| BundleFile::open(mount)).flatten();
+    let source = (!mount.copy_libraries)
+        .then(|| BundleFile::open(mount))
+        .flatten();
     for ((file, object), path) in copies.zip(mount.bundle.raw_settings().all(settings::PRELOAD)) {
         if let Some(entry) = intact(mount.bundle.get(path)) {
-            let elf = entry.raw().filter(|_| can_be_mapped(entry)).and_then(|bytes| Elf::parse(bytes).ok());
+            let elf = entry
+                .raw()
+                .filter(|_| can_be_mapped(entry))
+                .and_then(|bytes| Elf::parse(bytes).ok());
             if let Some((source, elf)) = source.as_ref().zip(elf.as_ref()) {
                 // SAFETY: the launcher copied the preloads in this order.
                 unsafe { source.share(entry, elf, object.bias(), &file) };

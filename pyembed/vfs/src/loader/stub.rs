@@ -6,7 +6,8 @@
 
 use pyembed_format::PAGE_SIZE;
 use pyembed_format::elf::{
-    self, Definition, DefinitionName, Dynamic, Elf, FileHeader, Need, NeededVersion, PF_R, PF_W, Segment, page_ceiling,
+    self, Definition, DefinitionName, Dynamic, Elf, FileHeader, Need, NeededVersion, PF_R, PF_W,
+    Segment, page_ceiling,
 };
 use zerocopy::{FromZeros, IntoBytes};
 
@@ -16,7 +17,6 @@ use crate::system::{Fd, Result};
 /// Tags of our own, which `ld.so` ignores: the name a library was found by, and its search path in the bundle.
 pub(super) const DT_ALIAS: u64 = 0x6070_7961;
 pub(super) const DT_BUNDLE_PATH: u64 = 0x6070_7962;
-
 
 const HASH_HEADER_SIZE: u64 = 16;
 
@@ -78,22 +78,45 @@ impl Head {
 
     /// Copies the version needs, naming each library as the dynamic section now does.
     fn needs(&mut self, elf: &Elf, links: &Links) -> Option<u64> {
-        let renamed =
-            |name| elf.needed().zip(&links.needed).find(|(old, _)| *old == name).map_or(Some(name), |(_, new)| *new);
+        let renamed = |name| {
+            elf.needed()
+                .zip(&links.needed)
+                .find(|(old, _)| *old == name)
+                .map_or(Some(name), |(_, new)| *new)
+        };
         let needs = elf.needs().filter_map(|(need, versions)| {
             let versions: Vec<_> = versions.collect();
-            Some((need, renamed(elf.string(need.file.get().into()))?, versions)).filter(|need| !need.2.is_empty())
+            Some((need, renamed(elf.string(need.file.get().into()))?, versions))
+                .filter(|need| !need.2.is_empty())
         });
         let needs: Vec<_> = needs.collect();
         let mut table = Vec::new();
         for (number, (need, file, versions)) in needs.iter().enumerate() {
             let size = size_of::<Need>() + versions.len() * size_of::<NeededVersion>();
-            let (file, first) = ((self.string(file) as u32).into(), (size_of::<Need>() as u32).into());
-            table.extend(Need { file, first, next: distance(number, needs.len(), size), ..*need }.as_bytes());
+            let (file, first) = (
+                (self.string(file) as u32).into(),
+                (size_of::<Need>() as u32).into(),
+            );
+            table.extend(
+                Need {
+                    file,
+                    first,
+                    next: distance(number, needs.len(), size),
+                    ..*need
+                }
+                .as_bytes(),
+            );
             for (number, version) in versions.iter().enumerate() {
                 let name = (self.string(elf.string(version.name.get().into())) as u32).into();
                 let next = distance(number, versions.len(), size_of::<NeededVersion>());
-                table.extend(NeededVersion { name, next, ..*version }.as_bytes());
+                table.extend(
+                    NeededVersion {
+                        name,
+                        next,
+                        ..*version
+                    }
+                    .as_bytes(),
+                );
             }
         }
         (!table.is_empty()).then(|| self.append(&table))
@@ -103,31 +126,71 @@ impl Head {
         let count = elf.definitions().count();
         let mut table = Vec::new();
         for (number, (definition, name)) in elf.definitions().enumerate() {
-            let next = distance(number, count, size_of::<Definition>() + size_of::<DefinitionName>());
+            let next = distance(
+                number,
+                count,
+                size_of::<Definition>() + size_of::<DefinitionName>(),
+            );
             let first = (size_of::<Definition>() as u32).into();
-            table.extend(Definition { count: 1.into(), first, next, ..definition }.as_bytes());
-            table.extend(DefinitionName { name: (self.string(name) as u32).into(), next: 0.into() }.as_bytes());
+            table.extend(
+                Definition {
+                    count: 1.into(),
+                    first,
+                    next,
+                    ..definition
+                }
+                .as_bytes(),
+            );
+            table.extend(
+                DefinitionName {
+                    name: (self.string(name) as u32).into(),
+                    next: 0.into(),
+                }
+                .as_bytes(),
+            );
         }
         (!table.is_empty()).then(|| self.append(&table))
     }
 
     fn dynamic(&mut self, elf: &Elf, links: &Links) -> Vec<Dynamic> {
-        let path_tag = if elf.value(elf::DT_RUNPATH).is_some() { elf::DT_RUNPATH } else { elf::DT_RPATH };
-        let needed = links.first.into_iter().chain(links.needed.iter().flatten().copied()).chain([links.last]);
+        let path_tag = if elf.value(elf::DT_RUNPATH).is_some() {
+            elf::DT_RUNPATH
+        } else {
+            elf::DT_RPATH
+        };
+        let needed = links
+            .first
+            .into_iter()
+            .chain(links.needed.iter().flatten().copied())
+            .chain([links.last]);
         let others = [
             (elf::DT_SONAME, elf.text(elf::DT_SONAME).or(links.alias)),
             (DT_ALIAS, links.alias),
             (DT_BUNDLE_PATH, Some(links.bundle_path)),
             (path_tag, Some(links.host_path)),
         ];
-        let texts = needed.map(|name| (elf::DT_NEEDED, Some(name))).chain(others);
-        let texts = texts.filter_map(|(tag, text)| Some((tag, text.filter(|text| !text.is_empty())?)));
-        let mut entries: Vec<_> = texts.map(|(tag, text)| Dynamic::new(tag, self.string(text))).collect();
+        let texts = needed
+            .map(|name| (elf::DT_NEEDED, Some(name)))
+            .chain(others);
+        let texts =
+            texts.filter_map(|(tag, text)| Some((tag, text.filter(|text| !text.is_empty())?)));
+        let mut entries: Vec<_> = texts
+            .map(|(tag, text)| Dynamic::new(tag, self.string(text)))
+            .collect();
         for tag in [elf::DT_FILTER, elf::DT_AUXILIARY] {
-            entries.extend(elf.values(tag).map(|name| Dynamic::new(tag, self.string(elf.string(name)))));
+            entries.extend(
+                elf.values(tag)
+                    .map(|name| Dynamic::new(tag, self.string(elf.string(name)))),
+            );
         }
-        entries.extend(self.needs(elf, links).map(|address| Dynamic::new(elf::DT_VERNEED, address)));
-        entries.extend(self.definitions(elf).map(|address| Dynamic::new(elf::DT_VERDEF, address)));
+        entries.extend(
+            self.needs(elf, links)
+                .map(|address| Dynamic::new(elf::DT_VERNEED, address)),
+        );
+        entries.extend(
+            self.definitions(elf)
+                .map(|address| Dynamic::new(elf::DT_VERDEF, address)),
+        );
 
         let rewritten = [
             elf::DT_NEEDED,
@@ -138,7 +201,8 @@ impl Head {
             elf::DT_FILTER,
             elf::DT_AUXILIARY,
         ];
-        let is_kept = |tag: u64| !rewritten.contains(&tag) && others.iter().all(|other| other.0 != tag);
+        let is_kept =
+            |tag: u64| !rewritten.contains(&tag) && others.iter().all(|other| other.0 != tag);
         entries.extend(elf.dynamic.iter().filter(|entry| is_kept(entry.tag.get())));
         entries.push(Dynamic::new(elf::DT_NULL, 0));
         entries
@@ -153,20 +217,33 @@ fn distance(number: usize, count: usize, size: usize) -> zerocopy::little_endian
 impl<'a> Stub<'a> {
     /// With `in_place`, the library's segments are left as holes.
     pub fn new(elf: &Elf<'a>, links: &Links, in_place: bool) -> Self {
-        let kept =
-            || elf.segments.iter().filter(|segment| ![elf::PT_PHDR, elf::PT_DYNAMIC].contains(&segment.kind.get()));
+        let kept = || {
+            elf.segments
+                .iter()
+                .filter(|segment| ![elf::PT_PHDR, elf::PT_DYNAMIC].contains(&segment.kind.get()))
+        };
         let count = kept().count() + 3;
-        let table = size_of::<FileHeader>() as u64..(size_of::<FileHeader>() + count * size_of::<Segment>()) as u64;
-        let address = elf.loads().last().map_or(0, |load| page_ceiling(load.memory_end()));
+        let table = size_of::<FileHeader>() as u64
+            ..(size_of::<FileHeader>() + count * size_of::<Segment>()) as u64;
+        let address = elf
+            .loads()
+            .last()
+            .map_or(0, |load| page_ceiling(load.memory_end()));
         let old_strings = elf.value(elf::DT_STRTAB).unwrap_or(0);
-        let mut head = Head { bytes: vec![0; table.end as usize], address, old_strings };
+        let mut head = Head {
+            bytes: vec![0; table.end as usize],
+            address,
+            old_strings,
+        };
         let dynamic = head.dynamic(elf, links);
         let dynamic_address = head.append(dynamic.as_bytes());
         // `ld.so` insists that a segment's offset and address agree, up to its alignment.
         let alignment = elf.loads().map(kept_alignment).fold(PAGE_SIZE, u64::max);
         let shift = (head.bytes.len() as u64).next_multiple_of(alignment);
 
-        let new = |kind, offset: u64, size: u64| Segment::new(kind, PF_R | PF_W, offset, address + offset, size);
+        let new = |kind, offset: u64, size: u64| {
+            Segment::new(kind, PF_R | PF_W, offset, address + offset, size)
+        };
         let mut segments = vec![new(elf::PT_PHDR, table.start, table.end - table.start)];
         for mut segment in kept().copied() {
             if segment.kind == elf::PT_LOAD {
@@ -175,18 +252,37 @@ impl<'a> Stub<'a> {
             segment.offset = segment.offset.get().wrapping_add(shift).into();
             if in_place && segment.kind == elf::PT_LOAD && segment.memory_size > segment.file_size {
                 // Spares `ld.so` zeroing the end of a page that is about to be replaced.
-                segment.file_size = (page_ceiling(segment.data_end()) - segment.address.get()).into();
+                segment.file_size =
+                    (page_ceiling(segment.data_end()) - segment.address.get()).into();
                 segment.memory_size = segment.memory_size.max(segment.file_size);
             }
             segments.push(segment);
         }
         segments.push(new(elf::PT_LOAD, 0, head.bytes.len() as u64));
-        segments.push(new(elf::PT_DYNAMIC, dynamic_address - address, size_of_val(&dynamic[..]) as u64));
-        let header = FileHeader { ident: elf.header.ident, flags: elf.header.flags, ..file_header(count) };
-        head.bytes[..table.end as usize].copy_from_slice(&[header.as_bytes(), segments.as_bytes()].concat());
+        segments.push(new(
+            elf::PT_DYNAMIC,
+            dynamic_address - address,
+            size_of_val(&dynamic[..]) as u64,
+        ));
+        let header = FileHeader {
+            ident: elf.header.ident,
+            flags: elf.header.flags,
+            ..file_header(count)
+        };
+        head.bytes[..table.end as usize]
+            .copy_from_slice(&[header.as_bytes(), segments.as_bytes()].concat());
 
-        let copied = if in_place { read_before_relocation(elf) } else { vec![(0, elf.loaded_length())] };
-        Self { elf: *elf, head: head.bytes, shift, copied }
+        let copied = if in_place {
+            read_before_relocation(elf)
+        } else {
+            vec![(0, elf.loaded_length())]
+        };
+        Self {
+            elf: *elf,
+            head: head.bytes,
+            shift,
+            copied,
+        }
     }
 
     /// Where in the file the library's own bytes go.
@@ -200,7 +296,10 @@ impl<'a> Stub<'a> {
         file.write_at(&self.head, 0)?;
         for &(offset, length) in &self.copied {
             let bytes = self.elf.bytes.get(offset as usize..).unwrap_or_default();
-            file.write_at(bytes.get(..length as usize).unwrap_or(bytes), self.shift.saturating_add(offset))?;
+            file.write_at(
+                bytes.get(..length as usize).unwrap_or(bytes),
+                self.shift.saturating_add(offset),
+            )?;
         }
         Ok(())
     }
@@ -219,12 +318,20 @@ fn kept_alignment(load: &Segment) -> u64 {
 /// The notes and the header of the hash table. The table itself stays zero, so that no symbol is found too early.
 fn read_before_relocation(elf: &Elf) -> Vec<(u64, u64)> {
     let hash = match elf.value(elf::DT_GNU_HASH) {
-        Some(address) => elf.locate(address).map(|(offset, _)| (offset, HASH_HEADER_SIZE)),
+        Some(address) => elf
+            .locate(address)
+            .map(|(offset, _)| (offset, HASH_HEADER_SIZE)),
         None => elf
             .value(elf::DT_HASH)
             .and_then(|address| elf.locate(address))
             .map(|(offset, _)| (offset, HASH_HEADER_SIZE / 2)),
     };
-    let notes = elf.segments.iter().filter(|segment| [elf::PT_NOTE, elf::PT_GNU_PROPERTY].contains(&segment.kind.get()));
-    notes.map(|note| (note.offset.get(), note.file_size.get())).chain(hash).collect()
+    let notes = elf
+        .segments
+        .iter()
+        .filter(|segment| [elf::PT_NOTE, elf::PT_GNU_PROPERTY].contains(&segment.kind.get()));
+    notes
+        .map(|note| (note.offset.get(), note.file_size.get()))
+        .chain(hash)
+        .collect()
 }

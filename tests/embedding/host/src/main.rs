@@ -24,7 +24,11 @@ fn config() -> Config {
         .module(pyembed::module!(native))
         .isolated(!has("--open"))
         .signal_handlers(has("--signals"))
-        .allocator(if has("--malloc") { Allocator::Malloc } else { Allocator::Python })
+        .allocator(if has("--malloc") {
+            Allocator::Malloc
+        } else {
+            Allocator::Python
+        })
 }
 
 fn main() -> Result<(), Error> {
@@ -41,9 +45,14 @@ fn main() -> Result<(), Error> {
         "app" => println!("{}", config().arguments(["name", "é"]).start()?.run_app()?),
         function => {
             let python = config().start()?;
-            python.attach(|py| match py.import("scenarios").and_then(|module| module.call_method0(function)) {
-                Ok(result) => println!("{result}"),
-                Err(error) => error.display(py),
+            python.attach(|py| {
+                match py
+                    .import("scenarios")
+                    .and_then(|module| module.call_method0(function))
+                {
+                    Ok(result) => println!("{result}"),
+                    Err(error) => error.display(py),
+                }
             });
             python.shut_down()?;
         }
@@ -56,23 +65,37 @@ fn read() -> Result<(), Error> {
     assert_eq!(BUNDLE.as_ptr() as usize % 4096, 0);
     assert!(bundle.get("app/missing").is_none());
     let note = bundle.get("app/note.txt").unwrap().bytes()?;
-    assert!(matches!(note, Cow::Borrowed(bytes) if BUNDLE.as_ptr_range().contains(&bytes.as_ptr())));
+    assert!(
+        matches!(note, Cow::Borrowed(bytes) if BUNDLE.as_ptr_range().contains(&bytes.as_ptr()))
+    );
     let compressed = bundle.get("app/scenarios.py").unwrap();
     assert_eq!(*compressed.bytes()?, *include_bytes!("../scenarios.py"));
     // SAFETY: this may be called at any time.
     assert_eq!(unsafe { pyo3::ffi::Py_IsInitialized() }, 0);
-    let own = bundle.files().map(|file| file.path()).filter(|path| path.starts_with("app"));
-    let own: Vec<_> = own.filter(|path| !path.starts_with("app/__pycache__")).collect();
+    let own = bundle
+        .files()
+        .map(|file| file.path())
+        .filter(|path| path.starts_with("app"));
+    let own: Vec<_> = own
+        .filter(|path| !path.starts_with("app/__pycache__"))
+        .collect();
     println!("{own:?} {}", String::from_utf8_lossy(&note).trim());
     Ok(())
 }
 
 fn threads(python: &Interpreter) {
-    let double = |py: Python, number: i64| py.import("scenarios")?.call_method1("double", (number,))?.extract::<i64>();
+    let double = |py: Python, number: i64| {
+        py.import("scenarios")?
+            .call_method1("double", (number,))?
+            .extract::<i64>()
+    };
     let results: Vec<_> = std::thread::scope(|scope| {
         let spawn = |number| scope.spawn(move || python.attach(|py| double(py, number).unwrap()));
         let threads: Vec<_> = (1..=4).map(spawn).collect();
-        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap())
+            .collect()
     });
     let unscoped = std::thread::spawn(move || Python::attach(|py| double(py, 5).unwrap()));
     println!("{results:?} {}", unscoped.join().unwrap());
@@ -84,11 +107,20 @@ fn errors() -> Result<(), Error> {
         bytes[position] ^= 1;
         &*bytes.leak()
     };
-    let name = BUNDLE.windows(12).position(|window| window == b"scenarios.py").unwrap();
+    let name = BUNDLE
+        .windows(12)
+        .position(|window| window == b"scenarios.py")
+        .unwrap();
     for damaged in [b"", &BUNDLE[..BUNDLE.len() / 2], flipped(40), flipped(name)] {
-        assert!(matches!(Config::new(damaged).start(), Err(Error::Bundle(_))));
+        assert!(matches!(
+            Config::new(damaged).start(),
+            Err(Error::Bundle(_))
+        ));
     }
-    assert!(matches!(config().arguments(["a\0b"]).start(), Err(Error::Start(_))));
+    assert!(matches!(
+        config().arguments(["a\0b"]).start(),
+        Err(Error::Start(_))
+    ));
     let python = config().start()?;
     assert!(matches!(config().start(), Err(Error::AlreadyStarted)));
     python.shut_down()?;
