@@ -30,6 +30,7 @@ mod sources;
 #[cfg(test)]
 mod testing;
 mod text;
+mod tool_directory;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
