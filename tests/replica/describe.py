@@ -51,11 +51,12 @@ def main():
     description = {"version": "8", "build_info": {"core": core, "object_file_format": "elf", "extensions": extensions}}
     (FULL / "PYTHON.json").write_text(json.dumps(description))
 
-    # The original drops the search paths of its build, too.
+    # The original also drops the search paths of its build, and the options that only clang knows.
     (data,) = Path(sysconfig.get_path("stdlib")).glob("_sysconfigdata_*.py")
     variables = {}
     exec(data.read_text(), variables)
     text = json.dumps(variables["build_time_vars"], indent=4).replace(f"-L{TOP}/static", "")
+    text = text.replace("-gline-tables-only", "-g")
     data.write_text(f"build_time_vars = {text}\n".replace(str(TOP), "/build"))
 
 
