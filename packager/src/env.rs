@@ -38,7 +38,7 @@ variables!(CONVENTIONAL:
     AR, CC, CXX, LDCXXSHARED, LDSHARED,
     CARGO_CFG_TARGET_FEATURE, CARGO_NET_OFFLINE, OUT_DIR, TARGET,
     HOME, HTTPS_PROXY, LD_LIBRARY_PATH, PATH, PIP_REQUIRE_VIRTUALENV, PYTHONDONTWRITEBYTECODE, SSL_CERT_FILE, SSL_CLIENT_CERT,
-    UV_CONFIG_FILE,
+    UV_BUILD_CONSTRAINT, UV_CONFIG_FILE, UV_CONSTRAINT, UV_EXCLUDE, UV_OVERRIDE,
     UV_DEFAULT_INDEX, UV_EXTRA_INDEX_URL, UV_FIND_LINKS, UV_INDEX, UV_INDEX_URL, UV_INSECURE_HOST, UV_NATIVE_TLS,
     UV_NO_CONFIG, UV_NO_EDITABLE, UV_SYSTEM_CERTS, XDG_CONFIG_DIRS, XDG_CONFIG_HOME, XDG_DATA_HOME,
 );
@@ -89,6 +89,11 @@ pub fn pip_option(option: &str) -> Option<String> {
 /// A variable that the user's own file refers to.
 pub fn named_by_user(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// `XDG_CONFIG_HOME`, or its default. `None` for a user with no home directory.
+pub fn config_home() -> Option<PathBuf> {
+    base_directory(XDG_CONFIG_HOME, ".config")
 }
 
 /// An XDG base directory, or its default under the home directory.

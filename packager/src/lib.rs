@@ -26,7 +26,9 @@ mod python;
 mod reader;
 mod report;
 mod snapshot;
+mod sniff;
 mod sources;
+mod target;
 #[cfg(test)]
 mod testing;
 mod text;

@@ -11,7 +11,7 @@ use super::run::Program;
 use crate::bundle::Inputs;
 use crate::config::{App, Start};
 use crate::process;
-use crate::python::head;
+use crate::sniff::head;
 
 pub struct Baseline {
     pub program: Program,
@@ -136,8 +136,8 @@ fn command_line(app: &App, environment: &Path) -> Result<Vec<OsString>> {
         Start::Command(command) => {
             let script = scripts.join(command);
             // Going through the first line could cost a shell, which installers use when the path is long.
-            let names_python =
-                String::from_utf8_lossy(&head(&script)).contains(&*scripts.to_string_lossy());
+            let names_python = String::from_utf8_lossy(&head(&script).unwrap_or_default())
+                .contains(&*scripts.to_string_lossy());
             if names_python {
                 vec![python, script.into()]
             } else {
@@ -161,7 +161,7 @@ fn copy_installation(prefix: &Path, environment: &Path, interpreter: &Path) -> R
         } else if entry.file_type().is_symlink() {
             fs_err::os::unix::fs::symlink(fs_err::read_link(source)?, &copy)?;
         } else if relative.starts_with("bin")
-            && head(source).starts_with(b"#!")
+            && head(source)?.starts_with(b"#!")
             && let Ok(script) = fs_err::read_to_string(source)
         {
             fs_err::write(

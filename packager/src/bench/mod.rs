@@ -101,7 +101,11 @@ pub fn compare(inputs: &Inputs, options: &Options) -> Result<Results> {
         Comparison::of(&stock, &bundle)
     };
     let profile = |side: usize| imports::profile([stock, bundle][side], &cold_files[side]);
-    let (major, minor, patch) = inputs.distribution.version;
+    let crate::config::python::PythonVersion {
+        major,
+        minor,
+        patch,
+    } = inputs.distribution.version;
     Ok(Results {
         name: printable(&inputs.app.name),
         python_version: format!("{major}.{minor}.{patch}"),

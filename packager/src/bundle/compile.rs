@@ -13,10 +13,10 @@ use rayon::prelude::*;
 use super::Inputs;
 use super::objects::{Object, Objects};
 use super::tree::{self, Body, File, Origin, Tree};
+use crate::env;
 use crate::python::Unusable;
 use crate::report::hinted;
 use crate::snapshot::Key;
-use crate::{env, process};
 
 const WORKER: &str = concat!(
     include_str!("../../python/patterns.py"),
@@ -53,7 +53,7 @@ pub fn all(
     objects: &Objects,
 ) -> Result<HashMap<Vec<u8>, Compiled>> {
     let phase = inputs.context.report.phase("Compiling");
-    let facts = &inputs.distribution.facts;
+    let release = &inputs.build_python.release;
     let script = tree.setting(settings::SCRIPT).next().map(<[u8]>::to_vec);
     let sources: Vec<_> = tree
         .files()
@@ -63,8 +63,8 @@ pub fn all(
 
     let compiler = Key::default()
         .add(WORKER)
-        .add(&facts.bytecode_magic)
-        .add(&facts.build)
+        .add(&release.bytecode_magic)
+        .add(&inputs.build_python.build)
         .finish();
     let idle_workers = Mutex::new(Vec::new());
     let compile = |&(path, file): &(&[u8], &File)| {
@@ -113,7 +113,7 @@ pub fn all(
                     },
                 );
                 bytecode.push((
-                    bytecode_path(path, &facts.cache_tag),
+                    bytecode_path(path, &release.cache_tag),
                     File::bytecode(data, file.origin),
                 ));
             }
@@ -163,7 +163,7 @@ fn report_syntax_error(
     error: &str,
     is_script: bool,
 ) -> Result<()> {
-    let (major, minor, _) = inputs.distribution.version;
+    let crate::config::python::PythonVersion { major, minor, .. } = inputs.distribution.version;
     let is_identifier = |name: &[u8]| {
         name.iter()
             .all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte >= 0x80)
@@ -193,8 +193,8 @@ struct Worker {
 
 impl Worker {
     fn start(inputs: &Inputs) -> Result<Self> {
-        let python = &inputs.distribution.executable;
-        let mut command = process::command(python);
+        let python = inputs.build_python.path();
+        let mut command = inputs.build_python.command();
         // Not `-I`, which would also ignore the hash seed. Variables such as `PYTHONOPTIMIZE` must not reach it.
         env::python_settings().for_each(|name| _ = command.env_remove(name));
         command

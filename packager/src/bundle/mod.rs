@@ -31,9 +31,10 @@ use anyhow::Result;
 use pyembed_format::raw_settings as settings;
 
 use crate::Context;
+use crate::config::python::PythonVersion;
 use crate::config::{App, Compression, Start, Stdlib};
 use crate::install::Packages;
-use crate::python::TargetPython;
+use crate::python::{BuildPython, TargetPython};
 pub use embedded::{relocated_archive, write_embedded};
 use modules::Modules;
 use native::Survey;
@@ -53,6 +54,7 @@ pub use {
 pub struct Inputs<'a> {
     pub app: &'a App,
     pub distribution: &'a TargetPython,
+    pub build_python: &'a BuildPython,
     pub installation: Option<&'a Packages>,
     pub context: &'a Context,
 }
@@ -61,16 +63,16 @@ impl Inputs<'_> {
     /// The path of the standard library in the bundle.
     fn stdlib(&self) -> Vec<u8> {
         let facts = &self.distribution.facts;
-        let usual = || format!("lib/python3.{}", facts.version.1).into_bytes();
+        let usual = || format!("lib/python3.{}", self.distribution.version.minor).into_bytes();
         facts
             .stdlib
-            .strip_prefix(&facts.prefix)
+            .strip_prefix(&self.distribution.prefix)
             .map_or_else(|_| usual(), |path| tree::bytes(path).to_vec())
     }
 
     /// The path of the interpreter in the bundle.
     fn python(&self) -> Vec<u8> {
-        format!("bin/python3.{}", self.distribution.version.1).into_bytes()
+        format!("bin/python3.{}", self.distribution.version.minor).into_bytes()
     }
 }
 
@@ -128,10 +130,15 @@ fn assemble(inputs: &Inputs, runtime: Option<&'static [u8]>) -> Result<(Contents
 }
 
 fn describe(tree: &mut Tree, inputs: &Inputs) {
-    let (app, (major, minor, patch)) = (inputs.app, inputs.distribution.version);
+    let app = inputs.app;
+    let PythonVersion {
+        major,
+        minor,
+        patch,
+    } = inputs.distribution.version;
     tree.set(settings::NAME, &app.name);
     tree.set(settings::PYTHON_VERSION, format!("{major}.{minor}.{patch}"));
-    tree.set(settings::CACHE_TAG, &inputs.distribution.facts.cache_tag);
+    tree.set(settings::CACHE_TAG, &inputs.build_python.release.cache_tag);
     tree.set(settings::EXECUTABLE, inputs.python());
     tree.set(settings::STDLIB, inputs.stdlib());
     if app.lazy_imports {

@@ -190,7 +190,7 @@ fn find_in_bundle(
 }
 
 fn is_library(path: &Path) -> bool {
-    Elf::file_header(&crate::python::head(path)).is_ok()
+    crate::sniff::head(path).is_ok_and(|head| Elf::file_header(&head).is_ok())
 }
 
 /// Looks where `ld.so` would on this machine, for a file in `directory`.

@@ -51,7 +51,7 @@ pub fn first_files(
     let mut pending: Vec<_> = modules.into_iter().rev().collect();
     let mut total = 0;
     while let Some(path) = pending.pop().filter(|_| total < LARGEST_TOTAL) {
-        let bytecode = bytecode_path(&path, &inputs.distribution.facts.cache_tag);
+        let bytecode = bytecode_path(&path, &inputs.build_python.release.cache_tag);
         let is_native = tree.file(&path).is_some_and(|file| file.contents().is_elf);
         let loaded = if is_native { path.clone() } else { bytecode };
         let Some(size) = tree

@@ -193,13 +193,13 @@ pub fn remove_other_bytecode(tree: &mut Tree, inputs: &Inputs, kept: &Kept) {
         .into_iter()
         .filter(|(_, path)| !kept.files.contains(*path));
     let bytecode: HashSet<_> = others
-        .map(|(_, path)| bytecode_path(path, &inputs.distribution.facts.cache_tag))
+        .map(|(_, path)| bytecode_path(path, &inputs.build_python.release.cache_tag))
         .collect();
     tree.remove_where(|path| bytecode.contains(path));
 }
 
 pub fn remove_the_rest(tree: &mut Tree, inputs: &Inputs, kept: &Kept) {
-    let (stdlib, tag) = (inputs.stdlib(), &inputs.distribution.facts.cache_tag);
+    let (stdlib, tag) = (inputs.stdlib(), &inputs.build_python.release.cache_tag);
     let left_out: Vec<_> = standard_modules(tree, &stdlib)
         .into_iter()
         .filter(|(_, path)| !kept.files.contains(*path))

@@ -37,8 +37,8 @@ impl Relocation {
         let facts = &distribution.facts;
         // A one-word prefix such as `/install` would also match in prose and URLs.
         let configured = Some(&facts.configured_prefix)
-            .filter(|prefix| **prefix != facts.prefix && prefix.iter().count() > 2);
-        let prefixes = [&facts.prefix]
+            .filter(|prefix| **prefix != distribution.prefix && prefix.iter().count() > 2);
+        let prefixes = [&distribution.prefix]
             .into_iter()
             .chain(configured)
             .filter(|prefix| !is_shared_prefix(prefix));

@@ -206,13 +206,15 @@ impl Source {
         python::with_usable(
             &app.python,
             self.python.as_deref(),
+            crate::target::Target::HOST,
             &context,
-            |distribution| {
+            |distribution, build_python| {
                 output.map_or(Ok(()), |output| distribution.check_output(output))?;
-                let installation = install::install(app, distribution, &context)?;
+                let installation = install::install(app, distribution, build_python, &context)?;
                 work(&Inputs {
                     app,
                     distribution,
+                    build_python,
                     installation: installation.as_ref(),
                     context: &context,
                 })

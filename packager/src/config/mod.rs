@@ -4,6 +4,7 @@ mod document;
 mod file_url;
 mod patterns;
 mod project;
+pub mod python;
 mod requirements;
 mod requirements_file;
 mod schema;
@@ -24,13 +25,13 @@ pub use self::file_url::{file_url, is_remote, local_path, path_of_url};
 use self::patterns::Included;
 use self::project::Project;
 pub use self::project::{normalize_project_name, project_name, read_uv_table};
+pub use self::python::PythonRequest;
 pub use self::requirements::{Lock, Requirements};
 pub use self::requirements_file::{ALL, FileSettings, Role, is_archive_name, project_of_archive};
 use self::schema::Settings;
 use self::values::Values;
 #[cfg(feature = "cli")]
 pub use self::values::{LONGEST_NAME, is_module_name, is_reserved_in_name};
-use crate::python::PythonRequest;
 use crate::report::hinted;
 
 const INPUT_HINT: &str =
@@ -299,7 +300,7 @@ impl App {
             .any(|directory| path.starts_with(directory))
             && !path.starts_with(self.base.join("dist"))
             && file.len() > 0
-            && !crate::python::is_elf(path);
+            && !crate::sniff::is_elf(path);
         is_source || named.any(|input| (input.dev(), input.ino()) == (file.dev(), file.ino()))
     }
 }

@@ -158,7 +158,7 @@ fn reads_a_scripts_metadata() {
         ("tool", &Start::Script(script), true)
     );
     assert_eq!(app.requirements.specifiers, ["rich"]);
-    assert_eq!(app.python.preferred_minor().unwrap(), 14);
+    assert_eq!(crate::python::preferred_minor(&app.python).unwrap(), 14);
     assert!(tree.load("plain.py").unwrap().requirements.is_empty());
     assert_fails(tree.load("open.py"), "not closed");
 }

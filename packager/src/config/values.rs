@@ -10,9 +10,9 @@ use pep440_rs::VersionSpecifiers;
 use super::Start;
 use super::document::Document;
 use super::patterns::{self, Included};
+use super::python::{Location, PythonRequest, RequestedVersion, is_sha256};
 use super::schema::{AppTable, PythonTable, Text, closest};
 use crate::env;
-use crate::python::{Location, PythonRequest, Version, is_sha256};
 
 const OLDEST_GLIBC_MINOR: u32 = 17;
 
@@ -261,7 +261,8 @@ impl<'a> Values<'a> {
     pub fn python(&self, table: &PythonTable) -> Result<PythonRequest> {
         let mut request = PythonRequest::default();
         if let Some(value) = &table.version {
-            let version = Version::parse(value.get_ref()).filter(Version::is_supported);
+            let version =
+                RequestedVersion::parse(value.get_ref()).filter(RequestedVersion::is_supported);
             let hint = "use \"3.11\" to \"3.15\", or name an interpreter with `distribution`";
             request.version =
                 Some(version.ok_or_else(|| {

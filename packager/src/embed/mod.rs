@@ -53,19 +53,26 @@ fn build(input: &Path) -> Result<()> {
         offline,
         refresh: false,
     };
-    let (library, archive) = python::with_usable(&app.python, None, &context, |distribution| {
-        let library = StaticLibrary::of(distribution)?;
-        let installation = install::install(&app, distribution, &context)?;
-        let inputs = bundle::Inputs {
-            app: &app,
-            distribution,
-            installation: installation.as_ref(),
-            context: &context,
-        };
-        bundle::write_embedded(&inputs, &out)?;
-        let archive = bundle::relocated_archive(&inputs, &library.archive, &out)?;
-        Ok((library, archive))
-    })?;
+    let (library, archive) = python::with_usable(
+        &app.python,
+        None,
+        crate::target::Target::HOST,
+        &context,
+        |distribution, build_python| {
+            let library = StaticLibrary::of(distribution)?;
+            let installation = install::install(&app, distribution, build_python, &context)?;
+            let inputs = bundle::Inputs {
+                app: &app,
+                distribution,
+                build_python,
+                installation: installation.as_ref(),
+                context: &context,
+            };
+            bundle::write_embedded(&inputs, &out)?;
+            let archive = bundle::relocated_archive(&inputs, &library.archive, &out)?;
+            Ok((library, archive))
+        },
+    )?;
     link::emit(&archive, &library, &out, &context.report)?;
 
     println!("cargo::rerun-if-env-changed={}", env::PACKAGER_PYTHON.0);

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::config::PythonRequest;
 use crate::config::{App, Document, LONGEST_NAME, Start, is_module_name, is_reserved_in_name};
-use crate::python::PythonRequest;
+use crate::python::preferred_minor;
 use crate::report::{Report, hinted};
 use crate::sources;
 
@@ -135,7 +136,7 @@ fn describe_project(directory: &Path) -> Result<Option<Description>> {
         ));
     }
     lines.push(setting("requirements-file", "pyproject.toml"));
-    Ok(Some((lines, app.python.preferred_minor()?)))
+    Ok(Some((lines, preferred_minor(&app.python)?)))
 }
 
 fn describe_files(directory: &Path, report: &Report) -> Result<Description> {
@@ -143,7 +144,7 @@ fn describe_files(directory: &Path, report: &Report) -> Result<Description> {
         .file_name()
         .map_or("app".into(), |name| name.to_string_lossy());
     let mut lines = vec![setting("name", program_name(&name, directory))];
-    let mut minor = PythonRequest::default().preferred_minor()?;
+    let mut minor = preferred_minor(&PythonRequest::default())?;
     let root = if directory.join("src").is_dir() {
         directory.join("src")
     } else {
@@ -195,7 +196,7 @@ fn describe_files(directory: &Path, report: &Report) -> Result<Description> {
     if let Some(script) = script {
         lines.push(setting("script", relative(&script, directory)));
         let inline = App::load(&script)?;
-        minor = inline.python.preferred_minor()?;
+        minor = preferred_minor(&inline.python)?;
         if !script.starts_with(&root) {
             sources.insert(0, ".".to_owned());
         }

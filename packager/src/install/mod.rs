@@ -19,7 +19,7 @@ use self::local::Watched;
 use self::settings::IndexSettings;
 use self::uv::{Export, Uv};
 use crate::config::{App, Lock, project_name};
-use crate::python::TargetPython;
+use crate::python::{BuildPython, TargetPython};
 use crate::report::{Report, hinted};
 use crate::snapshot::Key;
 use crate::{Context, cache, process};
@@ -38,7 +38,7 @@ pub struct Packages {
 impl Packages {
     fn at(generation: &Path, distribution: &TargetPython) -> Self {
         let prefix = generation.join(PREFIX);
-        let (major, minor, _) = distribution.version;
+        let crate::config::python::PythonVersion { major, minor, .. } = distribution.version;
         Self {
             site_packages: prefix.join(format!("lib/python{major}.{minor}/site-packages")),
             scripts: prefix.join("bin"),
@@ -51,6 +51,7 @@ impl Packages {
 pub fn install(
     app: &App,
     distribution: &TargetPython,
+    build_python: &BuildPython,
     context: &Context,
 ) -> Result<Option<Packages>> {
     if app.requirements.is_empty() {
@@ -75,7 +76,7 @@ pub fn install(
     {
         Some(generation) => generation,
         None => entry.replace(|generation| {
-            let uv = Uv::new(app, distribution, &settings, context)?;
+            let uv = Uv::new(app, distribution, build_python, &settings, context)?;
             let watched = fill(
                 app,
                 &uv,

@@ -12,6 +12,7 @@ struct Fixture {
     tree: Tree,
     context: Context,
     python: TargetPython,
+    build_python: BuildPython,
 }
 
 impl Fixture {
@@ -22,8 +23,7 @@ impl Fixture {
                 .unwrap()
                 .with_file_name("packager-test-cache"),
         );
-        let python =
-            crate::python::obtain(&Default::default(), Some("python3".as_ref()), &context).unwrap();
+        let (python, build_python) = crate::python::for_tests(&context);
         let tree = Tree::new(files);
         tree.write("uv.toml", "no-index = true\nfind-links = ['wheels']\n");
         tree.write("wheels/.keep", "");
@@ -31,6 +31,7 @@ impl Fixture {
             tree,
             context,
             python,
+            build_python,
         }
     }
 
@@ -53,7 +54,7 @@ impl Fixture {
     fn wheel_of(&self, name: &str, version: &str, code: &str) -> PathBuf {
         self.project("wheel-source", name, version, "");
         self.tree.write(&format!("wheel-source/{name}.py"), code);
-        let mut command = process::command(&self.python.executable);
+        let mut command = self.build_python.command();
         command
             .current_dir(self.tree.path("wheel-source"))
             .args(["backend.py", "../wheels"]);
@@ -86,16 +87,22 @@ impl Fixture {
     }
 
     fn install(&self, input: &str) -> Result<Packages> {
-        Ok(install(&self.tree.load(input)?, &self.python, &self.context)?.unwrap())
+        Ok(install(
+            &self.tree.load(input)?,
+            &self.python,
+            &self.build_python,
+            &self.context,
+        )?
+        .unwrap())
     }
 
     fn uv(&self, directory: &str, arguments: &[&str]) {
-        let mut command = process::command(&uv::find(&self.python, &self.context).unwrap());
+        let mut command = process::command(&uv::find(&self.build_python, &self.context).unwrap());
         command
             .current_dir(self.tree.path(directory))
             .args(arguments)
             .arg("--python")
-            .arg(&self.python.executable);
+            .arg(self.build_python.path());
         let finished = process::run(&mut command).unwrap();
         assert!(finished.succeeded, "{}", finished.stderr);
     }

@@ -11,7 +11,7 @@ use super::local;
 use super::settings::IndexSettings;
 use crate::config::{App, Document, project_of_archive};
 use crate::process::Finished;
-use crate::python::TargetPython;
+use crate::python::{BuildPython, TargetPython};
 use crate::report::hinted;
 use crate::{Context, env, process};
 
@@ -35,6 +35,7 @@ pub struct Uv<'a> {
     scratch: TempDir,
     app: &'a App,
     distribution: &'a TargetPython,
+    build_python: &'a BuildPython,
     settings: &'a IndexSettings,
     context: &'a Context,
 }
@@ -43,10 +44,11 @@ impl<'a> Uv<'a> {
     pub fn new(
         app: &'a App,
         distribution: &'a TargetPython,
+        build_python: &'a BuildPython,
         settings: &'a IndexSettings,
         context: &'a Context,
     ) -> Result<Self> {
-        let program = find(distribution, context)?;
+        let program = find(build_python, context)?;
         // uv splits some paths at spaces, which the cache's path is more likely to have than the temporary directory's.
         let scratch = tempfile::Builder::new()
             .permissions(PermissionsExt::from_mode(0o700))
@@ -56,6 +58,7 @@ impl<'a> Uv<'a> {
             scratch,
             app,
             distribution,
+            build_python,
             settings,
             context,
         })
@@ -64,7 +67,10 @@ impl<'a> Uv<'a> {
     /// Whether uv would call `lock` stale merely for having been made with another Python. Where the manifest has no
     /// `requires-python`, uv records that of the interpreter at hand.
     pub fn disagrees_on_python(&self, lock: &Path) -> bool {
-        let implied = format!("requires-python = \">=3.{}\"", self.distribution.version.1);
+        let implied = format!(
+            "requires-python = \">=3.{}\"",
+            self.distribution.version.minor
+        );
         self.app.requirements.requires_python.is_none()
             && Document::read(lock).is_ok_and(|lock| !lock.text.lines().any(|line| line == implied))
     }
@@ -91,7 +97,7 @@ impl<'a> Uv<'a> {
             "--python",
         ]);
         command
-            .arg(&self.distribution.executable)
+            .arg(self.build_python.path())
             .args(self.context.offline.then_some("--offline"));
         // Variables rather than flags, which an older uv would reject.
         command.env(env::UV_NO_EDITABLE.0, "1");
@@ -105,7 +111,7 @@ impl<'a> Uv<'a> {
         {
             command.env(env::UV_SYSTEM_CERTS.0, "1");
         }
-        command.envs(self.distribution.compiler_environment());
+        command.envs(self.build_python.compiler_environment());
         command.envs(
             self.settings
                 .connection
@@ -239,7 +245,7 @@ impl<'a> Uv<'a> {
             }
             None => format!(
                 "check the requirements, and that they support Python 3.{}",
-                self.distribution.version.1
+                self.distribution.version.minor
             ),
         };
         Err(hinted(
@@ -271,7 +277,7 @@ pub fn platform(minor: u32) -> String {
     format!("x86_64-manylinux_2_{known}")
 }
 
-pub fn find(distribution: &TargetPython, context: &Context) -> Result<PathBuf> {
+pub fn find(build_python: &BuildPython, context: &Context) -> Result<PathBuf> {
     if let Some(named) = env::UV.path() {
         let found = if named.is_file() {
             Some(std::path::absolute(&named)?)
@@ -291,21 +297,17 @@ pub fn find(distribution: &TargetPython, context: &Context) -> Result<PathBuf> {
     let entry = context.cache.entry("uv", PINNED_VERSION)?;
     Ok(entry
         .get_or_fill(&context.report, |directory| {
-            install_with_pip(directory, distribution, context)
+            install_with_pip(directory, build_python, context)
         })?
         .join("bin/uv"))
 }
 
-fn install_with_pip(
-    directory: &Path,
-    distribution: &TargetPython,
-    context: &Context,
-) -> Result<()> {
+fn install_with_pip(directory: &Path, build_python: &BuildPython, context: &Context) -> Result<()> {
     const HINT: &str = "put uv on `PATH`, or name it with `UV`";
     let _phase = context
         .report
         .phase(format!("Installing uv {PINNED_VERSION}"));
-    let mut pip = find_pip(distribution)
+    let mut pip = find_pip(build_python)
         .ok_or_else(|| hinted("found neither uv nor a pip to install it with", HINT))?;
     pip.args([
         "install",
@@ -336,11 +338,8 @@ fn install_with_pip(
 }
 
 /// The distribution's pip, else the wheel that its `ensurepip` would install, else another Python's pip.
-fn find_pip(distribution: &TargetPython) -> Option<Command> {
-    let wheel_directories = [
-        distribution.facts.stdlib.join("ensurepip/_bundled"),
-        distribution.prefix.join("share/python-wheels"),
-    ];
+fn find_pip(build_python: &BuildPython) -> Option<Command> {
+    let wheel_directories = build_python.pip_wheel_directories();
     let wheels = wheel_directories
         .iter()
         .flat_map(|directory| local::children(directory));
@@ -351,9 +350,9 @@ fn find_pip(distribution: &TargetPython) -> Option<Command> {
         command.args(["-I", "-B"]).arg(entry);
         command
     };
-    [as_module(distribution.executable.clone())]
+    [as_module(build_python.path().to_owned())]
         .into_iter()
-        .chain(wheels.map(|wheel| (distribution.executable.clone(), wheel.join("pip"))))
+        .chain(wheels.map(|wheel| (build_python.path().to_owned(), wheel.join("pip"))))
         .chain(process::find_all("python3").into_iter().map(as_module))
         .find(|candidate| {
             process::run(pip(candidate).arg("--version")).is_ok_and(|finished| finished.succeeded)

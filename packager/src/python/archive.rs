@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Result, bail};
 use sha2::{Digest as _, Sha256};
 
-use super::{download, probe};
+use super::download;
 use crate::Context;
 use crate::report::hinted;
 use crate::snapshot::Key;
@@ -18,7 +18,7 @@ const GZIP: &[u8] = b"\x1f\x8b";
 const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";
 
 pub fn is_archive(path: &Path) -> bool {
-    let head = probe::head(path);
+    let head = crate::sniff::head(path).unwrap_or_default();
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     head.starts_with(GZIP)
         || head.starts_with(ZSTD)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::TargetPython;
+use super::BuildPython;
 use crate::env::{self, Variable};
 use crate::process;
 
@@ -46,12 +46,12 @@ const TOOLS: [Tool; 5] = [
     },
 ];
 
-impl TargetPython {
+impl BuildPython {
     /// The variables that replace each absent tool with this machine's. The user's own values stay.
     pub fn compiler_environment(&self) -> BTreeMap<&'static str, String> {
         let mut environment = BTreeMap::new();
         for tool in TOOLS.iter().filter(|tool| tool.variable.get().is_none()) {
-            let Some(configured) = self.facts.tools.get(tool.variable.0) else {
+            let Some(configured) = self.tools.get(tool.variable.0) else {
                 continue;
             };
             // There are two programs in `ccache clang -pthread`.

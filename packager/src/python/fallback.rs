@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::request::{PATCH_LIMIT, SUPPORTED_MINORS};
 use super::{PythonRequest, Rejected, StaticLibrary, TargetPython};
 use crate::cache::Entry;
+use crate::config::python::{PATCH_LIMIT, SUPPORTED_MINORS};
 use crate::report::hinted;
 use crate::snapshot::Key;
 use crate::{Context, process};
@@ -96,7 +96,12 @@ fn conda_entry<'a>(packages: &[String], context: &'a Context) -> Result<Entry<'a
 }
 
 pub fn conda_packages(request: &PythonRequest, minor: u32) -> Vec<String> {
-    let python = match request.patches(minor).collect::<Vec<_>>()[..] {
+    let python = match request
+        .releases(minor)
+        .iter()
+        .map(|it| it.patch)
+        .collect::<Vec<_>>()[..]
+    {
         [0, .., PATCH_LIMIT] | [] => format!("python=3.{minor}"),
         [only] => format!("python=3.{minor}.{only}"),
         [first, .., last] => format!("python>=3.{minor}.{first},<=3.{minor}.{last}"),
@@ -158,7 +163,7 @@ fn from_machine(
 ) -> Option<TargetPython> {
     let others = SUPPORTED_MINORS
         .rev()
-        .filter(|&other| other != minor && request.patches(other).next().is_some());
+        .filter(|&other| other != minor && !request.releases(other).is_empty());
     let names = [format!("python3.{minor}"), "python3".to_owned()]
         .into_iter()
         .chain(others.map(|it| format!("python3.{it}")));

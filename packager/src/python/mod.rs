@@ -1,11 +1,11 @@
 //! Finds or fetches the CPython that goes into the bundle.
 
 mod archive;
+mod build_python;
 mod compilers;
 mod download;
 mod fallback;
 mod probe;
-mod request;
 mod standalone;
 mod static_library;
 #[cfg(test)]
@@ -17,12 +17,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-pub use self::probe::{Facts, head, is_elf};
-pub use self::request::{Location, PythonRequest, Version, is_sha256};
+pub use self::build_python::BuildPython;
+pub use self::probe::Facts;
+pub use self::standalone::preferred_minor;
 pub use self::static_library::{Dependency, StaticLibrary};
 use self::unusable::Rejected;
 pub use self::unusable::Unusable;
+use crate::config::python::{self as request, Location, PythonRequest, PythonVersion};
 use crate::report::hinted;
+use crate::target::Target;
 use crate::{Context, env, process};
 
 const LOCATION_HINT: &str =
@@ -33,7 +36,8 @@ pub struct TargetPython {
     /// The base interpreter's ELF file, behind any link, shim or virtual environment.
     pub executable: PathBuf,
     pub prefix: PathBuf,
-    pub version: (u32, u32, u32),
+    pub version: PythonVersion,
+    pub target: Target,
     /// The description that comes with a `full` archive of python-build-standalone.
     pub python_json: Option<PathBuf>,
     pub facts: Facts,
@@ -45,8 +49,9 @@ pub struct TargetPython {
 pub fn with_usable<T>(
     request: &PythonRequest,
     flag: Option<&OsStr>,
+    target: Target,
     context: &Context,
-    mut work: impl FnMut(&TargetPython) -> Result<T>,
+    mut work: impl FnMut(&TargetPython, &BuildPython) -> Result<T>,
 ) -> Result<T> {
     let request = match flag
         .map(OsStr::to_owned)
@@ -57,9 +62,12 @@ pub fn with_usable<T>(
     };
     let mut rejected = Rejected::default();
     loop {
-        let distribution = fulfil(&request, &mut rejected, context)?;
+        let distribution = TargetPython {
+            target,
+            ..fulfil(&request, &mut rejected, context)?
+        };
         context.report.detail(format_args!("Using {distribution}"));
-        match work(&distribution) {
+        match work(&distribution, &BuildPython::of(&distribution.facts)) {
             Err(error) if request.location.is_none() && error.is::<Unusable>() => {
                 rejected.add(distribution.executable, &error, context);
             }
@@ -74,9 +82,17 @@ pub fn obtain(
     flag: Option<&OsStr>,
     context: &Context,
 ) -> Result<TargetPython> {
-    with_usable(request, flag, context, |distribution| {
+    with_usable(request, flag, Target::HOST, context, |distribution, _| {
         Ok(distribution.clone())
     })
+}
+
+#[cfg(test)]
+pub fn for_tests(context: &Context) -> (TargetPython, BuildPython) {
+    let distribution =
+        obtain(&PythonRequest::default(), Some("python3".as_ref()), context).unwrap();
+    let build_python = BuildPython::of(&distribution.facts);
+    (distribution, build_python)
 }
 
 fn fulfil(
@@ -184,7 +200,8 @@ impl TargetPython {
         Ok(Self {
             executable: facts.executable.clone(),
             prefix: facts.prefix.clone(),
-            version: facts.version,
+            version: PythonVersion::new(facts.version.0, facts.version.1, facts.version.2),
+            target: Target::HOST,
             python_json: (facts.prefix.ends_with("install") && python_json.is_file())
                 .then_some(python_json),
             facts,
@@ -209,7 +226,11 @@ impl TargetPython {
 
 impl std::fmt::Display for TargetPython {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let (major, minor, patch) = self.version;
+        let PythonVersion {
+            major,
+            minor,
+            patch,
+        } = self.version;
         write!(
             formatter,
             "CPython {major}.{minor}.{patch} at `{}`",

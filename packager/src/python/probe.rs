@@ -1,18 +1,18 @@
 //! Asks an interpreter about itself, and refuses the kinds that cannot be bundled.
 
 use std::collections::BTreeMap;
-use std::io::Read as _;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::LOCATION_HINT;
-use super::request::Version;
 use crate::cache::{self, Cache};
+use crate::config::python::RequestedVersion as Version;
 use crate::process;
 use crate::report::hinted;
 use crate::snapshot::Key;
+use crate::sniff::{head, is_elf};
 
 const PROBE: &str = include_str!("../../python/probe.py");
 const ELF_MAGIC: &[u8] = b"\x7fELF";
@@ -23,18 +23,18 @@ const MUSL: &str = "it is built for musl, and bundles need glibc";
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Facts {
     pub implementation: String,
-    pub version: (u32, u32, u32),
-    pub executable: PathBuf,
-    pub prefix: PathBuf,
+    pub(super) version: (u32, u32, u32),
+    pub(super) executable: PathBuf,
+    pub(super) prefix: PathBuf,
     pub stdlib: PathBuf,
     /// Such as `x86_64-pc-linux-gnu`.
     pub host: String,
     pub free_threaded: bool,
-    pub cache_tag: String,
-    pub bytecode_magic: Vec<u8>,
+    pub(super) cache_tag: String,
+    pub(super) bytecode_magic: Vec<u8>,
     pub extension_suffixes: Vec<String>,
     /// `sys.version`, which tells builds apart.
-    pub build: String,
+    pub(super) build: String,
     pub builtin_modules: Vec<String>,
     /// The prefix that is compiled into the distribution, which may have been moved since.
     pub configured_prefix: PathBuf,
@@ -42,13 +42,13 @@ pub struct Facts {
     pub packages: String,
     pub scripts: String,
     /// A Python literal that describes the built-ins which `site` adds.
-    pub site_builtins: String,
+    pub(super) site_builtins: String,
     /// The name of the directory in the standard library that has the files for linking.
     pub config_directory: String,
     /// The linker's options for what libpython and its built-in modules need.
     pub link_options: String,
     /// The commands that built it, by the names of their variables, such as `CC`.
-    pub tools: BTreeMap<String, String>,
+    pub(super) tools: BTreeMap<String, String>,
     /// Whether it is from python-build-standalone, as downloaded or as uv installs it.
     pub is_standalone: bool,
     /// The version of the library behind a module, for the modules that tell.
@@ -57,17 +57,6 @@ pub struct Facts {
     pub ca_file: Option<PathBuf>,
     pub time_zones: Option<PathBuf>,
     pub tcl_library: Option<PathBuf>,
-}
-
-/// The first bytes of a file, or none if it cannot be read.
-pub fn head(path: &Path) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    let _ = fs_err::File::open(path).and_then(|file| file.take(4096).read_to_end(&mut bytes));
-    bytes
-}
-
-pub fn is_elf(path: &Path) -> bool {
-    head(path).starts_with(ELF_MAGIC)
 }
 
 /// The facts of the base interpreter behind `path`.
@@ -100,7 +89,7 @@ fn ask_directly(program: &Path, cache: &Cache) -> Result<Facts> {
     {
         return Ok(facts);
     }
-    if let Some(reason) = refusal_by_header(&head(program)) {
+    if let Some(reason) = refusal_by_header(&head(program)?) {
         return Err(refuse(program, reason));
     }
     let finished = process::run(process::command(program).args(["-I", "-S", "-B", "-c", PROBE]))

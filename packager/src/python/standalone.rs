@@ -57,8 +57,27 @@ impl Pin {
 }
 
 pub fn pin(request: &PythonRequest, minor: u32) -> Option<&'static Pin> {
-    PINS.iter()
-        .find(|pin| pin.minor == minor && request.accepts((3, minor, pin.patch)))
+    PINS.iter().find(|pin| {
+        pin.minor == minor && request.accepts(super::PythonVersion::new(3, minor, pin.patch))
+    })
+}
+
+pub fn preferred_minor(request: &PythonRequest) -> Result<u32> {
+    const PREFERRED_MINORS: [u32; 5] = [13, 14, 12, 15, 11];
+    let with_pin = PREFERRED_MINORS
+        .into_iter()
+        .find(|&minor| pin(request, minor).is_some());
+    let any = || {
+        PREFERRED_MINORS
+            .into_iter()
+            .find(|&minor| !request.releases(minor).is_empty())
+    };
+    with_pin.or_else(any).ok_or_else(|| {
+        crate::report::hinted(
+            format!("no supported CPython fits {request}"),
+            "choose a version from 3.11 to 3.15 that `requires-python` allows",
+        )
+    })
 }
 
 pub fn obtain(
@@ -74,7 +93,7 @@ pub fn obtain(
             "start it with `https://`, `http://` or `file://`",
         ));
     }
-    let minor = request.preferred_minor()?;
+    let minor = preferred_minor(request)?;
     if request.static_library {
         return fallback::obtain(
             request,
@@ -88,8 +107,9 @@ pub fn obtain(
         return obtain_pinned(request, pin, mirror, rejected, context);
     }
     let installed: Vec<_> = request
-        .patches(minor)
-        .filter_map(|patch| installed_by_uv(minor, patch))
+        .releases(minor)
+        .into_iter()
+        .filter_map(|version| installed_by_uv(minor, version.patch))
         .collect();
     match installed
         .into_iter()

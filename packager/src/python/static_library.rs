@@ -117,7 +117,7 @@ impl StaticLibrary {
     }
 
     fn configured_in(distribution: &TargetPython) -> Option<Self> {
-        let (facts, minor) = (&distribution.facts, distribution.version.1);
+        let (facts, minor) = (&distribution.facts, distribution.version.minor);
         let own = distribution.prefix.join("lib");
         // Debian's plain archive is for fixed addresses, and Rust programs are position-independent.
         let names = [
@@ -192,7 +192,10 @@ mod tests {
         .unwrap();
         (python.prefix, python.facts.stdlib) =
             (tree.path("install"), tree.path("install/lib/python3"));
-        (python.version, python.facts.config_directory) = ((3, 13, 0), "config".into());
+        (python.version, python.facts.config_directory) = (
+            crate::config::python::PythonVersion::new(3, 13, 0),
+            "config".into(),
+        );
         python
     }
 

@@ -195,7 +195,7 @@ fn a_virtual_environment_leads_to_its_base() {
     let tree = Tree::new(&[]);
     let context = tree.context();
     let base = choose("python3", &context).unwrap();
-    assert!(is_elf(&base.executable));
+    assert!(crate::sniff::is_elf(&base.executable));
     let mut command = process::command(&base.executable);
     assert!(
         process::run(
@@ -284,12 +284,12 @@ fn requires_python_steers_the_version() {
         ("==3.12.3", 12),
     ] {
         assert_eq!(
-            requiring(range).preferred_minor().unwrap(),
+            preferred_minor(&requiring(range)).unwrap(),
             minor,
             "{range}"
         );
     }
-    assert_fails(requiring("<3.11").preferred_minor(), "no supported CPython");
+    assert_fails(preferred_minor(&requiring("<3.11")), "no supported CPython");
     assert_eq!(
         fallback::conda_packages(&requiring("==3.12.3"), 12),
         ["python=3.12.3"]

@@ -144,7 +144,7 @@ pub fn data(
                 .collect::<Vec<_>>()
         };
         own.extend(
-            names(&facts.prefix.join("lib"))
+            names(&inputs.distribution.prefix.join("lib"))
                 .iter()
                 .map(|name| format!("lib/{name}").into_bytes()),
         );
@@ -165,8 +165,11 @@ pub fn data(
             .iter()
             .any(|name| path.ends_with(name))
     };
-    for path in own.iter().filter(|_| !is_shared_prefix(&facts.prefix)) {
-        let directory = facts.prefix.join(tree::as_path(path));
+    for path in own
+        .iter()
+        .filter(|_| !is_shared_prefix(&inputs.distribution.prefix))
+    {
+        let directory = inputs.distribution.prefix.join(tree::as_path(path));
         if directory.is_dir() {
             add(tree, inputs, &directory, path, &is_skipped)?;
         }

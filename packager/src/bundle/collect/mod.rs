@@ -43,7 +43,7 @@ fn own_modules(tree: &mut Tree, inputs: &Inputs) {
             &format!(
                 "{site}apply({:?}, {})\n",
                 packages.as_slice(),
-                facts.site_builtins
+                inputs.build_python.release.site_builtins
             ),
         ),
         (

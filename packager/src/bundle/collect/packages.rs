@@ -96,7 +96,7 @@ fn source_text(tree: &Tree, path: &[u8]) -> Result<Option<String>> {
 
 /// The script with the bundle's interpreter on its first line, if it named the distribution's.
 fn with_bundled_python(source: &Path, inputs: &Inputs) -> Result<Option<Vec<u8>>> {
-    let start = crate::python::head(source);
+    let start = crate::sniff::head(source)?;
     let line_count = if start.starts_with(SHELL_TRAMPOLINE) {
         3
     } else {
@@ -107,7 +107,7 @@ fn with_bundled_python(source: &Path, inputs: &Inputs) -> Result<Option<Vec<u8>>
         .take(line_count)
         .map(<[u8]>::len)
         .sum();
-    let directory = tree::parent(tree::bytes(&inputs.distribution.executable));
+    let directory = tree::parent(tree::bytes(inputs.build_python.path()));
     let names_python = |text| memchr::memmem::find(&start[..length], text).is_some();
     if !start.starts_with(b"#!")
         || !(line_count == 3 || (names_python(&tree::join(directory, b"python"))))

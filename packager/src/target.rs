@@ -1,0 +1,257 @@
+//! The platform that a bundle is built for. Every question about it is answered here.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use pyembed_format::elf;
+
+/// What the manylinux policies let a wheel expect of its host, beyond glibc.
+const MANYLINUX_LIBRARIES: [&str; 14] = [
+    "libgcc_s.so.1",
+    "libstdc++.so.6",
+    "libatomic.so.1",
+    "libz.so.1",
+    "libexpat.so.1",
+    "libX11.so.6",
+    "libXext.so.6",
+    "libXrender.so.1",
+    "libICE.so.6",
+    "libSM.so.6",
+    "libGL.so.1",
+    "libgobject-2.0.so.0",
+    "libgthread-2.0.so.0",
+    "libglib-2.0.so.0",
+];
+/// The minor versions of glibc 2 that uv's `--python-platform` knows.
+const MANYLINUX_MINORS: [u32; 12] = [17, 28, 31, 32, 33, 34, 35, 36, 37, 38, 39, 40];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Target {
+    os: Os,
+    cpu: Cpu,
+    libc: Libc,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Os {
+    Linux,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Cpu {
+    X86_64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Libc {
+    Glibc,
+}
+
+impl Os {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Linux => "linux",
+        }
+    }
+}
+
+impl Cpu {
+    fn name(self) -> &'static str {
+        match self {
+            Self::X86_64 => "x86_64",
+        }
+    }
+}
+
+impl Libc {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Glibc => "gnu",
+        }
+    }
+}
+
+impl Target {
+    const X86_64_LINUX: Self = Self {
+        os: Os::Linux,
+        cpu: Cpu::X86_64,
+        libc: Libc::Glibc,
+    };
+    const ALL: [Self; 1] = [Self::X86_64_LINUX];
+
+    /// The build machine.
+    pub const HOST: Self = Self::X86_64_LINUX;
+
+    /// The target that Rust calls `triple`, if it is supported.
+    pub fn from_triple(triple: &str) -> Option<Self> {
+        Self::ALL
+            .into_iter()
+            .find(|target| target.to_string() == triple)
+    }
+
+    /// Whether this machine can run the target's programs, and has libraries that fit them.
+    pub fn is_build_machine(self) -> bool {
+        self == Self::HOST
+    }
+
+    /// The CPU as messages name it.
+    pub fn cpu_description(self) -> &'static str {
+        match self.cpu {
+            Cpu::X86_64 => "x86-64",
+        }
+    }
+
+    /// The target as messages name it, such as `x86-64 Linux`.
+    pub fn description(self) -> String {
+        match self.os {
+            Os::Linux => format!("{} Linux", self.cpu_description()),
+        }
+    }
+
+    /// The `e_machine` of the target's ELF files.
+    pub fn elf_machine(self) -> u16 {
+        match self.cpu {
+            Cpu::X86_64 => elf::EM_X86_64,
+        }
+    }
+
+    /// The oldest glibc on which the launcher and the runtime work.
+    pub fn oldest_glibc(self) -> GlibcVersion {
+        match self.cpu {
+            Cpu::X86_64 => GlibcVersion::OLDEST,
+        }
+    }
+
+    /// The name that Debian's directories and CPython's files use, such as `x86_64-linux-gnu`.
+    pub fn multiarch(self) -> String {
+        let Self { os, cpu, libc } = self;
+        format!("{}-{}-{}", cpu.name(), os.name(), libc.name())
+    }
+
+    /// Where this machine keeps libraries for the target. It has none for a foreign one.
+    pub fn system_library_directories(self) -> Vec<PathBuf> {
+        if !self.is_build_machine() {
+            return Vec::new();
+        }
+        let multiarch = self.multiarch();
+        vec![
+            "/usr/local/lib".into(),
+            format!("/lib/{multiarch}").into(),
+            format!("/usr/lib/{multiarch}").into(),
+            "/lib64".into(),
+            "/usr/lib64".into(),
+            "/usr/lib".into(),
+        ]
+    }
+
+    /// Whether a wheel may need the library of this name without carrying it.
+    pub fn wheels_may_expect(self, library: &[u8]) -> bool {
+        let allowed = match self.libc {
+            Libc::Glibc => MANYLINUX_LIBRARIES,
+        };
+        allowed.iter().any(|name| name.as_bytes() == library)
+    }
+
+    /// The newest value of uv's `--python-platform` whose wheels all run on `glibc`.
+    pub fn uv_platform(self, glibc: GlibcVersion) -> String {
+        let minor = MANYLINUX_MINORS
+            .into_iter()
+            .rfind(|&known| known <= glibc.minor)
+            .unwrap_or(MANYLINUX_MINORS[0]);
+        format!("{}-manylinux_2_{minor}", self.cpu.name())
+    }
+
+    /// How the directories of the Pythons that uv installs end, such as `linux-x86_64-gnu`.
+    pub fn uv_installation_suffix(self) -> String {
+        let Self { os, cpu, libc } = self;
+        format!("{}-{}-{}", os.name(), cpu.name(), libc.name())
+    }
+
+    /// The part of a conda channel that has the target's packages.
+    pub fn conda_subdirectory(self) -> &'static str {
+        match (self.os, self.cpu) {
+            (Os::Linux, Cpu::X86_64) => "linux-64",
+        }
+    }
+}
+
+/// The triple, as Rust and python-build-standalone spell it.
+impl fmt::Display for Target {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let (cpu, libc) = (self.cpu.name(), self.libc.name());
+        match self.os {
+            Os::Linux => write!(formatter, "{cpu}-unknown-linux-{libc}"),
+        }
+    }
+}
+
+/// A release of glibc.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct GlibcVersion {
+    pub major: u32,
+    pub minor: u32,
+}
+
+impl GlibcVersion {
+    /// No target supports an older one.
+    pub const OLDEST: Self = Self::new(2, 17);
+
+    pub const fn new(major: u32, minor: u32) -> Self {
+        Self { major, minor }
+    }
+
+    /// Reads a release such as `2.28`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (major, minor) = text.split_once('.')?;
+        match (major.parse(), minor.parse()) {
+            (Ok(major), Ok(minor)) => Some(Self { major, minor }),
+            _ => None,
+        }
+    }
+
+    /// Reads what follows `GLIBC_` in a symbol's version. Old ones have a third number: `2.2.5`.
+    pub fn of_symbol_version(text: &str) -> Option<Self> {
+        match text.match_indices('.').nth(1) {
+            Some((second_dot, _)) => Self::parse(&text[..second_dot]),
+            None => Self::parse(text),
+        }
+    }
+}
+
+impl fmt::Display for GlibcVersion {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}.{}", self.major, self.minor)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_tool_gets_its_own_spelling() {
+        let target = Target::from_triple("x86_64-unknown-linux-gnu").unwrap();
+        assert_eq!(target.multiarch(), "x86_64-linux-gnu");
+        assert_eq!(target.uv_installation_suffix(), "linux-x86_64-gnu");
+        assert_eq!(target.description(), "x86-64 Linux");
+        assert_eq!(Target::from_triple("x86_64-unknown-linux-musl"), None);
+    }
+
+    #[test]
+    fn wheels_are_chosen_for_a_glibc_that_is_no_newer_than_the_one_asked_for() {
+        let platform = |minor| Target::X86_64_LINUX.uv_platform(GlibcVersion::new(2, minor));
+        assert_eq!(platform(24), "x86_64-manylinux_2_17");
+        assert_eq!(platform(28), "x86_64-manylinux_2_28");
+        assert_eq!(platform(99), "x86_64-manylinux_2_40");
+    }
+
+    #[test]
+    fn only_a_symbol_version_may_have_a_third_number() {
+        assert_eq!(GlibcVersion::parse("2.28"), Some(GlibcVersion::new(2, 28)));
+        assert_eq!(GlibcVersion::parse("2.2.5"), None);
+        let of_symbol = GlibcVersion::of_symbol_version;
+        assert_eq!(of_symbol("2.2.5"), Some(GlibcVersion::new(2, 2)));
+        assert_eq!(of_symbol("PRIVATE"), None);
+        assert!(of_symbol("2.9") < of_symbol("2.17"));
+    }
+}
