@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use etcetera::BaseStrategy;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Variable(pub &'static str);
 
@@ -21,29 +23,70 @@ impl Variable {
     }
 }
 
+/// Declares a constant for each name.
 macro_rules! variables {
-    ($list:ident: $($name:ident),* $(,)?) => {
+    ($($name:ident),* $(,)?) => {
         $(pub const $name: Variable = Variable(stringify!($name));)*
-        #[cfg(test)]
-        #[allow(dead_code, reason = "the tests check only the documented ones")]
-        pub const $list: &[Variable] = &[$($name),*];
     };
 }
 
-variables!(DOCUMENTED:
-    PACKAGER_CACHE_DIR, PACKAGER_PYTHON, PACKAGER_PYTHON_MIRROR, NO_COLOR, PIP_CONFIG_FILE, UV, UV_PYTHON_INSTALL_DIR,
-    XDG_CACHE_HOME,
+// The packager's own.
+variables!(PACKAGER_CACHE_DIR, PACKAGER_PYTHON, PACKAGER_PYTHON_MIRROR);
+// The system's.
+variables!(
+    HOME,
+    HTTPS_PROXY,
+    LD_LIBRARY_PATH,
+    NO_COLOR,
+    XDG_CONFIG_DIRS
 );
-variables!(CONVENTIONAL:
-    AR, CC, CXX, LDCXXSHARED, LDSHARED,
-    CARGO_CFG_TARGET_FEATURE, CARGO_NET_OFFLINE, OUT_DIR, TARGET,
-    HOME, HTTPS_PROXY, LD_LIBRARY_PATH, PATH, PIP_REQUIRE_VIRTUALENV, PYTHONDONTWRITEBYTECODE, SSL_CERT_FILE, SSL_CLIENT_CERT,
-    UV_BUILD_CONSTRAINT, UV_CONFIG_FILE, UV_CONSTRAINT, UV_EXCLUDE, UV_OVERRIDE,
-    UV_DEFAULT_INDEX, UV_EXTRA_INDEX_URL, UV_FIND_LINKS, UV_INDEX, UV_INDEX_URL, UV_INSECURE_HOST, UV_NATIVE_TLS,
-    UV_NO_CONFIG, UV_NO_EDITABLE, UV_SYSTEM_CERTS, XDG_CONFIG_DIRS, XDG_CONFIG_HOME, XDG_DATA_HOME,
+variables!(SSL_CERT_FILE, SSL_CLIENT_CERT, TCL_LIBRARY);
+// The tools that compile source packages.
+variables!(AR, CC, CXX, LDCXXSHARED, LDSHARED);
+// What Cargo tells a build script.
+variables!(CARGO_CFG_TARGET_FEATURE, CARGO_NET_OFFLINE, OUT_DIR, TARGET);
+// Python's, pip's and conda's.
+variables!(
+    PYTHONDONTWRITEBYTECODE,
+    PIP_CONFIG_FILE,
+    PIP_REQUIRE_VIRTUALENV,
+    CONDA_SUBDIR
 );
+// uv's own settings.
+variables!(
+    UV,
+    UV_CONFIG_FILE,
+    UV_NO_CONFIG,
+    UV_NO_EDITABLE,
+    UV_PYTHON_INSTALL_DIR
+);
+// uv's indexes, and how it connects to them.
+variables!(
+    UV_DEFAULT_INDEX,
+    UV_EXTRA_INDEX_URL,
+    UV_FIND_LINKS,
+    UV_INDEX,
+    UV_INDEX_URL
+);
+variables!(UV_INSECURE_HOST, UV_NATIVE_TLS, UV_SYSTEM_CERTS);
+// uv's files of requirements.
+variables!(UV_BUILD_CONSTRAINT, UV_CONSTRAINT, UV_EXCLUDE, UV_OVERRIDE);
 
-/// Would point uv, pip or a build backend at another interpreter, project or destination, or excuse a stale lock.
+/// The variables that the manual lists, in its order.
+#[cfg(test)]
+pub const DOCUMENTED: &[Variable] = &[
+    PACKAGER_CACHE_DIR,
+    PACKAGER_PYTHON,
+    PACKAGER_PYTHON_MIRROR,
+    NO_COLOR,
+    PIP_CONFIG_FILE,
+    UV,
+    UV_PYTHON_INSTALL_DIR,
+    Variable("XDG_CACHE_HOME"),
+];
+
+/// These would point uv, pip or a build backend at another interpreter, project or destination,
+/// or excuse a stale lock.
 pub const HIDDEN_FROM_INSTALLERS: &[&str] = &[
     "PIP_PREFIX",
     "PIP_REQUIRE_HASHES",
@@ -58,20 +101,23 @@ pub const HIDDEN_FROM_INSTALLERS: &[&str] = &[
     "UV_WORKING_DIR",
 ];
 
+/// How the names of uv's variables end that have no bearing on what it installs.
+const INCIDENTAL_UV_SUFFIXES: [&str; 5] = ["_DIR", "_PASSWORD", "_TOKEN", "_OFFLINE", "_DEPTH"];
+
 /// The `UV_*` variables that can change what uv installs, sorted.
 pub fn uv_settings() -> Vec<(OsString, OsString)> {
-    let matters = |name: &str| {
-        name.starts_with("UV_")
-            && !HIDDEN_FROM_INSTALLERS.contains(&name)
-            && !["_DIR", "_PASSWORD", "_TOKEN", "_OFFLINE", "_DEPTH"]
-                .iter()
-                .any(|end| name.ends_with(end))
-    };
     let mut settings: Vec<_> = std::env::vars_os()
-        .filter(|(name, _)| name.to_str().is_some_and(matters))
+        .filter(|(name, _)| name.to_str().is_some_and(affects_installation))
         .collect();
     settings.sort();
     settings
+}
+
+fn affects_installation(name: &str) -> bool {
+    let is_incidental = INCIDENTAL_UV_SUFFIXES
+        .iter()
+        .any(|suffix| name.ends_with(suffix));
+    name.starts_with("UV_") && !is_incidental && !HIDDEN_FROM_INSTALLERS.contains(&name)
 }
 
 /// The names of the variables that are set and would change how Python runs.
@@ -86,20 +132,27 @@ pub fn pip_option(option: &str) -> Option<String> {
     named_by_user(&format!("PIP_{}", option.to_uppercase().replace('-', "_")))
 }
 
-/// A variable that the user's own file refers to.
+/// A variable that the user's own file refers to. A value that is not text counts as unset.
 pub fn named_by_user(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// `XDG_CONFIG_HOME`, or its default. `None` for a user with no home directory.
-pub fn config_home() -> Option<PathBuf> {
-    base_directory(XDG_CONFIG_HOME, ".config")
+/// `XDG_CACHE_HOME`, or its default.
+pub fn cache_home() -> Option<PathBuf> {
+    Some(user_directories()?.cache_dir())
 }
 
-/// An XDG base directory, or its default under the home directory.
-pub fn base_directory(variable: Variable, default: &str) -> Option<PathBuf> {
-    variable
-        .path()
-        .filter(|path| path.is_absolute())
-        .or_else(|| Some(HOME.path()?.join(default)))
+/// `XDG_CONFIG_HOME`, or its default.
+pub fn config_home() -> Option<PathBuf> {
+    Some(user_directories()?.config_dir())
+}
+
+/// `XDG_DATA_HOME`, or its default.
+pub fn data_home() -> Option<PathBuf> {
+    Some(user_directories()?.data_dir())
+}
+
+/// `None` for a user with no home directory, which is the only way that this fails.
+fn user_directories() -> Option<impl BaseStrategy> {
+    etcetera::choose_base_strategy().ok()
 }

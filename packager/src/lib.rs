@@ -1,6 +1,6 @@
 //! Turns a Python app, its dependencies and CPython into one executable.
 //!
-//! A build runs in phases, each in the module of its name: `config`, `distribution`, `install`, `bundle`.
+//! A build goes through the modules `config`, `python`, `install` and `bundle`, in that order.
 //! The `build.rs` of a Rust program that embeds Python calls [`embed()`].
 
 // What only the command uses is unused in a build script.

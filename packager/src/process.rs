@@ -1,7 +1,6 @@
 //! Finding and running other programs.
 
 use std::ffi::OsStr;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -11,13 +10,13 @@ use crate::env;
 
 /// Every program of this name on `PATH`, in order.
 pub fn find_all(name: impl AsRef<OsStr>) -> Vec<PathBuf> {
-    let is_program = |path: &PathBuf| {
-        path.metadata()
-            .is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+    // The search fails only where there is no `PATH`, and so no program on it.
+    let Ok(found) = which::which_all(name.as_ref()) else {
+        return Vec::new();
     };
-    std::env::split_paths(&env::PATH.get().unwrap_or_default())
-        .filter_map(|directory| std::path::absolute(directory.join(name.as_ref())).ok())
-        .filter(is_program)
+    // A relative entry of `PATH` leads nowhere if the working directory is gone.
+    found
+        .filter_map(|path| std::path::absolute(path).ok())
         .collect()
 }
 
@@ -25,7 +24,7 @@ pub fn find(name: impl AsRef<OsStr>) -> Option<PathBuf> {
     find_all(name).into_iter().next()
 }
 
-/// A command that leaves no bytecode behind and ignores the Python environment that the user has active.
+/// A command that leaves no bytecode behind and ignores the user's active Python environment.
 pub fn command(program: &Path) -> Command {
     let mut command = Command::new(program);
     command
@@ -37,6 +36,7 @@ pub fn command(program: &Path) -> Command {
     command
 }
 
+/// How a program ended. Its output has no white space at the end.
 pub struct Finished {
     pub succeeded: bool,
     pub stdout: String,
@@ -57,8 +57,9 @@ pub fn run(command: &mut Command) -> Result<Finished> {
 
 /// Sets another program's message apart from ours.
 pub fn quote(output: &str) -> String {
-    output
-        .lines()
-        .map(|line| format!("\n  {line}").trim_end_matches(' ').to_owned())
-        .collect()
+    let mut quoted = String::new();
+    for line in output.lines() {
+        quoted += format!("\n  {line}").trim_end_matches(' ');
+    }
+    quoted
 }

@@ -46,68 +46,90 @@ impl Key {
 /// Says which entries of a tree count.
 pub type Filter<'a> = &'a dyn Fn(&DirEntry) -> bool;
 
+/// Two digests of a tree: a quick one, and one that says for sure whether it has changed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Snapshot {
     metadata: String,
     contents: String,
 }
 
+/// What a digest covers of each file, beside its path.
+#[derive(Clone, Copy)]
+enum Evidence {
+    Metadata,
+    Contents,
+}
+
 impl Snapshot {
     pub fn take(root: &Path, filter: Filter) -> Result<Self> {
         Ok(Self {
-            metadata: digest(root, filter, false)?,
-            contents: digest(root, filter, true)?,
+            metadata: digest(root, filter, Evidence::Metadata)?,
+            contents: digest(root, filter, Evidence::Contents)?,
         })
     }
 
-    /// The up-to-date snapshot, if the contents are the same. Files are read only when their metadata differ, as it
-    /// does after `touch` or when CI restores a cache.
+    /// The up-to-date snapshot, if the contents are the same. A tree that can no longer be read
+    /// counts as changed.
+    ///
+    /// Files are read only if their metadata differ, as after `touch` or when CI restores a cache.
     pub fn confirm(&self, root: &Path, filter: Filter) -> Option<Self> {
-        let metadata = digest(root, filter, false).ok()?;
-        let is_same =
-            metadata == self.metadata || digest(root, filter, true).ok()? == self.contents;
-        is_same.then(|| Self {
+        let metadata = digest(root, filter, Evidence::Metadata).ok()?;
+        if metadata != self.metadata
+            && digest(root, filter, Evidence::Contents).ok()? != self.contents
+        {
+            return None;
+        }
+        Some(Self {
             metadata,
             contents: self.contents.clone(),
         })
     }
 }
 
-fn digest(root: &Path, filter: Filter, read_files: bool) -> Result<String> {
-    let mut key = Key::default();
+/// Passes over what may not be read, such as a database's directory, which no build reads either.
+fn digest(root: &Path, filter: Filter, evidence: Evidence) -> Result<String> {
     let walk = WalkDir::new(root)
-        .sort_by(|left, right| left.path().as_os_str().cmp(right.path().as_os_str()));
-    for entry in walk
+        .sort_by(|left, right| left.path().as_os_str().cmp(right.path().as_os_str()))
         .into_iter()
-        .filter_entry(|entry| entry.depth() == 0 || filter(entry))
-    {
+        .filter_entry(|entry| entry.depth() == 0 || filter(entry));
+    let mut key = Key::default();
+    for entry in walk {
         let entry = match entry {
-            // What we may not read, such as a database's directory in a project, no build reads either.
             Err(error) if error.depth() > 0 => continue,
             entry => entry?,
         };
-        let path = entry.path();
-        key.add(&path.as_os_str().as_bytes()[root.as_os_str().len()..]);
-        if entry.file_type().is_dir() {
-            continue;
-        }
-        if entry.path_is_symlink() {
-            key.add_path(&fs_err::read_link(path)?);
-        }
-        let Some(file) = path.metadata().ok().filter(Metadata::is_file) else {
-            continue;
-        };
-        key.add([u8::from(file.mode() & 0o100 != 0)]);
-        if !read_files {
-            key.add_identity(&file);
-        } else if let Ok(contents) = fs_err::File::open(path) {
-            key.add(
-                blake3::Hasher::new()
-                    .update_reader(contents)?
-                    .finalize()
-                    .as_bytes(),
-            );
+        let below_root = &entry.path().as_os_str().as_bytes()[root.as_os_str().len()..];
+        key.add(below_root);
+        if !entry.file_type().is_dir() {
+            add_file(&mut key, &entry, evidence)?;
         }
     }
     Ok(key.finish())
+}
+
+fn add_file(key: &mut Key, entry: &DirEntry, evidence: Evidence) -> Result<()> {
+    let path = entry.path();
+    if entry.path_is_symlink() {
+        key.add_path(&fs_err::read_link(path)?);
+    }
+    let metadata = match path.metadata() {
+        Ok(metadata) if metadata.is_file() => metadata,
+        // A dangling link, a pipe or a socket has no contents.
+        _ => return Ok(()),
+    };
+    let is_executable = metadata.mode() & 0o100 != 0;
+    key.add([u8::from(is_executable)]);
+    match evidence {
+        Evidence::Metadata => {
+            key.add_identity(&metadata);
+        }
+        Evidence::Contents => {
+            // No build reads a file that may not be opened.
+            if let Ok(file) = fs_err::File::open(path) {
+                let hash = blake3::Hasher::new().update_reader(file)?.finalize();
+                key.add(hash.as_bytes());
+            }
+        }
+    }
+    Ok(())
 }

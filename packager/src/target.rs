@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use pyembed_format::elf;
+use serde::{Deserialize, Serialize};
 
 /// What the manylinux policies let a wheel expect of its host, beyond glibc.
 const MANYLINUX_LIBRARIES: [&str; 14] = [
@@ -25,24 +26,24 @@ const MANYLINUX_LIBRARIES: [&str; 14] = [
 /// The minor versions of glibc 2 that uv's `--python-platform` knows.
 const MANYLINUX_MINORS: [u32; 12] = [17, 28, 31, 32, 33, 34, 35, 36, 37, 38, 39, 40];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Target {
     os: Os,
     cpu: Cpu,
     libc: Libc,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum Os {
     Linux,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum Cpu {
     X86_64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum Libc {
     Glibc,
 }

@@ -53,9 +53,7 @@ fn paths() -> Vec<PathBuf> {
     paths.push("/etc/pip.conf".into());
     if !named.as_deref().is_some_and(Path::exists) {
         paths.extend(env::HOME.path().map(|home| home.join(".pip/pip.conf")));
-        paths.extend(
-            env::base_directory(env::XDG_CONFIG_HOME, ".config").map(|it| it.join("pip/pip.conf")),
-        );
+        paths.extend(env::config_home().map(|it| it.join("pip/pip.conf")));
     }
     paths.extend(named);
     paths

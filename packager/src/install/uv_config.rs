@@ -147,7 +147,7 @@ fn paths(base: &Path) -> Vec<PathBuf> {
     let project = base
         .ancestors()
         .flat_map(|directory| [directory.join("uv.toml"), directory.join("pyproject.toml")]);
-    let mut shared = Vec::from_iter(env::base_directory(env::XDG_CONFIG_HOME, ".config"));
+    let mut shared = Vec::from_iter(env::config_home());
     shared.extend(system_directories());
     shared.push("/etc".into());
     project

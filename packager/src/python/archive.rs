@@ -9,24 +9,41 @@ use anyhow::{Result, bail};
 use sha2::{Digest as _, Sha256};
 
 use super::download;
-use crate::Context;
 use crate::report::hinted;
 use crate::snapshot::Key;
+use crate::{Context, sniff};
 
 const KIND: &str = "python";
-const GZIP: &[u8] = b"\x1f\x8b";
-const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";
+const ARCHIVE_SUFFIXES: [&str; 4] = [".tar", ".tgz", ".zip", ".conda"];
+const UNPACK_HINT: &str = "use a complete `.tar.gz`, `.tar.zst` or `.tar` of a Python prefix, \
+    and check that the cache has room";
 
-pub fn is_archive(path: &Path) -> bool {
-    let head = crate::sniff::head(path).unwrap_or_default();
+/// The kinds of archive that can be unpacked.
+enum Format {
+    Gzip,
+    Zstd,
+    Tar,
+}
+
+impl Format {
+    fn of(head: &[u8]) -> Option<Self> {
+        if head.starts_with(b"\x1f\x8b") {
+            Some(Self::Gzip)
+        } else if head.starts_with(b"\x28\xb5\x2f\xfd") {
+            Some(Self::Zstd)
+        } else if head.get(257..262) == Some(b"ustar") {
+            Some(Self::Tar)
+        } else {
+            None
+        }
+    }
+}
+
+/// Archives of other formats count too, so that they get a better error than an interpreter would.
+pub fn is_archive(path: &Path) -> Result<bool> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    head.starts_with(GZIP)
-        || head.starts_with(ZSTD)
-        || head.get(257..262) == Some(b"ustar")
-        || [".tar", ".tgz", ".zip", ".conda"]
-            .iter()
-            .any(|suffix| name.ends_with(suffix))
-        || name.contains(".tar.")
+    let has_suffix = ARCHIVE_SUFFIXES.iter().any(|suffix| name.ends_with(suffix));
+    Ok(has_suffix || name.contains(".tar.") || Format::of(&sniff::head(path)?).is_some())
 }
 
 /// The unpacked archive with this hash, if it is in the cache.
@@ -34,39 +51,28 @@ pub fn cached(sha256: &str, context: &Context) -> Result<Option<PathBuf>> {
     context.cache.entry(KIND, sha256)?.get(&context.report)
 }
 
+/// Returns the directory into which the archive is unpacked.
 pub fn from_url(url: &str, sha256: &str, context: &Context) -> Result<PathBuf> {
-    context
-        .cache
-        .entry(KIND, sha256)?
-        .get_or_fill(&context.report, |directory| {
-            extract(
-                download::fetch(url, context)?,
-                &download::without_secrets(url),
-                Some(sha256),
-                directory,
-                context,
-            )
-        })
+    let entry = context.cache.entry(KIND, sha256)?;
+    entry.get_or_fill(&context.report, |directory| {
+        let file = download::fetch(url, context)?;
+        let name = download::without_secrets(url);
+        extract(file, &name, Some(sha256), directory, context)
+    })
 }
 
+/// Returns the directory into which the archive is unpacked.
 pub fn from_file(path: &Path, sha256: Option<&str>, context: &Context) -> Result<PathBuf> {
     let file = fs_err::File::open(path)?;
     let key = Key::default()
         .add_identity(&file.metadata()?)
         .add(sha256.unwrap_or_default())
         .finish();
-    context
-        .cache
-        .entry(KIND, &key)?
-        .get_or_fill(&context.report, |directory| {
-            extract(
-                file.into_file(),
-                &path.to_string_lossy(),
-                sha256,
-                directory,
-                context,
-            )
-        })
+    let entry = context.cache.entry(KIND, &key)?;
+    entry.get_or_fill(&context.report, |directory| {
+        let name = path.to_string_lossy();
+        extract(file.into_file(), &name, sha256, directory, context)
+    })
 }
 
 fn extract(
@@ -89,38 +95,31 @@ fn extract(
         }
         file.rewind()?;
     }
-    unpack(file, directory).map_err(|error| {
-        let hint =
-            "use a complete `.tar.gz`, `.tar.zst` or `.tar` of a Python prefix, and check that the cache has room";
-        hinted(format!("cannot unpack `{name}`: {error:#}"), hint)
-    })
+    unpack(file, directory)
+        .map_err(|error| hinted(format!("cannot unpack `{name}`: {error:#}"), UNPACK_HINT))
 }
 
-pub fn hash(file: impl Read) -> Result<String> {
-    let (mut reader, mut hasher) = (BufReader::with_capacity(1 << 16, file), Sha256::new());
-    while let chunk @ [_, ..] = reader.fill_buf()? {
-        hasher.update(chunk);
-        let length = chunk.len();
-        reader.consume(length);
+/// The SHA-256, as `sha256sum` prints it.
+pub fn hash(mut file: impl Read) -> Result<String> {
+    let mut hasher = Sha256::new();
+    let mut buffer = vec![0; 1 << 16];
+    loop {
+        match file.read(&mut buffer)? {
+            0 => break,
+            length => hasher.update(&buffer[..length]),
+        }
     }
-    Ok(hasher
-        .finalize()
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect())
+    let digest = hasher.finalize();
+    Ok(digest.iter().map(|byte| format!("{byte:02x}")).collect())
 }
 
 fn unpack(file: File, directory: &Path) -> Result<()> {
     let mut reader = BufReader::new(file);
-    let head = reader.fill_buf()?;
-    let decoder: Box<dyn Read> = if head.starts_with(GZIP) {
-        Box::new(flate2::bufread::MultiGzDecoder::new(reader))
-    } else if head.starts_with(ZSTD) {
-        Box::new(zstd::Decoder::with_buffer(reader)?)
-    } else if head.get(257..262) == Some(b"ustar") {
-        Box::new(reader)
-    } else {
-        bail!("its format is unknown");
+    let decoder: Box<dyn Read> = match Format::of(reader.fill_buf()?) {
+        Some(Format::Gzip) => Box::new(flate2::bufread::MultiGzDecoder::new(reader)),
+        Some(Format::Zstd) => Box::new(zstd::Decoder::with_buffer(reader)?),
+        Some(Format::Tar) => Box::new(reader),
+        None => bail!("its format is unknown"),
     };
     let mut archive = tar::Archive::new(decoder);
     archive.set_mask(0o022);

@@ -1,9 +1,8 @@
-//! Lets source packages build where `sysconfig` names the tools of the machine that built the distribution.
+//! Lets source packages build where `sysconfig` names tools that only the distribution's maker had.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::BuildPython;
 use crate::env::{self, Variable};
 use crate::process;
 
@@ -46,26 +45,35 @@ const TOOLS: [Tool; 5] = [
     },
 ];
 
-impl BuildPython {
-    /// The variables that replace each absent tool with this machine's. The user's own values stay.
-    pub fn compiler_environment(&self) -> BTreeMap<&'static str, String> {
-        let mut environment = BTreeMap::new();
-        for tool in TOOLS.iter().filter(|tool| tool.variable.get().is_none()) {
-            let Some(configured) = self.tools.get(tool.variable.0) else {
-                continue;
-            };
-            // There are two programs in `ccache clang -pthread`.
-            let (programs, options) =
-                configured.split_at(configured.find(" -").unwrap_or(configured.len()));
-            if programs.split_whitespace().all(exists) {
-                continue;
-            }
-            let installed = tool.substitutes.iter().copied().find(|name| exists(name));
-            if let Some(program) = tool.program.text().as_deref().or(installed) {
-                environment.insert(tool.variable.0, format!("{program}{options}"));
-            }
+/// The variables that replace each absent tool with this machine's. The user's own values stay.
+///
+/// `configured` has the commands that `sysconfig` names, by their variables.
+pub fn environment(configured: &BTreeMap<String, String>) -> BTreeMap<&'static str, String> {
+    let mut environment = BTreeMap::new();
+    for tool in &TOOLS {
+        if tool.variable.get().is_none()
+            && let Some(command) = configured.get(tool.variable.0)
+            && let Some(replacement) = tool.replacement_for(command)
+        {
+            environment.insert(tool.variable.0, replacement);
         }
-        environment
+    }
+    environment
+}
+
+impl Tool {
+    /// `None` if `command` works as it is, or if nothing can stand in.
+    fn replacement_for(&self, command: &str) -> Option<String> {
+        // There are two programs in `ccache clang -pthread`.
+        let (programs, options) = command.split_at(command.find(" -").unwrap_or(command.len()));
+        if programs.split_whitespace().all(exists) {
+            return None;
+        }
+        if let Some(program) = self.program.text() {
+            return Some(format!("{program}{options}"));
+        }
+        let program = self.substitutes.iter().find(|name| exists(name))?;
+        Some(format!("{program}{options}"))
     }
 }
 

@@ -1,11 +1,13 @@
 //! Fetches one URL into a file.
 
 use std::fs::File;
-use std::io::{Read, Seek as _, Write as _};
+use std::io::{ErrorKind, Read as _, Seek as _, Write as _};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use ureq::tls::{RootCerts, TlsConfig};
+use url::Url;
 
 use crate::Context;
 use crate::config::path_of_url;
@@ -13,7 +15,7 @@ use crate::report::Phase;
 
 const ATTEMPTS: u32 = 3;
 
-/// The file could not be had. Unlike a wrong hash or a full disk, this is a reason to look elsewhere.
+/// The file could not be had. Unlike a wrong hash or a full disk, that is cause to look elsewhere.
 #[derive(Debug)]
 pub struct Unreachable(pub String);
 
@@ -27,7 +29,9 @@ impl std::error::Error for Unreachable {}
 
 enum Attempt {
     Complete,
+    /// It failed for this reason, which may pass.
     Interrupted(String),
+    /// It failed for this reason, and would again.
     Refused(String),
 }
 
@@ -46,25 +50,7 @@ pub fn fetch(url: &str, context: &Context) -> Result<File> {
         return Err(unreachable("`--offline` is set").into());
     }
     let phase = context.report.phase("Downloading Python");
-    // AWS-LC, the default provider, takes minutes to compile.
-    #[allow(
-        deprecated,
-        reason = "a public file with a pinned hash needs no post-quantum secrecy"
-    )]
-    let provider = std::sync::Arc::new(rustls::crypto::ring::default_provider());
-    let tls = TlsConfig::builder()
-        .root_certs(RootCerts::PlatformVerifier)
-        .unversioned_rustls_crypto_provider(provider)
-        .build();
-    let agent = ureq::Agent::config_builder()
-        .tls_config(tls)
-        .user_agent(concat!("packager/", env!("CARGO_PKG_VERSION")))
-        .timeout_resolve(Some(Duration::from_secs(10)))
-        .timeout_connect(Some(Duration::from_secs(10)))
-        .timeout_recv_response(Some(Duration::from_secs(30)))
-        .timeout_recv_body(Some(Duration::from_secs(900)))
-        .build()
-        .new_agent();
+    let agent = agent();
     let mut attempts = 0;
     loop {
         attempts += 1;
@@ -87,31 +73,39 @@ pub fn fetch(url: &str, context: &Context) -> Result<File> {
     }
 }
 
-fn attempt(agent: &ureq::Agent, url: &str, file: &mut File, phase: &Phase) -> Result<Attempt> {
-    use std::io::ErrorKind::{ConnectionAborted, ConnectionReset, UnexpectedEof};
+fn agent() -> ureq::Agent {
+    // AWS-LC, the default provider, takes minutes to compile.
+    #[allow(
+        deprecated,
+        reason = "a public file with a pinned hash needs no post-quantum secrecy"
+    )]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::PlatformVerifier)
+        .unversioned_rustls_crypto_provider(provider)
+        .build();
+    ureq::Agent::config_builder()
+        .tls_config(tls)
+        .user_agent(concat!("packager/", env!("CARGO_PKG_VERSION")))
+        .timeout_resolve(Some(Duration::from_secs(10)))
+        .timeout_connect(Some(Duration::from_secs(10)))
+        .timeout_recv_response(Some(Duration::from_secs(30)))
+        .timeout_recv_body(Some(Duration::from_secs(900)))
+        .build()
+        .new_agent()
+}
 
+fn attempt(agent: &ureq::Agent, url: &str, file: &mut File, phase: &Phase) -> Result<Attempt> {
     let body = match agent.get(url).call() {
         Ok(response) => response.into_body(),
-        Err(error) => {
-            let may_pass = match &error {
-                ureq::Error::StatusCode(status) => matches!(status, 408 | 429 | 500..),
-                ureq::Error::Io(error) => matches!(
-                    error.kind(),
-                    ConnectionAborted | ConnectionReset | UnexpectedEof
-                ),
-                _ => false,
-            };
-            return Ok(if may_pass {
-                Attempt::Interrupted
-            } else {
-                Attempt::Refused
-            }(error.to_string()));
-        }
+        Err(error) if may_pass(&error) => return Ok(Attempt::Interrupted(error.to_string())),
+        Err(error) => return Ok(Attempt::Refused(error.to_string())),
     };
     if let Some(length) = body.content_length() {
         phase.set_total(length);
     }
-    let (mut reader, mut buffer) = (body.into_reader(), vec![0; 1 << 16]);
+    let mut reader = body.into_reader();
+    let mut buffer = vec![0; 1 << 16];
     loop {
         match reader.read(&mut buffer) {
             Ok(0) => return Ok(Attempt::Complete),
@@ -125,15 +119,29 @@ fn attempt(agent: &ureq::Agent, url: &str, file: &mut File, phase: &Phase) -> Re
     }
 }
 
-/// A mirror's URL may carry a password or a token.
-pub fn without_secrets(url: &str) -> String {
-    let url = url.split('?').next().unwrap_or(url);
-    let Some((scheme, rest)) = url.split_once("://") else {
-        return url.to_owned();
+fn may_pass(error: &ureq::Error) -> bool {
+    match error {
+        ureq::Error::StatusCode(status) => matches!(status, 408 | 429 | 500..),
+        ureq::Error::Io(error) => matches!(
+            error.kind(),
+            ErrorKind::ConnectionAborted | ErrorKind::ConnectionReset | ErrorKind::UnexpectedEof
+        ),
+        _ => false,
+    }
+}
+
+/// For messages: a mirror's URL may carry a password or a token.
+pub fn without_secrets(text: &str) -> String {
+    if !text.contains(['@', '?']) {
+        return text.to_owned();
+    }
+    // There is no telling which part of a malformed URL is the secret.
+    let Ok(mut url) = Url::parse(text) else {
+        return "a malformed URL".to_owned();
     };
-    let authority = rest.split('/').next().unwrap_or(rest);
-    format!(
-        "{scheme}://{}",
-        &rest[authority.rfind('@').map_or(0, |at| at + 1)..]
-    )
+    // These fail only for a kind of URL that cannot have a user, such as `file:`.
+    let _ = url.set_username("");
+    let _ = url.set_password(None);
+    url.set_query(None);
+    url.into()
 }

@@ -1,175 +1,163 @@
-//! Where CPython comes from when python-build-standalone cannot supply it: conda-forge, else this machine.
+//! Where CPython comes from without python-build-standalone: conda-forge, else this machine.
 
 use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::{PythonRequest, Rejected, StaticLibrary, TargetPython};
+use super::locate::Pythons;
+use super::search::Search;
+use super::static_library::StaticLibrary;
 use crate::cache::Entry;
-use crate::config::python::{PATCH_LIMIT, SUPPORTED_MINORS};
+use crate::config::python::{PATCH_LIMIT, PythonRequest, SUPPORTED_MINORS};
 use crate::report::hinted;
 use crate::snapshot::Key;
-use crate::{Context, process};
+use crate::{env, process};
 
-/// `reason` says why the default is not used.
-pub fn obtain(
-    request: &PythonRequest,
-    minor: u32,
-    reason: &str,
-    rejected: &mut Rejected,
-    context: &Context,
-) -> Result<TargetPython> {
-    let announce = |choice: &str| {
-        context
-            .report
-            .note(format_args!("{reason}; using {choice}"))
-    };
-    match from_conda(request, minor, rejected, context) {
-        Ok(Some(distribution)) => {
-            announce(&format!("conda-forge's CPython 3.{minor}"));
-            return Ok(distribution);
+const CONDA_PROGRAMS: [&str; 3] = ["micromamba", "mamba", "conda"];
+
+/// Prefers CPython 3.`minor`. `reason` says why the default is not used.
+pub fn obtain(search: &mut Search, minor: u32, reason: &str) -> Result<Pythons> {
+    let report = &search.context.report;
+    match from_conda(search, minor) {
+        Ok(Some(found)) => {
+            report.note(format_args!(
+                "{reason}; using conda-forge's CPython 3.{minor}"
+            ));
+            return Ok(found);
         }
         Ok(None) => {}
-        Err(error) => context.report.warn(format_args!("{error:#}")),
+        Err(error) => report.warn(format_args!("{error:#}")),
     }
-    let Some(distribution) = from_machine(request, minor, rejected, context) else {
-        let (kind, hint) = if request.static_library {
-            (
-                " with one",
-                "install micromamba or Debian's `libpython3-dev`, or set `PACKAGER_PYTHON`",
-            )
-        } else {
-            (
-                "",
-                "name an interpreter or archive with `--python`, set `PACKAGER_PYTHON_MIRROR`, or install micromamba",
-            )
-        };
-        return Err(hinted(
-            format!("{reason}, and no CPython on `PATH`{kind} fits {request}"),
-            hint,
-        ));
+
+    let Some(found) = from_machine(search, minor) else {
+        return Err(none_fits(search.request, reason));
     };
-    if request.static_library {
+    if search.request.static_library {
         // Cargo would hide a note, and whichever Python is on `PATH` must not be linked unnoticed.
-        context.report.warn(format_args!(
-            "embedding {distribution}; set `PACKAGER_PYTHON` to choose one"
+        report.warn(format_args!(
+            "embedding {}; set `PACKAGER_PYTHON` to choose one",
+            found.bundled
         ));
     } else {
-        announce(&distribution.to_string());
+        report.note(format_args!("{reason}; using {}", found.bundled));
     }
-    Ok(distribution)
+    Ok(found)
 }
 
-pub fn cached_conda(
-    request: &PythonRequest,
-    minor: u32,
-    rejected: &mut Rejected,
-    context: &Context,
-) -> Result<Option<TargetPython>> {
-    let directory = conda_entry(&conda_packages(request, minor), context)?.get(&context.report)?;
-    Ok(directory.and_then(|directory| rejected.sift(directory, context)))
+fn none_fits(request: &PythonRequest, reason: &str) -> anyhow::Error {
+    if request.static_library {
+        hinted(
+            format!("{reason}, and no CPython on `PATH` with one fits {request}"),
+            "install micromamba or Debian's `libpython3-dev`, or set `PACKAGER_PYTHON`",
+        )
+    } else {
+        hinted(
+            format!("{reason}, and no CPython on `PATH` fits {request}"),
+            "name an interpreter or archive with `--python`, set `PACKAGER_PYTHON_MIRROR`, \
+            or install micromamba",
+        )
+    }
 }
 
-fn from_conda(
-    request: &PythonRequest,
-    minor: u32,
-    rejected: &mut Rejected,
-    context: &Context,
-) -> Result<Option<TargetPython>> {
-    let Some(program) = ["micromamba", "mamba", "conda"]
-        .into_iter()
-        .find_map(process::find)
-    else {
-        return cached_conda(request, minor, rejected, context);
+/// The environment that an earlier build made from conda-forge.
+pub fn cached_conda(search: &mut Search, minor: u32) -> Result<Option<Pythons>> {
+    let packages = conda_packages(search.request, minor);
+    let cached = conda_entry(search, &packages)?.get(&search.context.report)?;
+    Ok(cached.and_then(|directory| search.try_directory(directory)))
+}
+
+fn from_conda(search: &mut Search, minor: u32) -> Result<Option<Pythons>> {
+    let Some(conda) = CONDA_PROGRAMS.into_iter().find_map(process::find) else {
+        return cached_conda(search, minor);
     };
-    let packages = conda_packages(request, minor);
-    let directory = conda_entry(&packages, context)?.get_or_fill(&context.report, |directory| {
-        create_environment(&program, &packages, directory, context)
-    })?;
-    Ok(rejected.sift(directory, context))
+    let packages = conda_packages(search.request, minor);
+    let create = |directory: &Path| create_environment(search, &conda, &packages, directory);
+    let directory = conda_entry(search, &packages)?.get_or_fill(&search.context.report, create)?;
+    Ok(search.try_directory(directory))
 }
 
-fn conda_entry<'a>(packages: &[String], context: &'a Context) -> Result<Entry<'a>> {
-    context
-        .cache
-        .entry("conda", &Key::default().add(packages.join(" ")).finish())
+fn conda_entry<'a>(search: &Search<'a>, packages: &[String]) -> Result<Entry<'a>> {
+    let mut key = Key::default();
+    key.add(packages.join(" "));
+    if !search.target.is_build_machine() {
+        key.add(search.target.conda_subdirectory());
+    }
+    search.context.cache.entry("conda", &key.finish())
 }
 
 pub fn conda_packages(request: &PythonRequest, minor: u32) -> Vec<String> {
-    let python = match request
-        .releases(minor)
-        .iter()
-        .map(|it| it.patch)
-        .collect::<Vec<_>>()[..]
-    {
-        [0, .., PATCH_LIMIT] | [] => format!("python=3.{minor}"),
-        [only] => format!("python=3.{minor}.{only}"),
-        [first, .., last] => format!("python>=3.{minor}.{first},<=3.{minor}.{last}"),
+    let python = match request.releases(minor).as_slice() {
+        [only] => format!("python={only}"),
+        [first, .., last] if first.patch > 0 || last.patch < PATCH_LIMIT => {
+            format!("python>={first},<={last}")
+        }
+        _ => format!("python=3.{minor}"),
     };
-    [python]
-        .into_iter()
-        .chain(
-            request
-                .static_library
-                .then(|| "libpython-static".to_owned()),
-        )
-        .collect()
+    let mut packages = vec![python];
+    if request.static_library {
+        packages.push("libpython-static".to_owned());
+    }
+    packages
 }
 
 fn create_environment(
-    program: &Path,
+    search: &Search,
+    conda: &Path,
     packages: &[String],
     directory: &Path,
-    context: &Context,
 ) -> Result<()> {
+    let context = search.context;
     let _phase = context.report.phase("Installing Python from conda-forge");
-    let mut command = process::command(program);
-    // Hard links would let damage to this copy spread to conda's own cache, from which it is repaired.
-    command.args([
-        "create",
-        "--yes",
-        "--quiet",
-        "--copy",
-        "--override-channels",
-        "--channel",
-        "conda-forge",
-        "--prefix",
-    ]);
-    command
-        .arg(directory.join("python"))
-        .args(packages)
-        .args(context.offline.then_some("--offline"));
-    let finished = process::run(&mut command)?;
-    if !finished.succeeded {
-        let output = process::quote(if finished.stderr.is_empty() {
-            &finished.stdout
-        } else {
-            &finished.stderr
-        });
-        bail!(
-            "`{}` could not install `{}`:{output}",
-            program.display(),
-            packages.join(" ")
-        );
+    let mut command = process::command(conda);
+    command.env(env::CONDA_SUBDIR.0, search.target.conda_subdirectory());
+    // With hard links, damage to this copy would spread to conda's own cache, which repairs it.
+    command.args(["create", "--yes", "--quiet", "--copy"]);
+    command.args(["--override-channels", "--channel", "conda-forge"]);
+    command.arg("--prefix").arg(directory.join("python"));
+    command.args(packages);
+    if context.offline {
+        command.arg("--offline");
     }
-    Ok(())
+
+    let finished = process::run(&mut command)?;
+    if finished.succeeded {
+        return Ok(());
+    }
+    let output = if finished.stderr.is_empty() {
+        finished.stdout
+    } else {
+        finished.stderr
+    };
+    bail!(
+        "`{}` could not install `{}`:{}",
+        conda.display(),
+        packages.join(" "),
+        process::quote(&output)
+    )
 }
 
-fn from_machine(
-    request: &PythonRequest,
-    minor: u32,
-    rejected: &Rejected,
-    context: &Context,
-) -> Option<TargetPython> {
-    let others = SUPPORTED_MINORS
-        .rev()
-        .filter(|&other| other != minor && !request.releases(other).is_empty());
-    let names = [format!("python3.{minor}"), "python3".to_owned()]
-        .into_iter()
-        .chain(others.map(|it| format!("python3.{it}")));
-    names
-        .flat_map(process::find_all)
-        .filter_map(|path| TargetPython::of_interpreter(&path, context).ok())
-        .filter(|distribution| request.accepts(distribution.version) && !rejected.has(distribution))
-        .find(|distribution| !request.static_library || StaticLibrary::of(distribution).is_ok())
+fn from_machine(search: &Search, minor: u32) -> Option<Pythons> {
+    let mut names = vec![format!("python3.{minor}"), "python3".to_owned()];
+    for other in SUPPORTED_MINORS.rev() {
+        if other != minor && !search.request.releases(other).is_empty() {
+            names.push(format!("python3.{other}"));
+        }
+    }
+    for path in names.iter().flat_map(process::find_all) {
+        // `PATH` often has some that do not work, such as pyenv's shims for inactive versions.
+        if let Ok(found) = Pythons::of_interpreter(&path, search.target, search.context)
+            && is_suitable(search, &found)
+        {
+            return Some(found);
+        }
+    }
+    None
+}
+
+fn is_suitable(search: &Search, found: &Pythons) -> bool {
+    if !search.request.accepts(found.bundled.version) || search.has_rejected(found) {
+        return false;
+    }
+    // If none has a static library, the final error says so.
+    !search.request.static_library || StaticLibrary::of(&found.bundled).is_ok()
 }

@@ -5,10 +5,17 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::download::Unreachable;
-use super::{PythonRequest, Rejected, TargetPython, archive, fallback};
+use super::locate::Pythons;
+use super::search::Search;
+use super::{archive, fallback};
+use crate::config::python::{Location, PythonRequest, PythonVersion};
+use crate::report::hinted;
 use crate::snapshot::Key;
-use crate::{Context, cache, env};
+use crate::target::Target;
+use crate::{cache, env};
 
+/// The default, and then what is tried where `requires-python` rules that out.
+const PREFERRED_MINORS: [u32; 5] = [13, 14, 12, 15, 11];
 const BASE_URL: &str = "https://github.com/astral-sh/python-build-standalone/releases/download";
 pub const RELEASE: &str = "20261026";
 
@@ -47,149 +54,136 @@ pub const PINS: [Pin; 5] = [
 ];
 
 impl Pin {
-    pub fn url(&self, mirror: Option<&str>) -> String {
+    fn version(&self) -> PythonVersion {
+        PythonVersion::new(3, self.minor, self.patch)
+    }
+
+    pub fn url(&self, target: Target, mirror: Option<&str>) -> String {
         let base = mirror.unwrap_or(BASE_URL).trim_end_matches('/');
-        let Self { minor, patch, .. } = self;
-        format!(
-            "{base}/{RELEASE}/cpython-3.{minor}.{patch}%2B{RELEASE}-x86_64-unknown-linux-gnu-install_only_stripped.tar.gz"
-        )
+        let version = self.version();
+        let name = format!("cpython-{version}%2B{RELEASE}-{target}-install_only_stripped.tar.gz");
+        format!("{base}/{RELEASE}/{name}")
     }
 }
 
-pub fn pin(request: &PythonRequest, minor: u32) -> Option<&'static Pin> {
-    PINS.iter().find(|pin| {
-        pin.minor == minor && request.accepts(super::PythonVersion::new(3, minor, pin.patch))
-    })
+fn pin(request: &PythonRequest, minor: u32) -> Option<&'static Pin> {
+    PINS.iter()
+        .find(|pin| pin.minor == minor && request.accepts(pin.version()))
 }
 
+/// The minor version of CPython 3 that `request` gets when it names no distribution.
 pub fn preferred_minor(request: &PythonRequest) -> Result<u32> {
-    const PREFERRED_MINORS: [u32; 5] = [13, 14, 12, 15, 11];
-    let with_pin = PREFERRED_MINORS
-        .into_iter()
-        .find(|&minor| pin(request, minor).is_some());
-    let any = || {
-        PREFERRED_MINORS
-            .into_iter()
-            .find(|&minor| !request.releases(minor).is_empty())
-    };
-    with_pin.or_else(any).ok_or_else(|| {
-        crate::report::hinted(
-            format!("no supported CPython fits {request}"),
-            "choose a version from 3.11 to 3.15 that `requires-python` allows",
-        )
-    })
+    // A version with a pin comes first: `<=3.13` admits 3.13.0, but 3.12 is the better choice.
+    for minor in PREFERRED_MINORS {
+        if pin(request, minor).is_some() {
+            return Ok(minor);
+        }
+    }
+    for minor in PREFERRED_MINORS {
+        if !request.releases(minor).is_empty() {
+            return Ok(minor);
+        }
+    }
+    Err(hinted(
+        format!("no supported CPython fits {request}"),
+        "choose a version from 3.11 to 3.15 that `requires-python` allows",
+    ))
 }
 
-pub fn obtain(
-    request: &PythonRequest,
-    mirror: Option<&str>,
-    rejected: &mut Rejected,
-    context: &Context,
-) -> Result<TargetPython> {
-    if let Some(mirror) = mirror.filter(|mirror| super::Location::url(mirror).is_none()) {
-        let cause = format!("`PACKAGER_PYTHON_MIRROR` is not a URL: `{mirror}`");
-        return Err(crate::report::hinted(
-            cause,
-            "start it with `https://`, `http://` or `file://`",
-        ));
-    }
+/// python-build-standalone if it can be had, and otherwise a fallback.
+pub fn obtain(search: &mut Search) -> Result<Pythons> {
+    let request = search.request;
+    let mirror = mirror()?;
     let minor = preferred_minor(request)?;
     if request.static_library {
-        return fallback::obtain(
-            request,
-            minor,
-            "the default download has no static library",
-            rejected,
-            context,
-        );
+        return fallback::obtain(search, minor, "the default download has no static library");
     }
     if let Some(pin) = pin(request, minor) {
-        return obtain_pinned(request, pin, mirror, rejected, context);
+        return obtain_pinned(search, pin, mirror.as_deref());
     }
-    let installed: Vec<_> = request
-        .releases(minor)
-        .into_iter()
-        .filter_map(|version| installed_by_uv(minor, version.patch))
-        .collect();
-    match installed
-        .into_iter()
-        .rev()
-        .find_map(|prefix| rejected.sift(prefix, context))
-    {
-        Some(distribution) => Ok(distribution),
-        None => fallback::obtain(
-            request,
-            minor,
-            &format!("no download is pinned for {request}"),
-            rejected,
-            context,
-        ),
+    for version in request.releases(minor).into_iter().rev() {
+        if let Some(found) = installed_by_uv(search, version) {
+            return Ok(found);
+        }
+    }
+    fallback::obtain(
+        search,
+        minor,
+        &format!("no download is pinned for {request}"),
+    )
+}
+
+fn mirror() -> Result<Option<String>> {
+    match env::PACKAGER_PYTHON_MIRROR.text() {
+        Some(mirror) if Location::url(&mirror).is_none() => Err(hinted(
+            format!("`PACKAGER_PYTHON_MIRROR` is not a URL: `{mirror}`"),
+            "start it with `https://`, `http://` or `file://`",
+        )),
+        mirror => Ok(mirror),
     }
 }
 
-pub fn obtain_pinned(
-    request: &PythonRequest,
-    pin: &Pin,
-    mirror: Option<&str>,
-    rejected: &mut Rejected,
-    context: &Context,
-) -> Result<TargetPython> {
-    let at_hand = [
-        archive::cached(pin.sha256, context)?,
-        installed_by_uv(pin.minor, pin.patch),
-    ];
-    if let Some(distribution) = at_hand
-        .into_iter()
-        .flatten()
-        .find_map(|directory| rejected.sift(directory, context))
+pub fn obtain_pinned(search: &mut Search, pin: &Pin, mirror: Option<&str>) -> Result<Pythons> {
+    if let Some(unpacked) = archive::cached(pin.sha256, search.context)?
+        && let Some(found) = search.try_directory(unpacked)
     {
-        return Ok(distribution);
+        return Ok(found);
     }
+    if let Some(found) = installed_by_uv(search, pin.version()) {
+        return Ok(found);
+    }
+    download(search, pin, &pin.url(search.target, mirror))
+}
+
+fn download(search: &mut Search, pin: &Pin, url: &str) -> Result<Pythons> {
+    let context = search.context;
     // Without this record, each build behind a firewall would wait for the download to fail.
-    let url = pin.url(mirror);
-    let failure = context
-        .cache
-        .directory("unreachable")?
-        .join(Key::default().add(&url).finish());
+    let failures = context.cache.directory("unreachable")?;
+    let failure = failures.join(Key::default().add(url).finish());
     if !context.refresh
         && failure.exists()
-        && let Some(distribution) = fallback::cached_conda(request, pin.minor, rejected, context)?
+        && let Some(found) = fallback::cached_conda(search, pin.minor)?
     {
         context.report.note(format_args!(
-            "python-build-standalone was out of reach (`--refresh` tries again); using conda-forge's CPython 3.{}",
+            "python-build-standalone was out of reach (`--refresh` tries again); \
+            using conda-forge's CPython 3.{}",
             pin.minor
         ));
-        return Ok(distribution);
+        return Ok(found);
     }
-    match archive::from_url(&url, pin.sha256, context)
-        .map_err(anyhow::Error::downcast::<Unreachable>)
-    {
-        Ok(directory) => match rejected.sift(directory, context) {
-            Some(distribution) => Ok(distribution),
-            None => fallback::obtain(
-                request,
-                pin.minor,
-                "the default download cannot be bundled",
-                rejected,
-                context,
-            ),
-        },
-        Err(Ok(Unreachable(reason))) => {
+
+    let unpacked = match archive::from_url(url, pin.sha256, context) {
+        Ok(unpacked) => unpacked,
+        Err(error) => {
+            // Any other error, such as a wrong hash, ends the build.
+            let Unreachable(reason) = error.downcast()?;
             if !context.offline && !url.starts_with("file:") {
                 cache::write_json(&failure, &reason)?;
             }
-            fallback::obtain(request, pin.minor, &reason, rejected, context)
+            return fallback::obtain(search, pin.minor, &reason);
         }
-        Err(Err(error)) => Err(error),
+    };
+    match search.try_directory(unpacked) {
+        Some(found) => Ok(found),
+        None => fallback::obtain(search, pin.minor, "the default download cannot be bundled"),
     }
 }
 
-fn installed_by_uv(minor: u32, patch: u32) -> Option<PathBuf> {
-    let default =
-        || Some(env::base_directory(env::XDG_DATA_HOME, ".local/share")?.join("uv/python"));
-    let prefix = env::UV_PYTHON_INSTALL_DIR
-        .path()
-        .or_else(default)?
-        .join(format!("cpython-3.{minor}.{patch}-linux-x86_64-gnu"));
-    prefix.join("bin/python3").is_file().then_some(prefix)
+fn installed_by_uv(search: &mut Search, version: PythonVersion) -> Option<Pythons> {
+    let name = format!(
+        "cpython-{version}-{}",
+        search.target.uv_installation_suffix()
+    );
+    let prefix = uv_installations()?.join(name);
+    if !prefix.join("bin/python3").is_file() {
+        return None;
+    }
+    search.try_directory(prefix)
+}
+
+fn uv_installations() -> Option<PathBuf> {
+    match env::UV_PYTHON_INSTALL_DIR.path() {
+        Some(directory) => Some(directory),
+        None => Some(env::data_home()?.join("uv/python")),
+    }
 }

@@ -1,28 +1,24 @@
 //! A distribution's static libpython, and the libraries that must be linked with it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use serde::Deserialize;
 
-use super::TargetPython;
+use super::distribution::TargetPython;
 use crate::report::hinted;
+use crate::target::Target;
 
 const PARTS_OF_GLIBC: [&str; 6] = ["c", "dl", "m", "pthread", "rt", "util"];
-const SYSTEM_DIRECTORIES: [&str; 4] = [
-    "/usr/local/lib",
-    "/usr/lib/x86_64-linux-gnu",
-    "/usr/lib64",
-    "/usr/lib",
-];
-const MISSING_HINT: &str = "set `PACKAGER_PYTHON` to a conda-forge environment with `libpython-static`, to Debian's \
-    Python with `libpython3-dev` installed, or to a `full` archive of python-build-standalone";
+const MISSING_HINT: &str = "set `PACKAGER_PYTHON` to a conda-forge environment with \
+    `libpython-static`, to Debian's Python with `libpython3-dev` installed, or to a `full` \
+    archive of python-build-standalone";
 
 #[derive(Debug)]
 pub struct StaticLibrary {
     pub archive: PathBuf,
-    /// The object files that `PYTHON.json` lists. Most are in `archive` too, but not all: HACL's hashes are not.
+    /// The object files that `PYTHON.json` lists. `archive` has most, but not HACL's hashes.
     pub objects: Vec<PathBuf>,
     pub dependencies: Vec<Dependency>,
 }
@@ -81,121 +77,121 @@ impl StaticLibrary {
         })
     }
 
-    fn described_by(path: &Path, distribution: &TargetPython) -> Result<Option<Self>> {
-        let Description {
-            build_info: BuildInfo { core, extensions },
-        } = serde_json::from_slice(&fs_err::read(path)?)?;
-        let resolve = |relative: &PathBuf| path.with_file_name(relative);
-        let built_in = distribution
-            .facts
-            .builtin_modules
-            .iter()
-            .filter_map(|name| extensions.get(name)?.first());
-        let components: Vec<_> = built_in.chain([&core]).collect();
+    fn described_by(python_json: &Path, distribution: &TargetPython) -> Result<Option<Self>> {
+        let description: Description = serde_json::from_slice(&fs_err::read(python_json)?)?;
+        let BuildInfo { core, extensions } = description.build_info;
+        let resolve = |relative: &PathBuf| python_json.with_file_name(relative);
+        let archive = core.static_lib.as_ref().map(resolve);
+        let Some(archive) = archive.filter(|archive| archive.is_file()) else {
+            return Ok(None);
+        };
+
+        let mut components = Vec::new();
+        for module in &distribution.facts.builtin_modules {
+            if let Some(variants) = extensions.get(module) {
+                components.extend(variants.first());
+            }
+        }
+        components.push(&core);
+
+        let mut library = Self::new(archive);
+        for component in components {
+            library.objects.extend(component.objs.iter().map(resolve));
+            for link in &component.links {
+                library.add_dependency(match &link.path_static {
+                    Some(path) => Dependency::Static(resolve(path)),
+                    None => Dependency::named(&link.name, &[], distribution.target),
+                });
+            }
+        }
         // Several modules may list the same object.
-        let objects: BTreeSet<_> = components
-            .iter()
-            .flat_map(|component| &component.objs)
-            .map(resolve)
-            .collect();
-        let dependencies = components
-            .iter()
-            .flat_map(|component| &component.links)
-            .map(|link| {
-                let own = link.path_static.as_ref().map(resolve);
-                own.map_or_else(|| Dependency::named(&link.name, &[]), Dependency::Static)
-            });
-        let archive = core
-            .static_lib
-            .as_ref()
-            .map(resolve)
-            .filter(|archive| archive.is_file());
-        Ok(archive.map(|archive| Self {
-            objects: Vec::from_iter(objects),
-            ..Self::new(archive, dependencies)
-        }))
+        library.objects.sort();
+        library.objects.dedup();
+        Ok(Some(library))
     }
 
     fn configured_in(distribution: &TargetPython) -> Option<Self> {
-        let (facts, minor) = (&distribution.facts, distribution.version.minor);
-        let own = distribution.prefix.join("lib");
-        // Debian's plain archive is for fixed addresses, and Rust programs are position-independent.
-        let names = [
-            format!("libpython3.{minor}-pic.a"),
-            format!("libpython3.{minor}.a"),
-        ];
-        let directories = [facts.stdlib.join(&facts.config_directory), own.clone()];
-        let mut candidates = names
-            .iter()
-            .flat_map(|name| directories.iter().map(move |it| it.join(name)));
-        let archive = candidates.find(|archive| archive.is_file())?;
-
-        let options = |flag| {
-            facts
-                .link_options
-                .split_whitespace()
-                .filter_map(move |it| it.strip_prefix(flag))
-        };
-        let searched: Vec<_> = options("-L").map(PathBuf::from).chain([own]).collect();
-        Some(Self::new(
-            archive,
-            options("-l").map(|name| Dependency::named(name, &searched)),
-        ))
+        let mut library = Self::new(find_archive(distribution)?);
+        let options = distribution.facts.link_options.split_whitespace();
+        let mut searched: Vec<_> = options
+            .clone()
+            .filter_map(|option| option.strip_prefix("-L"))
+            .map(PathBuf::from)
+            .collect();
+        searched.push(distribution.prefix.join("lib"));
+        for name in options.filter_map(|option| option.strip_prefix("-l")) {
+            library.add_dependency(Dependency::named(name, &searched, distribution.target));
+        }
+        Some(library)
     }
 
-    fn new(archive: PathBuf, with_repeats: impl Iterator<Item = Dependency>) -> Self {
-        let mut dependencies = Vec::new();
-        for dependency in with_repeats {
-            if !dependencies.contains(&dependency) {
-                dependencies.push(dependency);
-            }
-        }
+    fn new(archive: PathBuf) -> Self {
         Self {
             archive,
             objects: Vec::new(),
-            dependencies,
+            dependencies: Vec::new(),
+        }
+    }
+
+    fn add_dependency(&mut self, dependency: Dependency) {
+        if !self.dependencies.contains(&dependency) {
+            self.dependencies.push(dependency);
         }
     }
 }
 
+fn find_archive(distribution: &TargetPython) -> Option<PathBuf> {
+    let facts = &distribution.facts;
+    let directories = [
+        facts.stdlib.join(&facts.config_directory),
+        distribution.prefix.join("lib"),
+    ];
+    // Debian's plain archive is for fixed addresses, and Rust programs are position-independent.
+    for variant in ["-pic", ""] {
+        let name = format!("libpython3.{}{variant}.a", distribution.version.minor);
+        if let Some(archive) = find_file(&name, &directories) {
+            return Some(archive);
+        }
+    }
+    None
+}
+
+fn find_file(name: &str, directories: &[PathBuf]) -> Option<PathBuf> {
+    let mut candidates = directories.iter().map(|directory| directory.join(name));
+    candidates.find(|path| path.is_file())
+}
+
 impl Dependency {
-    fn named(name: &str, searched: &[PathBuf]) -> Self {
+    /// What the linker's option `-l` with this name stands for.
+    fn named(name: &str, searched: &[PathBuf], target: Target) -> Self {
         if PARTS_OF_GLIBC.contains(&name) {
             return Self::Glibc(name.to_owned());
         }
-        let file = name
-            .strip_prefix(':')
-            .map_or_else(|| format!("lib{name}.a"), str::to_owned);
-        let directories = searched
-            .iter()
-            .map(PathBuf::as_path)
-            .chain(SYSTEM_DIRECTORIES.map(Path::new));
-        let found = directories
-            .map(|directory| directory.join(&file))
-            .find(|path| path.is_file());
-        found.map_or_else(|| Self::Shared(name.to_owned()), Self::Static)
+        let file = match name.strip_prefix(':') {
+            Some(exact) => exact.to_owned(),
+            None => format!("lib{name}.a"),
+        };
+        let directories = [searched, &target.system_library_directories()].concat();
+        match find_file(&file, &directories) {
+            Some(path) => Self::Static(path),
+            None => Self::Shared(name.to_owned()),
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::config::python::PythonVersion;
     use crate::testing::{Tree, assert_fails};
 
     /// The machine's Python, as if its prefix were `install` in `tree`.
     fn moved_to(tree: &Tree) -> TargetPython {
-        let mut python = super::super::obtain(
-            &Default::default(),
-            Some("python3".as_ref()),
-            &tree.context(),
-        )
-        .unwrap();
-        (python.prefix, python.facts.stdlib) =
-            (tree.path("install"), tree.path("install/lib/python3"));
-        (python.version, python.facts.config_directory) = (
-            crate::config::python::PythonVersion::new(3, 13, 0),
-            "config".into(),
-        );
+        let (mut python, _) = crate::python::for_tests(&tree.context());
+        python.prefix = tree.path("install");
+        python.version = PythonVersion::new(3, 13, 0);
+        python.facts.stdlib = tree.path("install/lib/python3");
+        python.facts.config_directory = "config".into();
         python
     }
 
@@ -224,10 +220,16 @@ mod tests {
     #[test]
     fn a_description_gives_the_libraries_of_built_in_modules() {
         let description = r#"{"build_info": {
-            "core": {"static_lib": "install/lib/libpython3.13.a", "links": [{"name": "dl", "system": true}]},
+            "core": {
+                "static_lib": "install/lib/libpython3.13.a",
+                "links": [{"name": "dl", "system": true}]},
             "extensions": {
-                "posix": [{"objs": ["build/posix.o"], "links": [{"name": "z", "path_static": "build/lib/libz.a"}]}],
-                "_shared": [{"objs": ["build/shared.o"], "links": [{"name": "db", "path_static": "build/lib/libdb.a"}]}]}}}"#;
+                "posix": [{
+                    "objs": ["build/posix.o"],
+                    "links": [{"name": "z", "path_static": "build/lib/libz.a"}]}],
+                "_shared": [{
+                    "objs": ["build/shared.o"],
+                    "links": [{"name": "db", "path_static": "build/lib/libdb.a"}]}]}}}"#;
         let tree = Tree::new(&[
             ("PYTHON.json", description),
             ("install/lib/libpython3.13.a", ""),

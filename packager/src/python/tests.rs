@@ -1,3 +1,5 @@
+//! Tests of finding, downloading, unpacking and refusing distributions.
+
 use std::io::{BufRead as _, BufReader, Write as _};
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
@@ -5,20 +7,23 @@ use std::thread::JoinHandle;
 
 use super::standalone::{PINS, Pin};
 use super::*;
+use crate::process;
 use crate::testing::{Tree, assert_fails};
 
+fn obtain(request: &PythonRequest, flag: &OsStr, context: &Context) -> Result<TargetPython> {
+    with_usable(request, Some(flag), Target::HOST, context, |bundled, _| {
+        Ok(bundled.clone())
+    })
+}
+
 fn choose(choice: impl AsRef<OsStr>, context: &Context) -> Result<TargetPython> {
-    obtain(&PythonRequest::default(), Some(choice.as_ref()), context)
+    obtain(&PythonRequest::default(), choice.as_ref(), context)
 }
 
 fn from_mirror(pin: &Pin, mirror: &str, context: &Context) -> Result<TargetPython> {
-    standalone::obtain_pinned(
-        &PythonRequest::default(),
-        pin,
-        Some(mirror),
-        &mut Rejected::default(),
-        context,
-    )
+    let request = PythonRequest::default();
+    let mut search = Search::new(&request, Target::HOST, context);
+    Ok(standalone::obtain_pinned(&mut search, pin, Some(mirror))?.bundled)
 }
 
 fn requiring(range: &str) -> PythonRequest {
@@ -28,7 +33,11 @@ fn requiring(range: &str) -> PythonRequest {
     }
 }
 
-/// A tar of `(path, contents)`, where contents that start with `->` make a link. Paths are not checked.
+/// The length of the two empty blocks that end an archive.
+const END_OF_TAR: usize = 1024;
+
+/// A tar of `(path, contents)`, where contents that start with `->` make a link.
+/// Paths are not checked.
 fn tar(entries: &[(&str, &str)]) -> Vec<u8> {
     let mut builder = tar::Builder::new(Vec::new());
     for (path, contents) in entries {
@@ -135,7 +144,10 @@ fn offline_allows_only_a_file_mirror() {
         archive::from_url("http://user:secret@127.0.0.1:1/p", pin.sha256, &context),
         "`http://127.0.0.1:1/p` (`--offline`",
     );
-    tree.write(&pin.url(Some("mirror")).replace("%2B", "+"), bytes);
+    tree.write(
+        &pin.url(Target::HOST, Some("mirror")).replace("%2B", "+"),
+        bytes,
+    );
     let mirror = crate::config::file_url(&tree.path("mirror"));
     let found = from_mirror(&pin, &mirror, &context).unwrap();
     assert_eq!(found.executable, python.executable);
@@ -146,22 +158,26 @@ fn offline_allows_only_a_file_mirror() {
 fn a_full_archive_brings_its_description() {
     let tree = Tree::new(&[]);
     let context = tree.context();
-    let facts = serde_json::to_string(&choose("python3", &context).unwrap().facts).unwrap();
-    let fields = facts
-        .trim_end_matches('}')
-        .replace("\"executable\"", "\"a\"")
-        .replace("\"prefix\"", "\"b\"");
-    let fields = shlex::try_quote(&fields).unwrap();
-    let python = format!(
-        "#!/bin/sh\nprintf '%s,\"executable\":\"%s\",\"prefix\":\"%s\"}}' {fields} \"$0\" \"${{0%/bin/*}}\""
+    let base = choose("python3", &context).unwrap();
+    let libraries = base.facts.stdlib.parent().unwrap();
+    let lib = format!(
+        "python/install/{}",
+        libraries.file_name().unwrap().display()
     );
-    let bytes = tar(&[
+    let mut bytes = tar(&[
         ("python/PYTHON.json", "{}"),
-        ("python/install/bin/python3", &python),
+        (&lib, &format!("->{}", libraries.display())),
     ]);
+    // The interpreter must be a copy, since a link would lead back to its own prefix.
+    bytes.truncate(bytes.len() - END_OF_TAR);
+    let mut builder = tar::Builder::new(bytes);
+    builder
+        .append_path_with_name(&base.executable, "python/install/bin/python3")
+        .unwrap();
+    let bytes = builder.into_inner().unwrap();
     let path = tree.write("full.tar.zst", zstd::encode_all(&bytes[..], 1).unwrap());
     let directory = archive::from_file(&path, None, &context).unwrap();
-    // A child that another test is starting may briefly keep the new script open for writing.
+    // A child that another test is starting may briefly keep the new file open for writing.
     let found = (0..20).find_map(|_| choose(&path, &context).ok()).unwrap();
     assert_eq!(
         found.python_json,
@@ -215,40 +231,8 @@ fn a_virtual_environment_leads_to_its_base() {
 fn unsuitable_interpreters_are_refused_with_the_reason() {
     let tree = Tree::new(&[]);
     let context = tree.context();
-    let facts = choose("python3", &context).unwrap().facts;
-    for (facts, reason) in [
-        (
-            Facts {
-                free_threaded: true,
-                ..facts.clone()
-            },
-            "free-threaded",
-        ),
-        (
-            Facts {
-                implementation: "pypy".into(),
-                ..facts.clone()
-            },
-            "pypy, not CPython",
-        ),
-        (
-            Facts {
-                version: (3, 10, 4),
-                ..facts.clone()
-            },
-            "3.10.4",
-        ),
-        (
-            Facts {
-                version: (3, 16, 0),
-                ..facts
-            },
-            "3.16.0",
-        ),
-    ] {
-        assert!(probe::refusal(&facts).unwrap().contains(reason));
-    }
-    let elf = |machine: u8, rest: &[u8]| [b"\x7fELF", &[0; 14][..], &[machine, 0], rest].concat();
+    let elf =
+        |machine: u8, rest: &[u8]| [b"\x7fELF", &[0; 14][..], &[machine], &[0; 45], rest].concat();
     assert_fails(
         choose(tree.write("arm", elf(183, b"")), &context),
         "CPU other than x86-64",
@@ -266,7 +250,7 @@ fn unsuitable_interpreters_are_refused_with_the_reason() {
         "cannot unpack",
     );
     assert_fails(
-        obtain(&requiring("<3"), Some("python3".as_ref()), &context),
+        obtain(&requiring("<3"), "python3".as_ref(), &context),
         "does not fit",
     );
     let text = tree.write("notes", "");

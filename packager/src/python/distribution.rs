@@ -1,0 +1,80 @@
+//! The CPython that goes into the bundle, as its files describe it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::config::python::PythonVersion;
+use crate::report::hinted;
+use crate::target::Target;
+
+/// This is read and never run, since it need not be for the build machine.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TargetPython {
+    pub target: Target,
+    /// The base interpreter's file, behind any link, shim or virtual environment.
+    pub executable: PathBuf,
+    pub prefix: PathBuf,
+    pub version: PythonVersion,
+    /// The description that comes with a `full` archive of python-build-standalone.
+    pub python_json: Option<PathBuf>,
+    pub facts: Facts,
+}
+
+/// How the distribution was built and laid out.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Facts {
+    pub stdlib: PathBuf,
+    /// In the order in which imports try them.
+    pub extension_suffixes: Vec<String>,
+    /// Sorted.
+    pub builtin_modules: Vec<String>,
+    /// The prefix that is compiled into the distribution, which may have been moved since.
+    pub configured_prefix: PathBuf,
+    /// Where packages belong, relative to the prefix.
+    pub packages: String,
+    /// Where their programs belong, relative to the prefix.
+    pub scripts: String,
+    /// The name of the directory in the standard library that has the files for linking.
+    pub config_directory: String,
+    /// The linker's options for what libpython and its built-in modules need.
+    pub link_options: String,
+    /// Whether it is from python-build-standalone, as downloaded or as uv installs it.
+    pub is_standalone: bool,
+    /// The version of the library behind a module, by the module's name, where it is known.
+    pub library_versions: BTreeMap<String, Option<String>>,
+    /// Where OpenSSL looks for certificates.
+    pub ca_file: Option<PathBuf>,
+    /// Where `zoneinfo` finds its data.
+    pub time_zones: Option<PathBuf>,
+    /// Where Tcl finds its scripts by an absolute path, and not just beside itself.
+    pub tcl_library: Option<PathBuf>,
+}
+
+impl TargetPython {
+    /// Refuses an output that would replace part of the distribution.
+    pub fn check_output(&self, output: &Path) -> Result<()> {
+        // A path that leads to no file replaces none. Writing to it reports any other fault.
+        let Ok(real) = output.canonicalize() else {
+            return Ok(());
+        };
+        if real == self.executable || real.starts_with(&self.facts.stdlib) {
+            let cause = format!(
+                "the output would overwrite the Python being bundled: `{}`",
+                output.display()
+            );
+            return Err(hinted(cause, "choose another path with `-o`"));
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for TargetPython {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let executable = self.executable.display();
+        write!(formatter, "CPython {} at `{executable}`", self.version)
+    }
+}

@@ -1,0 +1,111 @@
+//! Turns a URL, an archive, a prefix or an interpreter into the two Pythons of a build.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::build_python::BuildPython;
+use super::distribution::TargetPython;
+use super::refusal::LOCATION_HINT;
+use super::{archive, read};
+use crate::config::python::{Location, SUPPORTED_MINORS};
+use crate::report::hinted;
+use crate::target::Target;
+use crate::{Context, process};
+
+/// Where the prefix lies in a directory: it is one, or an unpacked python-build-standalone.
+const INNER_PREFIXES: [&str; 4] = ["", "python/install", "python", "install"];
+
+/// The Python to bundle, and one of the same release to build with.
+#[derive(Debug)]
+pub struct Pythons {
+    pub bundled: TargetPython,
+    pub build: BuildPython,
+}
+
+impl Pythons {
+    /// `sha256` is the hash of the archive at `location`.
+    pub fn at(
+        location: &Location,
+        sha256: Option<&str>,
+        target: Target,
+        context: &Context,
+    ) -> Result<Self> {
+        let path = match location {
+            Location::Url(url) => {
+                // A URL with no hash is refused earlier, and no archive would match an empty one.
+                let unpacked = archive::from_url(url, sha256.unwrap_or_default(), context)?;
+                return Self::in_directory(&unpacked, target, context);
+            }
+            Location::Path(path) => path.clone(),
+            Location::Program(name) => process::find(name).ok_or_else(|| {
+                let name = name.display();
+                let cause = format!("there is no such file, or program on `PATH`: `{name}`");
+                hinted(cause, LOCATION_HINT)
+            })?,
+        };
+
+        if !path.is_file() && !path.is_dir() {
+            let cause = format!("there is no Python at `{}`", path.display());
+            return Err(hinted(cause, LOCATION_HINT));
+        }
+        if path.is_file() && archive::is_archive(&path)? {
+            let unpacked = archive::from_file(&path, sha256, context)?;
+            return Self::in_directory(&unpacked, target, context);
+        }
+        if sha256.is_some() {
+            let cause = format!(
+                "`sha256` is set, but this is no archive: `{}`",
+                path.display()
+            );
+            return Err(hinted(cause, "remove `sha256`"));
+        }
+        if path.is_dir() {
+            Self::in_directory(&path, target, context)
+        } else {
+            Self::of_interpreter(&path, target, context)
+        }
+    }
+
+    /// `directory` is a prefix, or holds one as an unpacked archive does.
+    pub fn in_directory(directory: &Path, target: Target, context: &Context) -> Result<Self> {
+        Self::of_interpreter(&interpreter_in(directory)?, target, context)
+    }
+
+    /// Every target so far is the build machine, so one installation has both roles.
+    pub fn of_interpreter(path: &Path, target: Target, context: &Context) -> Result<Self> {
+        let build = BuildPython::behind(path, &context.cache)?;
+        let bundled = read::distribution(build.path(), target, &build, &context.cache)?;
+        Ok(Self { bundled, build })
+    }
+}
+
+fn interpreter_in(directory: &Path) -> Result<PathBuf> {
+    let mut prefixes = INNER_PREFIXES.map(|inner| directory.join(inner)).to_vec();
+    prefixes.extend(only_child(directory)?);
+    let mut names = vec!["python3".to_owned(), "python".to_owned()];
+    names.extend(
+        SUPPORTED_MINORS
+            .rev()
+            .map(|minor| format!("python3.{minor}")),
+    );
+
+    for prefix in &prefixes {
+        for name in &names {
+            let candidate = prefix.join("bin").join(name);
+            if candidate.is_file() {
+                return Ok(candidate);
+            }
+        }
+    }
+    let cause = format!("there is no `bin/python3` in `{}`", directory.display());
+    Err(hinted(cause, LOCATION_HINT))
+}
+
+fn only_child(directory: &Path) -> Result<Option<PathBuf>> {
+    let mut children = fs_err::read_dir(directory)?;
+    match (children.next(), children.next()) {
+        (Some(child), None) => Ok(Some(child?.path())),
+        _ => Ok(None),
+    }
+}

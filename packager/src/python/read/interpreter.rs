@@ -1,0 +1,166 @@
+//! What is compiled into an interpreter: its version, its ABI and its built-in modules.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use zerocopy::little_endian::U32;
+
+use super::binary::{Binary, Memory, POINTER_SIZE};
+use super::variables::Variables;
+use crate::config::python::PythonVersion;
+use crate::python::refusal::{Refusal, cannot_bundle};
+use crate::target::Target;
+
+pub struct Interpreter {
+    pub target: Target,
+    pub executable: PathBuf,
+    /// The file with CPython's code: the executable, or the libpython that it needs.
+    pub core: Binary,
+    /// Where the distribution keeps its own libraries.
+    pub library_directories: Vec<PathBuf>,
+    pub abi: Abi,
+    pub version: PythonVersion,
+    pub builtin_modules: Vec<String>,
+}
+
+impl Interpreter {
+    pub fn open(executable: &Path, target: Target) -> Result<Self> {
+        let unreadable = |error| cannot_bundle(executable, error, target);
+        let program = Binary::open(executable)?;
+        let library_directories = library_directories(&program).map_err(unreadable)?;
+        let core = core_of(program, &library_directories, target).map_err(unreadable)?;
+
+        let abi = Abi::of(&core).map_err(unreadable)?;
+        if let Some(refusal) = abi.refusal() {
+            return Err(refusal.error(executable, target));
+        }
+        let memory = core.memory().map_err(unreadable)?;
+        Ok(Self {
+            target,
+            executable: executable.to_owned(),
+            library_directories,
+            abi,
+            version: version(&memory).map_err(unreadable)?,
+            builtin_modules: builtin_modules(&memory).map_err(unreadable)?,
+            core,
+        })
+    }
+
+    /// CPython does not export its table of suffixes, so this asks which possible ones it holds.
+    pub fn extension_suffixes(&self, variables: &Variables) -> Vec<String> {
+        let platform = &self.abi.platform;
+        let mut suffixes = variables.versioned_suffixes();
+        for stable_abi in ["abi3", "abi3t"] {
+            suffixes.push(format!(".{stable_abi}-{platform}.so"));
+            suffixes.push(format!(".{stable_abi}.so"));
+        }
+        suffixes.push(".so".to_owned());
+        suffixes.retain(|suffix| self.core.has_string(suffix));
+        suffixes
+    }
+}
+
+fn library_directories(program: &Binary) -> Result<Vec<PathBuf>> {
+    let mut directories = program.search_path()?;
+    // The executable is `PREFIX/bin/python3`.
+    if let Some(prefix) = program.path.ancestors().nth(2) {
+        directories.extend([prefix.join("lib"), prefix.join("lib64")]);
+    }
+    Ok(directories)
+}
+
+fn core_of(program: Binary, directories: &[PathBuf], target: Target) -> Result<Binary> {
+    for library in program.libraries(directories, target)? {
+        let name = library.file_name().unwrap_or_default();
+        if name.as_encoded_bytes().starts_with(b"libpython3") {
+            return Binary::open(&library);
+        }
+    }
+    Ok(program)
+}
+
+/// Reads `Py_Version`, which is `PY_VERSION_HEX`. The headers may not be installed.
+fn version(memory: &Memory) -> Result<PythonVersion> {
+    let hex: U32 = memory.read(memory.address_of("Py_Version")?)?;
+    let [major, minor, patch, _level] = hex.get().to_be_bytes();
+    Ok(PythonVersion::new(major.into(), minor.into(), patch.into()))
+}
+
+/// `PyImport_Inittab` points at pairs of a name and a function, up to one with no name.
+fn builtin_modules(memory: &Memory) -> Result<Vec<String>> {
+    let mut entry = memory.pointer(memory.address_of("PyImport_Inittab")?)?;
+    let mut modules = Vec::new();
+    loop {
+        let name = memory.pointer(entry)?;
+        if name == 0 {
+            modules.sort();
+            return Ok(modules);
+        }
+        modules.push(memory.string(name)?.to_owned());
+        entry += 2 * POINTER_SIZE;
+    }
+}
+
+/// What the suffix of extension modules says of a build: `.cpython-313t-x86_64-linux-gnu.so`.
+pub struct Abi {
+    /// `sys.abiflags`: `t` for a free-threaded build, and `d` for a debug build.
+    pub flags: String,
+    /// Such as `x86_64-linux-gnu`. It is empty where `configure` could not tell.
+    pub platform: String,
+}
+
+impl Abi {
+    const SUFFIX_START: &str = ".cpython-3";
+
+    fn of(core: &Binary) -> Result<Self> {
+        let strings = core.strings_starting_with(Self::SUFFIX_START);
+        // A debug build also accepts the modules of a build without its flag.
+        let found = strings
+            .into_iter()
+            .filter_map(Self::parse)
+            .max_by_key(|abi| abi.flags.len());
+        found.with_context(|| format!("`{}` holds no CPython", core.path.display()))
+    }
+
+    fn parse(suffix: &str) -> Option<Self> {
+        let tag = suffix
+            .strip_prefix(Self::SUFFIX_START)?
+            .strip_suffix(".so")?;
+        let tag = tag.trim_start_matches(|letter: char| letter.is_ascii_digit());
+        let (flags, platform) = tag.split_once('-').unwrap_or((tag, ""));
+        Some(Self {
+            flags: flags.to_owned(),
+            platform: platform.to_owned(),
+        })
+    }
+
+    fn refusal(&self) -> Option<Refusal> {
+        if self.flags.contains('t') {
+            Some(Refusal::FreeThreaded)
+        } else if self.platform.contains("musl") {
+            Some(Refusal::Musl)
+        } else {
+            None
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_suffix_gives_away_free_threading_and_musl() {
+        let refusal = |suffix| Abi::parse(suffix).unwrap().refusal();
+        assert!(refusal(".cpython-313d-x86_64-linux-gnu.so").is_none());
+        assert!(refusal(".cpython-311.so").is_none());
+        assert!(matches!(
+            refusal(".cpython-313t-x86_64-linux-gnu.so"),
+            Some(Refusal::FreeThreaded)
+        ));
+        assert!(matches!(
+            refusal(".cpython-313-x86_64-linux-musl.so"),
+            Some(Refusal::Musl)
+        ));
+    }
+}
