@@ -1,6 +1,7 @@
-//! Compiles the launcher and the runtime, which `packager` carries and copies into every executable.
+//! Compiles the launcher and the runtime, which `packager` copies into every executable.
 
 use std::env;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -16,92 +17,106 @@ const CLEARED: [&str; 6] = [
 
 /// The launcher has no thread pointer for a stack protector to read, and no libc to fortify.
 /// The rest leaves out zstd's alternative decoders, which would double its size.
-const C_FLAGS: &str = "-fno-stack-protector -U_FORTIFY_SOURCE -fcf-protection=none -DDYNAMIC_BMI2=0 \
-    -DHUF_FORCE_DECOMPRESS_X1 -DZSTD_FORCE_DECOMPRESS_SEQUENCES_SHORT -DZSTD_STRIP_ERROR_STRINGS";
+const C_FLAGS: [&str; 7] = [
+    "-fno-stack-protector",
+    "-U_FORTIFY_SOURCE",
+    "-fcf-protection=none",
+    "-DDYNAMIC_BMI2=0",
+    "-DHUF_FORCE_DECOMPRESS_X1",
+    "-DZSTD_FORCE_DECOMPRESS_SEQUENCES_SHORT",
+    "-DZSTD_STRIP_ERROR_STRINGS",
+];
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     if env::var_os("CARGO_FEATURE_CLI").is_none() {
         return;
     }
-    let variable = |name| {
-        env::var_os(name)
-            .map(PathBuf::from)
-            .unwrap_or_else(|| panic!("cargo sets {name}"))
-    };
-    let (manifest, out, target) = (
-        variable("CARGO_MANIFEST_DIR"),
-        variable("OUT_DIR"),
-        variable("TARGET"),
-    );
+    let manifest = PathBuf::from(from_cargo("CARGO_MANIFEST_DIR"));
     let workspace = manifest.parent().expect("the package is in a workspace");
     for input in ["pyembed", "Cargo.toml", "Cargo.lock"] {
-        println!(
-            "cargo::rerun-if-changed={}",
-            workspace.join(input).display()
-        );
+        let input = workspace.join(input);
+        println!("cargo::rerun-if-changed={}", input.display());
     }
 
-    let build_directory = shared_build_directory(&out);
-    let cargo_home = env::var_os("CARGO_HOME")
-        .map(PathBuf::from)
-        .or_else(|| Some(env::home_dir()?.join(".cargo")));
-    let sysroot = Command::new(variable("RUSTC"))
-        .args(["--print", "sysroot"])
-        .output()
-        .expect("cannot run rustc");
-    let sysroot = PathBuf::from(String::from_utf8_lossy(&sysroot.stdout).trim());
-    let private_paths = [
-        Some(workspace.to_owned()),
-        cargo_home,
-        Some(sysroot),
-        Some(build_directory.clone()),
-    ];
-    let flags: Vec<_> = private_paths
-        .iter()
-        .flatten()
-        .map(|path| format!("--remap-path-prefix={}=", path.display()))
-        .collect();
-
-    let mut cargo = Command::new(variable("CARGO"));
-    cargo.current_dir(workspace).args([
-        "build",
-        "--profile",
-        "payload",
-        "-p",
-        "pyembed-launcher",
-        "-p",
-        "pyembed-runtime",
-    ]);
-    cargo
-        .args(["--features", "pyembed-launcher/freestanding", "--target"])
-        .arg(&target)
-        .arg("--target-dir")
-        .arg(&build_directory);
-    cargo
-        .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
-        .env("PYO3_NO_PYTHON", "1")
-        .env("CFLAGS", C_FLAGS);
-    CLEARED.iter().for_each(|name| _ = cargo.env_remove(name));
-    assert!(
-        cargo.status().expect("cannot run cargo").success(),
-        "the launcher and the runtime did not compile"
+    let out = PathBuf::from(from_cargo("OUT_DIR"));
+    let built = compile(
+        workspace,
+        &from_cargo("TARGET"),
+        &shared_build_directory(&out),
     );
-    for (built, name) in [
+    for (file, name) in [
         ("launcher", "launcher"),
         ("libpyembed_runtime.so", "runtime"),
     ] {
-        std::fs::copy(
-            build_directory.join(&target).join("payload").join(built),
-            out.join(name),
-        )
-        .expect("cannot copy the payload");
+        std::fs::copy(built.join(file), out.join(name)).expect("cannot copy the payload");
     }
+}
+
+fn from_cargo(variable: &str) -> OsString {
+    env::var_os(variable).unwrap_or_else(|| panic!("cargo sets {variable}"))
+}
+
+/// Returns the directory that holds the results.
+fn compile(workspace: &Path, target: &OsStr, build_directory: &Path) -> PathBuf {
+    let mut cargo = Command::new(from_cargo("CARGO"));
+    cargo
+        .current_dir(workspace)
+        .args(["build", "--profile", "payload"])
+        .args(["-p", "pyembed-launcher", "-p", "pyembed-runtime"])
+        .args(["--features", "pyembed-launcher/freestanding"])
+        .arg("--target")
+        .arg(target)
+        .arg("--target-dir")
+        .arg(build_directory)
+        .env(
+            "CARGO_ENCODED_RUSTFLAGS",
+            rust_flags(workspace, build_directory),
+        )
+        .env("PYO3_NO_PYTHON", "1")
+        .env("CFLAGS", C_FLAGS.join(" "));
+    for name in CLEARED {
+        cargo.env_remove(name);
+    }
+    let status = cargo.status().expect("cannot run cargo");
+    assert!(
+        status.success(),
+        "the launcher and the runtime did not compile"
+    );
+    build_directory.join(target).join("payload")
+}
+
+/// Flags that keep this machine's paths out of the payload, joined as Cargo wants them.
+fn rust_flags(workspace: &Path, build_directory: &Path) -> String {
+    let mut private = vec![workspace.to_owned()];
+    private.extend(cargo_home());
+    private.push(sysroot());
+    private.push(build_directory.to_owned());
+    let flags: Vec<_> = private
+        .iter()
+        .map(|path| format!("--remap-path-prefix={}=", path.display()))
+        .collect();
+    flags.join("\x1f")
+}
+
+fn cargo_home() -> Option<PathBuf> {
+    match env::var_os("CARGO_HOME") {
+        Some(directory) => Some(directory.into()),
+        None => Some(env::home_dir()?.join(".cargo")),
+    }
+}
+
+fn sysroot() -> PathBuf {
+    let printed = Command::new(from_cargo("RUSTC"))
+        .args(["--print", "sysroot"])
+        .output()
+        .expect("cannot run rustc");
+    String::from_utf8_lossy(&printed.stdout).trim().into()
 }
 
 /// One directory inside cargo's own for all profiles, so that the payload is compiled once.
 fn shared_build_directory(out: &Path) -> PathBuf {
-    // That is at most `target/TRIPLE/PROFILE/build/PACKAGE/out`. One further up is another project's.
+    // `out` is at most `target/TRIPLE/PROFILE/build/PACKAGE/out`. Any higher is another project's.
     out.ancestors()
         .take(6)
         .find(|directory| directory.join(".rustc_info.json").exists())

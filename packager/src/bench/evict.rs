@@ -1,4 +1,4 @@
-//! Empties the page cache of certain files, which needs no privilege and leaves the rest of the machine alone.
+//! Empties the page cache of certain files, which needs no privilege and spares all others.
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -12,7 +12,9 @@ pub fn from_page_cache(files: &[PathBuf]) {
     }
     // The kernel keeps pages that it has yet to write.
     rustix::fs::sync();
-    for file in files.iter().filter_map(|path| File::open(path).ok()) {
-        let _ = fadvise(&file, 0, None, Advice::DontNeed);
+    for path in files {
+        if let Ok(file) = File::open(path) {
+            let _ = fadvise(&file, 0, None, Advice::DontNeed);
+        }
     }
 }

@@ -57,10 +57,8 @@ impl Spread {
         values.sort_by(f64::total_cmp);
         let at = |share: f64| {
             let position = share * (values.len() - 1) as f64;
-            let (below, above) = (
-                values[position.floor() as usize],
-                values[position.ceil() as usize],
-            );
+            let below = values[position.floor() as usize];
+            let above = values[position.ceil() as usize];
             below + (above - below) * position.fract()
         };
         Self {

@@ -8,82 +8,76 @@ const ROW_HEIGHT: usize = 17;
 const LETTER_WIDTH: f64 = 6.7;
 
 pub fn flame_graph(imports: &Imports) -> String {
-    let longest = imports
-        .stock
-        .total_microseconds
-        .max(imports.bundle.total_microseconds)
-        .max(1);
-    let scale = (WIDTH - 2.0 * MARGIN) / longest as f64;
-    let (mut body, mut bottom) = (String::new(), 0);
-    for (title, profile) in [
-        ("Stock Python", &imports.stock),
-        ("Bundle", &imports.bundle),
-    ] {
-        let (total, baseline) = (
-            profile.total_microseconds as f64 / 1e3,
-            bottom + ROW_HEIGHT * 3 / 2,
-        );
-        body += &format!(
-            "<text x='{MARGIN}' y='{baseline}' font-size='14'>{title}: {total:.1} ms in imports</text>\n"
-        );
-        bottom += (profile
-            .modules
-            .iter()
-            .map(|import| import.depth)
-            .max()
-            .unwrap_or(0)
-            + 3)
-            * ROW_HEIGHT;
+    let Imports { stock, bundle } = imports;
+    let longest = stock.total_microseconds.max(bundle.total_microseconds);
+    let scale = (WIDTH - 2.0 * MARGIN) / longest.max(1) as f64;
+
+    let mut body = String::new();
+    let mut bottom = 0;
+    for (title, profile) in [("Stock Python", stock), ("Bundle", bundle)] {
+        body += &heading(title, profile, bottom + ROW_HEIGHT * 3 / 2);
+        let deepest = profile.modules.iter().map(|import| import.depth).max();
+        // There is a row for each depth from zero, and two for the heading.
+        bottom += (deepest.unwrap_or(0) + 3) * ROW_HEIGHT;
         for (import, start) in profile.modules.iter().zip(starts(profile)) {
             let top = bottom - (import.depth + 1) * ROW_HEIGHT;
             body += &frame(import, MARGIN + start as f64 * scale, top, scale);
         }
     }
+    let height = bottom + ROW_HEIGHT;
     format!(
-        "<svg xmlns='http://www.w3.org/2000/svg' width='{WIDTH}' height='{}' font-family='monospace' font-size='11'>\n\
-        <rect width='100%' height='100%' fill='white'/>\n{body}</svg>\n",
-        bottom + ROW_HEIGHT
+        "<svg xmlns='http://www.w3.org/2000/svg' width='{WIDTH}' height='{height}' \
+        font-family='monospace' font-size='11'>\n\
+        <rect width='100%' height='100%' fill='white'/>\n{body}</svg>\n"
+    )
+}
+
+fn heading(title: &str, profile: &Profile, baseline: usize) -> String {
+    let total = profile.total_microseconds as f64 / 1e3;
+    format!(
+        "<text x='{MARGIN}' y='{baseline}' font-size='14'>\
+        {title}: {total:.1} ms in imports</text>\n"
     )
 }
 
 /// When each import begins, if all that it causes comes first and its own time last.
 fn starts(profile: &Profile) -> Vec<u64> {
+    let mut starts = Vec::new();
     // For each depth, where the next import there begins.
     let mut next: Vec<u64> = Vec::new();
-    let place = |import: &Import| {
+    for import in &profile.modules {
         next.resize(import.depth + 1, next.last().copied().unwrap_or(0));
-        let start = next[import.depth];
+        starts.push(next[import.depth]);
         next[import.depth] += import.cumulative_microseconds;
-        start
-    };
-    profile.modules.iter().map(place).collect()
+    }
+    starts
 }
 
 fn frame(import: &Import, left: f64, top: usize, scale: f64) -> String {
     let width = import.cumulative_microseconds as f64 * scale;
-    let label: String = import
-        .name
-        .chars()
-        .take(((width - 4.0) / LETTER_WIDTH) as usize)
-        .collect();
-    // A package has the same colour in both graphs.
-    let package = import.name.split('.').next().unwrap_or_default();
-    let [green, blue, ..] = *blake3::hash(package.as_bytes()).as_bytes();
-    let fill = format!("rgb(245,{},{})", 120 + green / 3, 60 + blue / 4);
-    let (all, own) = (
-        import.cumulative_microseconds as f64 / 1e3,
-        import.self_microseconds as f64 / 1e3,
-    );
+    let letters_that_fit = ((width - 4.0) / LETTER_WIDTH) as usize;
+    let label: String = import.name.chars().take(letters_that_fit).collect();
     format!(
-        "<g><title>{}: {all:.2} ms, {own:.2} ms its own</title>\
-        <rect x='{left:.2}' y='{top}' width='{width:.2}' height='{}' fill='{fill}' stroke='white' stroke-width='.3'/>\
-        <text x='{:.2}' y='{}'>{}</text></g>\n",
-        escape(&import.name),
-        ROW_HEIGHT - 1,
-        left + 2.0,
-        top + 12,
-        escape(&label),
+        "<g><title>{name}: {all:.2} ms, {own:.2} ms its own</title>\
+        <rect x='{left:.2}' y='{top}' width='{width:.2}' height='{height}' \
+        fill='{fill}' stroke='white' stroke-width='.3'/>\
+        <text x='{label_x:.2}' y='{label_y}'>{label}</text></g>\n",
+        name = escape(&import.name),
+        all = import.cumulative_microseconds as f64 / 1e3,
+        own = import.self_microseconds as f64 / 1e3,
+        height = ROW_HEIGHT - 1,
+        fill = colour(&import.name),
+        label_x = left + 2.0,
+        label_y = top + 12,
+        label = escape(&label),
     )
+}
+
+/// All modules of a package have the same colour, in both graphs.
+fn colour(module: &str) -> String {
+    let (package, _) = module.split_once('.').unwrap_or((module, ""));
+    let [green, blue, ..] = *blake3::hash(package.as_bytes()).as_bytes();
+    format!("rgb(245,{},{})", 120 + green / 3, 60 + blue / 4)
 }
 
 fn escape(text: &str) -> String {

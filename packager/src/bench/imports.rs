@@ -1,25 +1,21 @@
 //! The time of each import, as CPython itself reports it.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use super::evict;
 use super::run::Program;
+use super::sides::{Side, Sides};
 use crate::report::Report;
 use crate::text::{printable, table};
 
 const ROUNDS: usize = 5;
 const SLOWEST_SHOWN: usize = 15;
 
-#[derive(Serialize)]
-pub struct Imports {
-    pub stock: Profile,
-    pub bundle: Profile,
-}
+pub type Imports = Sides<Profile>;
 
 #[derive(Serialize)]
 pub struct Profile {
@@ -36,88 +32,99 @@ pub struct Import {
     pub cumulative_microseconds: u64,
 }
 
-/// Runs the program once, with `cold_files` evicted.
-pub fn profile(program: &Program, cold_files: &[PathBuf]) -> Result<Profile> {
-    evict::from_page_cache(cold_files);
-    program.run(&["PYTHONPROFILEIMPORTTIME"])?;
-    let profile = Profile::parse(&String::from_utf8_lossy(&fs_err::read(&program.stderr)?));
-    ensure!(
-        !profile.modules.is_empty(),
-        "the app reported no imports; `--imports` needs one that runs Python"
-    );
-    Ok(profile)
+impl Import {
+    /// Reads `import time: OWN | CUMULATIVE | NAME`. `None` for any other line.
+    fn parse(line: &str) -> Option<Self> {
+        let (_, columns) = line.split_once("import time:")?;
+        let (own, rest) = columns.split_once('|')?;
+        let (cumulative, indented) = rest.split_once("| ")?;
+        let name = indented.trim_start_matches(' ');
+        Some(Self {
+            name: printable(name),
+            depth: (indented.len() - name.len()) / 2,
+            self_microseconds: own.trim().parse().ok()?,
+            cumulative_microseconds: cumulative.trim().parse().ok()?,
+        })
+    }
 }
 
 impl Profile {
+    fn measure(program: &Program) -> Result<Self> {
+        let profile = Self::parse(&program.log_with("PYTHONPROFILEIMPORTTIME")?);
+        ensure!(
+            !profile.modules.is_empty(),
+            "the app reported no imports; `--imports` needs one that runs Python"
+        );
+        Ok(profile)
+    }
+
     pub fn parse(log: &str) -> Self {
-        let import = |line: &str| {
-            let (own, rest) = line.split_once("import time:")?.1.split_once('|')?;
-            let (cumulative, indented) = rest.split_once("| ")?;
-            let name = indented.trim_start_matches(' ');
-            Some(Import {
-                name: printable(name),
-                depth: (indented.len() - name.len()) / 2,
-                self_microseconds: own.trim().parse().ok()?,
-                cumulative_microseconds: cumulative.trim().parse().ok()?,
-            })
-        };
-        let modules: Vec<_> = log.lines().filter_map(import).collect();
+        let modules: Vec<_> = log.lines().filter_map(Import::parse).collect();
         let outermost = modules.iter().filter(|import| import.depth == 0);
         Self {
             total_microseconds: outermost.map(|import| import.cumulative_microseconds).sum(),
             modules,
         }
     }
+
+    fn median(mut profiles: Vec<Self>) -> Self {
+        profiles.sort_by_key(|profile| profile.total_microseconds);
+        profiles.swap_remove(profiles.len() / 2)
+    }
 }
 
 impl Imports {
-    /// Keeps each side's median run. `profile` is given 0 for stock Python and 1 for the bundle.
-    pub fn measure(profile: impl Fn(usize) -> Result<Profile>, report: &Report) -> Result<Self> {
+    /// Keeps each side's median run.
+    pub fn measure(programs: &Sides<Program>, report: &Report) -> Result<Self> {
         let _phase = report.phase("Timing imports");
-        let mut sides = [Vec::new(), Vec::new()];
-        for side in (0..ROUNDS).flat_map(|_| [0, 1]) {
-            sides[side].push(profile(side)?);
+        let mut profiles = Sides::<Vec<Profile>>::default();
+        for _ in 0..ROUNDS {
+            for side in Side::BOTH {
+                profiles[side].push(Profile::measure(&programs[side])?);
+            }
         }
-        let [stock, bundle] = sides.map(|mut profiles| {
-            profiles.sort_by_key(|profile| profile.total_microseconds);
-            profiles.swap_remove(ROUNDS / 2)
-        });
-        Ok(Self { stock, bundle })
+        Ok(Self {
+            stock: Profile::median(profiles.stock),
+            bundle: Profile::median(profiles.bundle),
+        })
+    }
+
+    /// Each module's own time in microseconds, on the sides that import it.
+    fn own_times(&self) -> BTreeMap<&str, Sides<Option<u64>>> {
+        let mut times = BTreeMap::<&str, Sides<Option<u64>>>::new();
+        for side in Side::BOTH {
+            for import in &self[side].modules {
+                let time = &mut times.entry(&import.name).or_default()[side];
+                *time = Some(time.unwrap_or(0) + import.self_microseconds);
+            }
+        }
+        times
     }
 }
 
 impl fmt::Display for Imports {
     fn fmt(&self, output: &mut fmt::Formatter) -> fmt::Result {
-        let mut times = BTreeMap::<&str, [Option<u64>; 2]>::new();
-        for (side, profile) in [&self.stock, &self.bundle].into_iter().enumerate() {
-            for import in &profile.modules {
-                *times.entry(&import.name).or_default()[side].get_or_insert(0) +=
-                    import.self_microseconds;
-            }
-        }
-        let mut slowest: Vec<_> = times.into_iter().collect();
-        slowest.sort_by_key(|(_, [stock, bundle])| std::cmp::Reverse(*stock.max(bundle)));
+        let mut slowest = Vec::from_iter(self.own_times());
+        slowest.sort_by_key(|(_, times)| Reverse(times.stock.max(times.bundle)));
         slowest.truncate(SLOWEST_SHOWN);
-        slowest.push((
-            "All imports",
-            [&self.stock, &self.bundle].map(|profile| Some(profile.total_microseconds)),
-        ));
 
-        let show = |time: Option<u64>| {
-            time.map_or("-".to_owned(), |time| {
-                format!("{:.2} ms", time as f64 / 1e3)
-            })
-        };
-        let mut rows = vec![
-            ["Slowest imports, own time", "stock", "bundle"]
-                .map(String::from)
-                .to_vec(),
-        ];
-        rows.extend(
-            slowest
-                .into_iter()
-                .map(|(name, [stock, bundle])| vec![name.into(), show(stock), show(bundle)]),
-        );
+        let heading = ["Slowest imports, own time", "stock", "bundle"];
+        let mut rows = vec![heading.map(String::from).to_vec()];
+        for (name, times) in slowest {
+            rows.push(vec![name.to_owned(), cell(times.stock), cell(times.bundle)]);
+        }
+        rows.push(vec![
+            "All imports".to_owned(),
+            cell(Some(self.stock.total_microseconds)),
+            cell(Some(self.bundle.total_microseconds)),
+        ]);
         write!(output, "{}", table(&rows, 1..3))
+    }
+}
+
+fn cell(microseconds: Option<u64>) -> String {
+    match microseconds {
+        Some(time) => format!("{:.2} ms", time as f64 / 1e3),
+        None => "-".to_owned(),
     }
 }

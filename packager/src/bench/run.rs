@@ -10,14 +10,18 @@ use std::time::Instant;
 
 use anyhow::{Context as _, Result};
 
+use super::evict;
 use crate::env;
 
 pub struct Program {
     path: PathBuf,
     arguments: Vec<OsString>,
     pub variables: Vec<(&'static str, OsString)>,
-    /// The files that hold the latest run's output.
+    /// The files to evict from the page cache before each run.
+    pub cold_files: Vec<PathBuf>,
+    /// The file that holds the latest run's standard output.
     pub stdout: PathBuf,
+    /// The file that holds the latest run's standard error.
     pub stderr: PathBuf,
 }
 
@@ -41,30 +45,46 @@ impl Program {
                 .map(|argument| argument.as_ref().to_owned())
                 .collect(),
             variables: Vec::new(),
+            cold_files: Vec::new(),
             stdout: log.with_extension("out"),
             stderr: log.with_extension("err"),
         }
     }
 
-    /// `switches` are variables to set to 1 for this run.
-    pub fn run(&self, switches: &[&str]) -> Result<Sample> {
+    pub fn run(&self) -> Result<Sample> {
+        self.measure(self.command()?)
+    }
+
+    /// Runs it with the variable `switch` set, and returns what it wrote to standard error.
+    pub fn log_with(&self, switch: &str) -> Result<String> {
+        let mut command = self.command()?;
+        command.env(switch, "1");
+        self.measure(command)?;
+        Ok(String::from_utf8_lossy(&fs_err::read(&self.stderr)?).into_owned())
+    }
+
+    fn command(&self) -> Result<Command> {
         let mut command = Command::new(&self.path);
         // Most of these would slow one side alone. A fixed seed only makes the output repeatable.
-        env::python_settings()
-            .filter(|name| name != "PYTHONHASHSEED")
-            .for_each(|name| _ = command.env_remove(name));
+        for name in env::python_settings() {
+            if name != "PYTHONHASHSEED" {
+                command.env_remove(name);
+            }
+        }
         command
             .args(&self.arguments)
-            .envs(self.variables.iter().cloned());
-        command
-            .envs(switches.iter().map(|name| (name, "1")))
-            .stdin(Stdio::null());
-        command.stdout(fs_err::File::create(&self.stdout)?.into_file());
-        command.stderr(fs_err::File::create(&self.stderr)?.into_file());
-        // A hook forces a real `fork`. After a `vfork`, Linux counts this process's peak memory as the child's.
+            .envs(self.variables.iter().cloned())
+            .stdin(Stdio::null())
+            .stdout(fs_err::File::create(&self.stdout)?.into_file())
+            .stderr(fs_err::File::create(&self.stderr)?.into_file());
+        // A hook forces a real `fork`. After a `vfork`, Linux counts our peak as the child's.
         // SAFETY: the hook does nothing.
         unsafe { command.pre_exec(|| Ok(())) };
+        Ok(command)
+    }
 
+    fn measure(&self, mut command: Command) -> Result<Sample> {
+        evict::from_page_cache(&self.cold_files);
         let started = Instant::now();
         let finished = command.spawn().and_then(|child| wait(child.id()));
         let wall_seconds = started.elapsed().as_secs_f64();
@@ -90,7 +110,8 @@ fn hash(path: &Path) -> io::Result<blake3::Hash> {
 }
 
 fn wait(child: u32) -> io::Result<(ExitStatus, libc::rusage)> {
-    let (mut status, mut usage) = (0, MaybeUninit::uninit());
+    let mut status = 0;
+    let mut usage = MaybeUninit::uninit();
     // SAFETY: both pointers are to locals of the right type.
     if unsafe { libc::wait4(child as libc::pid_t, &mut status, 0, usage.as_mut_ptr()) } < 0 {
         return Err(io::Error::last_os_error());

@@ -9,18 +9,19 @@ use crate::python::{Dependency, StaticLibrary};
 use crate::report::{Report, hinted};
 
 const OPTIONS: [&str; 3] = [
-    // Native modules look in the program for Python's symbols, the libc functions that serve the bundle, and
-    // the loader's callback.
+    // Native modules look in the program for Python's symbols, the libc functions that serve the
+    // bundle, and the loader's callback.
     "-Wl,--export-dynamic",
-    // conda-forge's objects hold machine code beside the intermediate code of a GCC that this machine lacks.
+    // conda-forge's objects also hold intermediate code, for a GCC that this machine lacks.
     "-fno-lto",
-    // They also call a function of old glibcs that does nothing. Any harmless function can stand in for it.
+    // Those objects call a function of old glibcs that does nothing. Any harmless one will do.
     "-Wl,--defsym=__warn_memset_zero_len=Py_IsInitialized",
 ];
 
 /// `archive` is the copy of `library`'s archive to link.
 pub fn emit(archive: &Path, library: &StaticLibrary, out: &Path, report: &Report) -> Result<()> {
-    // Rust asks for `-lgcc_s`, which hosts may lack. The linker finds this script first, and takes the static unwinder.
+    // Rust asks for `-lgcc_s`, which hosts may lack. The linker finds this script first, and takes
+    // the static unwinder.
     let search = out.join("link");
     fs_err::create_dir_all(&search)?;
     fs_err::write(search.join("libgcc_s.a"), "INPUT(-lgcc_eh -lgcc)\n")?;
@@ -40,7 +41,7 @@ pub fn emit(archive: &Path, library: &StaticLibrary, out: &Path, report: &Report
     Ok(())
 }
 
-/// Lists the objects in a thin archive, from which the linker takes only those that libpython lacks.
+/// Lists the objects in a thin archive, from which the linker takes those that libpython lacks.
 fn index_objects(objects: &[PathBuf], out: &Path) -> Result<Option<PathBuf>> {
     if objects.is_empty() {
         return Ok(None);
@@ -49,12 +50,8 @@ fn index_objects(objects: &[PathBuf], out: &Path) -> Result<Option<PathBuf>> {
     if archive.exists() {
         fs_err::remove_file(&archive)?;
     }
-    let finished = process::run(
-        process::command(Path::new("ar"))
-            .arg("qcsT")
-            .arg(&archive)
-            .args(objects),
-    )?;
+    let mut command = process::command(Path::new("ar"));
+    let finished = process::run(command.arg("qcsT").arg(&archive).args(objects))?;
     if !finished.succeeded {
         let cause = format!(
             "`ar` could not list the objects of `PYTHON.json`:{}",
@@ -71,16 +68,11 @@ fn index_objects(objects: &[PathBuf], out: &Path) -> Result<Option<PathBuf>> {
 fn arguments(archive: &Path, objects: Option<&Path>, dependencies: &[Dependency]) -> Vec<String> {
     let mut arguments = OPTIONS.map(String::from).to_vec();
     // Native modules use parts of libpython that the program does not.
-    let archive = archive.display().to_string();
-    arguments.extend(
-        [
-            "-Wl,--whole-archive",
-            &archive,
-            "-Wl,--no-whole-archive",
-            "-Wl,--start-group",
-        ]
-        .map(String::from),
-    );
+    arguments.push("-Wl,--whole-archive".to_owned());
+    arguments.push(archive.display().to_string());
+    arguments.push("-Wl,--no-whole-archive".to_owned());
+
+    arguments.push("-Wl,--start-group".to_owned());
     arguments.extend(objects.map(|path| path.display().to_string()));
     for dependency in dependencies {
         match dependency {
@@ -88,12 +80,10 @@ fn arguments(archive: &Path, objects: Option<&Path>, dependencies: &[Dependency]
                 arguments.push(format!("-l{name}"))
             }
             Dependency::Static(path) => {
-                // Exported, the parts that libpython uses would replace those of a wheel's own copy.
+                arguments.push(path.display().to_string());
+                // If exported, this library's symbols would replace those of a wheel's own copy.
                 let name = path.file_name().unwrap_or_default();
-                arguments.extend([
-                    path.display().to_string(),
-                    format!("-Wl,--exclude-libs={}", name.display()),
-                ]);
+                arguments.push(format!("-Wl,--exclude-libs={}", name.display()));
             }
         }
     }

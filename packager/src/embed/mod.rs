@@ -1,9 +1,9 @@
-//! Builds a bundle from the `build.rs` of a Rust program, and tells Cargo how to link Python into it.
+//! Builds a bundle from a Rust program's `build.rs`, and tells Cargo how to link Python into it.
 
 mod link;
 mod watch;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -11,14 +11,15 @@ use crate::cache::Cache;
 use crate::config::App;
 use crate::python::StaticLibrary;
 use crate::report::{Report, hinted};
+use crate::target::Target;
 use crate::{Context, bundle, env, install, python};
 
-const SUPPORTED_TARGET: &str = "x86_64-unknown-linux-gnu";
-
-/// Bundles an app for `pyembed::include_bundle!`, and links its Python into this package's programs.
+/// Bundles an app for `pyembed::include_bundle!`, and links its Python into this package's
+/// programs.
 ///
-/// Call it from `build.rs`. `input` is an `app.toml`, or anything else that `packager build` takes, relative to
-/// the package. Cargo runs the script again when the app's files or `PACKAGER_PYTHON` change.
+/// Call it from `build.rs`. `input` is an `app.toml`, or anything else that `packager build` takes,
+/// relative to the package. Cargo runs the script again when the app's files or `PACKAGER_PYTHON`
+/// change.
 ///
 /// On an error it prints the cause and ends the script, which fails the build.
 pub fn embed(input: impl AsRef<Path>) {
@@ -29,14 +30,9 @@ pub fn embed(input: impl AsRef<Path>) {
 }
 
 fn build(input: &Path) -> Result<()> {
-    let outside = || {
-        hinted(
-            "`packager::embed` was not called by Cargo",
-            "call it from `build.rs`",
-        )
-    };
-    let out = fs_err::canonicalize(env::OUT_DIR.path().ok_or_else(outside)?)?;
-    check_target(
+    let out = output_directory()?;
+    // Cargo leaves the list of features unset where it is empty.
+    let target = supported_target(
         &env::TARGET.text().unwrap_or_default(),
         &env::CARGO_CFG_TARGET_FEATURE.text().unwrap_or_default(),
     )?;
@@ -44,19 +40,16 @@ fn build(input: &Path) -> Result<()> {
     let mut app = App::load(input)?;
     app.python.static_library = true;
     let watched = watch::paths(&app, &out)?;
-    let offline = env::CARGO_NET_OFFLINE
-        .text()
-        .is_some_and(|value| value == "true");
     let context = Context {
         cache: Cache::open()?,
         report: Report::for_build_script(),
-        offline,
+        offline: env::CARGO_NET_OFFLINE.text().as_deref() == Some("true"),
         refresh: false,
     };
     let (library, archive) = python::with_usable(
         &app.python,
         None,
-        crate::target::Target::HOST,
+        target,
         &context,
         |distribution, build_python| {
             let library = StaticLibrary::of(distribution)?;
@@ -82,20 +75,31 @@ fn build(input: &Path) -> Result<()> {
     Ok(())
 }
 
-fn check_target(target: &str, features: &str) -> Result<()> {
-    if target != SUPPORTED_TARGET {
-        Err(hinted(
-            format!("cannot embed Python for `{target}`"),
-            format!("build for `{SUPPORTED_TARGET}`"),
-        ))
-    } else if features.split(',').any(|feature| feature == "crt-static") {
-        Err(hinted(
+fn output_directory() -> Result<PathBuf> {
+    match env::OUT_DIR.path() {
+        Some(directory) => Ok(fs_err::canonicalize(directory)?),
+        None => Err(hinted(
+            "`packager::embed` was not called by Cargo",
+            "call it from `build.rs`",
+        )),
+    }
+}
+
+/// `triple` and `features` are what Cargo builds the program for.
+fn supported_target(triple: &str, features: &str) -> Result<Target> {
+    let Some(target) = Target::from_triple(triple) else {
+        return Err(hinted(
+            format!("cannot embed Python for `{triple}`"),
+            format!("build for `{}`", Target::HOST),
+        ));
+    };
+    if features.split(',').any(|feature| feature == "crt-static") {
+        return Err(hinted(
             "a program with a static glibc cannot load Python's native modules",
             "remove `+crt-static`",
-        ))
-    } else {
-        Ok(())
+        ));
     }
+    Ok(target)
 }
 
 #[cfg(test)]
@@ -103,15 +107,17 @@ mod tests {
     use super::*;
     use crate::testing::assert_fails;
 
+    const SUPPORTED_TARGET: &str = "x86_64-unknown-linux-gnu";
+
     #[test]
     fn only_a_dynamic_glibc_is_accepted() {
-        check_target(SUPPORTED_TARGET, "fxsr,sse").unwrap();
+        supported_target(SUPPORTED_TARGET, "fxsr,sse").unwrap();
         assert_fails(
-            check_target("x86_64-unknown-linux-musl", ""),
+            supported_target("x86_64-unknown-linux-musl", ""),
             "cannot embed Python for",
         );
         assert_fails(
-            check_target(SUPPORTED_TARGET, "crt-static,sse"),
+            supported_target(SUPPORTED_TARGET, "crt-static,sse"),
             "remove `+crt-static`",
         );
     }

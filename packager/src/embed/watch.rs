@@ -1,7 +1,7 @@
 //! The paths whose changes must make Cargo build the bundle again.
 //!
-//! Cargo watches all that is below a directory. One that holds Cargo's own output would never be up to date, so
-//! its other entries are watched one by one.
+//! Cargo watches all that is below a directory. One that holds Cargo's own output would never be
+//! up to date, so its other entries are watched one by one.
 
 use std::path::{Path, PathBuf};
 
@@ -9,8 +9,7 @@ use anyhow::Result;
 
 use crate::config::{App, Start};
 use crate::report::hinted;
-
-const CACHE_MARKER: &str = "CACHEDIR.TAG";
+use crate::tool_directory::{CACHE_MARKER, ToolDirectory};
 
 /// `out` is the build script's `OUT_DIR`.
 pub fn paths(app: &App, out: &Path) -> Result<Vec<PathBuf>> {
@@ -26,68 +25,74 @@ pub fn paths(app: &App, out: &Path) -> Result<Vec<PathBuf>> {
         .sources
         .iter()
         .chain(&requirements.local_paths)
-        .chain(&requirements.package);
-    // Cargo takes a missing path for a changed one.
-    for root in roots
-        .chain(&requirements.link_directories)
-        .filter_map(|root| root.canonicalize().ok())
-    {
-        paths.extend(cover(&root, out));
+        .chain(&requirements.package)
+        .chain(&requirements.link_directories);
+    for root in roots {
+        // A missing path is left out, since Cargo would take it for a changed one.
+        if root.exists() {
+            paths.extend(cover(&fs_err::canonicalize(root)?, out));
+        }
     }
     paths.sort();
     paths.dedup();
     Ok(paths)
 }
 
-/// Cargo marks its target directory as a cache, which keeps it out of the bundle, unless someone else created it.
+/// Cargo marks its target directory as a cache, which keeps it out of the bundle, unless someone
+/// else created it.
 fn check_output_is_left_out(app: &App, source: &Path, out: &Path) -> Result<()> {
-    let between: Vec<_> = out
-        .ancestors()
-        .take_while(|path| path.starts_with(source) && *path != source)
-        .collect();
-    let is_left_out = |path: &&Path| {
-        path.join(CACHE_MARKER).exists()
-            || [&app.base, source].iter().any(|root| {
-                path.strip_prefix(root)
-                    .is_ok_and(|it| app.exclude.is_match(it))
-            })
-    };
-    match between.last() {
-        Some(top) if !between.iter().any(is_left_out) => Err(hinted(
-            format!("the bundle would hold Cargo's output: `{}`", top.display()),
-            "add that directory to `exclude`, or keep the Python sources in a directory of their own",
-        )),
-        _ => Ok(()),
+    let mut outermost = None;
+    for directory in out.ancestors() {
+        if directory == source || !directory.starts_with(source) {
+            break;
+        }
+        if directory.join(CACHE_MARKER).exists() || is_excluded(app, source, directory) {
+            return Ok(());
+        }
+        outermost = Some(directory);
     }
+    match outermost {
+        Some(top) => Err(hinted(
+            format!("the bundle would hold Cargo's output: `{}`", top.display()),
+            "add that directory to `exclude`, \
+            or keep the Python sources in a directory of their own",
+        )),
+        None => Ok(()),
+    }
+}
+
+/// A pattern may be relative to the app's directory or to the source.
+fn is_excluded(app: &App, source: &Path, directory: &Path) -> bool {
+    [&app.base, source].into_iter().any(|root| {
+        matches!(directory.strip_prefix(root), Ok(relative) if app.exclude.is_match(relative))
+    })
 }
 
 /// The fewest paths that cover `path` without covering what tools write.
 fn cover(path: &Path, out: &Path) -> Vec<PathBuf> {
-    let entries = path
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
-    let (mut parts, mut is_whole) = (Vec::new(), true);
-    for entry in entries.filter(|entry| entry.exists()) {
+    // A file, or a directory that cannot be listed, is watched as it is.
+    let Ok(entries) = path.read_dir() else {
+        return vec![path.to_owned()];
+    };
+    let mut parts = Vec::new();
+    let mut is_whole = true;
+    // An entry that has gone meanwhile needs no watching.
+    for entry in entries.flatten() {
+        let entry = entry.path();
+        // Nor does a dangling link.
+        let Ok(real) = entry.canonicalize() else {
+            continue;
+        };
         if is_written_by_tools(&entry, out) {
             is_whole = false;
-        } else if entry.is_symlink() {
-            is_whole &= !entry
-                .canonicalize()
-                .is_ok_and(|target| out.starts_with(target));
-            parts.extend(
-                entry
-                    .canonicalize()
-                    .ok()
-                    .filter(|target| !out.starts_with(target))
-                    .map(|_| entry),
-            );
-        } else {
+        } else if !entry.is_symlink() {
             let below = cover(&entry, out);
             is_whole &= below == [entry];
             parts.extend(below);
+        } else if out.starts_with(real) {
+            is_whole = false;
+        } else {
+            parts.push(entry);
         }
     }
     if is_whole {
@@ -97,13 +102,24 @@ fn cover(path: &Path, out: &Path) -> Vec<PathBuf> {
     }
 }
 
+/// A `__pycache__` or a small cache does not count: to leave it out would split its parent, which
+/// hides the files that are added there.
 fn is_written_by_tools(path: &Path, out: &Path) -> bool {
-    let is_target =
-        out.starts_with(path) && (path == out || path.join(".rustc_info.json").exists());
-    // A `__pycache__` or a small cache is not worth it: splitting a directory hides the files that are added to it.
-    let is_other_target =
-        path.join(CACHE_MARKER).exists() && (out.starts_with(path) || path.ends_with("target"));
-    is_target || is_other_target || path.ends_with(".git") || path.join("pyvenv.cfg").exists()
+    let kind = ToolDirectory::of(path, path.is_dir());
+    is_cargos_output(path, out)
+        || matches!(
+            kind,
+            Some(ToolDirectory::VersionControl | ToolDirectory::Environment)
+        )
+}
+
+fn is_cargos_output(path: &Path, out: &Path) -> bool {
+    let is_marked = path.join(CACHE_MARKER).exists();
+    if out.starts_with(path) {
+        is_marked || path == out || path.join(".rustc_info.json").exists()
+    } else {
+        is_marked && path.ends_with("target")
+    }
 }
 
 #[cfg(test)]
