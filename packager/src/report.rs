@@ -1,12 +1,13 @@
-//! All that the user reads: progress, notes, warnings and errors on standard error, and results on standard output.
+//! All that the user reads: messages on standard error, and results on standard output.
 //!
-//! Text is escaped here, as it is written, so a message may hold any file name, source line or program's output.
+//! Text is escaped here, as it is written, so a message may hold any file name, source line or
+//! program's output.
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal as _, Write as _};
 use std::time::{Duration, Instant};
 
-use anstyle::{AnsiColor, Style};
+use anstyle::AnsiColor;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::env;
@@ -19,7 +20,7 @@ pub fn hinted(cause: impl Display, hint: impl Display) -> anyhow::Error {
     anyhow::anyhow!("{cause}\n{HINT} {hint}")
 }
 
-/// Writes a result to standard output. A program gets it as it is, and may stop reading early, as `head` does.
+/// Writes a result to standard output. Another program gets it unescaped.
 pub fn print(data: &[u8]) -> io::Result<()> {
     let mut output = io::stdout();
     let written = if output.is_terminal() {
@@ -28,19 +29,10 @@ pub fn print(data: &[u8]) -> io::Result<()> {
         output.write_all(data)
     };
     match written {
+        // The reader may stop early, as `head` does.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result,
     }
-}
-
-/// Parses the command line, or exits with clap's message. That quotes arguments, so it is made from escaped ones.
-#[cfg(feature = "cli")]
-pub fn parse_command_line<T: clap::Parser>() -> T {
-    T::try_parse().unwrap_or_else(|error| {
-        let escaped = std::env::args_os()
-            .map(|word| for_terminal(&word.to_string_lossy()).replace('\n', "\\n"));
-        T::try_parse_from(escaped).err().unwrap_or(error).exit()
-    })
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -84,9 +76,8 @@ impl Report {
 
     /// Shows `name` as in progress until the guard is dropped.
     pub fn phase(&self, name: impl Into<String>) -> Phase<'_> {
-        let bar = self
-            .bars
-            .add(ProgressBar::no_length().with_style(style("{spinner} {msg}")));
+        let spinner = ProgressBar::no_length().with_style(style("{spinner} {msg}"));
+        let bar = self.bars.add(spinner);
         bar.set_message(for_terminal(&name.into()));
         if !self.bars.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(100));
@@ -100,22 +91,18 @@ impl Report {
 
     pub fn warn(&self, message: impl Display) {
         if self.in_build_script {
-            for_terminal(&message.to_string())
-                .lines()
-                .for_each(|line| println!("cargo::warning={line}"));
+            for line in for_terminal(&message.to_string()).lines() {
+                println!("cargo::warning={line}");
+            }
         } else {
-            self.print(
-                Verbosity::Normal,
-                labelled("warning:", AnsiColor::Yellow, message),
-            );
+            let text = labelled("warning:", AnsiColor::Yellow, message);
+            self.print(Verbosity::Normal, text);
         }
     }
 
     pub fn note(&self, message: impl Display) {
-        self.print(
-            Verbosity::Normal,
-            labelled("note:", AnsiColor::Cyan, message),
-        );
+        let text = labelled("note:", AnsiColor::Cyan, message);
+        self.print(Verbosity::Normal, text);
     }
 
     /// A line with no label, such as the result of a command.
@@ -129,10 +116,8 @@ impl Report {
     }
 
     pub fn error(&self, error: &anyhow::Error) {
-        self.print(
-            Verbosity::Quiet,
-            labelled("error:", AnsiColor::Red, format_args!("{error:#}")),
-        );
+        let text = labelled("error:", AnsiColor::Red, format_args!("{error:#}"));
+        self.print(Verbosity::Quiet, text);
     }
 
     /// `message` is already escaped, since it may have colours of ours.
@@ -147,20 +132,18 @@ impl Report {
 }
 
 fn labelled(label: &str, colour: AnsiColor, message: impl Display) -> String {
-    let paint = |text: &str, colour: AnsiColor| {
-        let style = if env::NO_COLOR.get().is_some() {
-            Style::new()
-        } else {
-            colour.on_default().bold()
-        };
-        format!("{style}{text}{style:#}")
-    };
+    let hint = painted(HINT, AnsiColor::Cyan);
     let message = for_terminal(&message.to_string());
-    let message = message.replace(
-        &format!("\n{HINT}"),
-        &format!("\n{}", paint(HINT, AnsiColor::Cyan)),
-    );
-    format!("{} {message}", paint(label, colour))
+    let message = message.replace(&format!("\n{HINT}"), &format!("\n{hint}"));
+    format!("{} {message}", painted(label, colour))
+}
+
+fn painted(text: &str, colour: AnsiColor) -> String {
+    if env::NO_COLOR.get().is_some() {
+        return text.to_owned();
+    }
+    let style = colour.on_default().bold();
+    format!("{style}{text}{style:#}")
 }
 
 fn style(template: &str) -> ProgressStyle {
@@ -191,10 +174,9 @@ impl Phase<'_> {
 impl Drop for Phase<'_> {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
-        self.report.detail(format_args!(
-            "{:>8.1} ms  {}",
-            self.started.elapsed().as_secs_f64() * 1e3,
-            self.bar.message()
-        ));
+        let milliseconds = self.started.elapsed().as_secs_f64() * 1e3;
+        let name = self.bar.message();
+        self.report
+            .detail(format_args!("{milliseconds:>8.1} ms  {name}"));
     }
 }

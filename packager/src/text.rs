@@ -1,32 +1,30 @@
 //! Makes text that comes from a bundle, an app or another program safe to show.
 
-use std::fmt::Write as _;
+use std::ops::Range;
+
+/// Rust's formatter panics on a width over 16 bits, and no terminal is that wide.
+const WIDEST_COLUMN: usize = 100;
 
 /// Escapes backslashes, what is not UTF-8, and all that could move the cursor or reorder a line.
 pub fn printable(bytes: impl AsRef<[u8]>) -> String {
     let mut text = String::new();
     for chunk in bytes.as_ref().utf8_chunks() {
-        text += &chunk
-            .valid()
-            .escape_debug()
-            .to_string()
-            .replace("\\\"", "\"")
-            .replace("\\'", "'");
-        chunk
-            .invalid()
-            .iter()
-            .for_each(|byte| _ = write!(text, "\\x{byte:02x}"));
+        let escaped = chunk.valid().escape_debug().to_string();
+        // Quotes do no harm, so they lose their backslashes again.
+        text += &escaped.replace("\\\"", "\"").replace("\\'", "'");
+        text += &chunk.invalid().escape_ascii().to_string();
     }
     text
 }
 
-/// Escapes what a terminal would act on, in a whole message. It keeps the layout, and what `printable` has made.
+/// Escapes what a terminal would act on, in a whole message.
+/// It keeps the layout, and what `printable` has made.
 pub fn for_terminal(message: &str) -> String {
     let mut text = String::with_capacity(message.len());
     let mut is_in_backticks = false;
     for (at, character) in message.char_indices() {
         match character {
-            // Messages put names in backticks, and a line end in a name must not pass for the start of a message.
+            // Names are in backticks, and a line end in one must not pass for a new message.
             '\n' if is_in_backticks && !continues_message(&message[at + 1..]) => text += "\\n",
             '\n' => {
                 is_in_backticks = false;
@@ -43,50 +41,55 @@ pub fn for_terminal(message: &str) -> String {
     text
 }
 
-/// Whether text starts as the later lines of a message do: indented, with a hint, or with a snippet's line number.
+/// Whether text starts as the later lines of a message do: indented, with a hint, or with a
+/// snippet's line number.
 fn continues_message(rest: &str) -> bool {
+    let after_number = rest.trim_start_matches(|c: char| c.is_ascii_digit());
     rest.is_empty()
         || rest.starts_with([' ', '\n'])
         || rest.starts_with("hint: ")
-        || rest
-            .trim_start_matches(|c: char| c.is_ascii_digit())
-            .starts_with(" |")
+        || after_number.starts_with(" |")
 }
 
-/// Control characters but the tab, and those that end or reorder a line in Unicode.
 fn is_acted_on(character: char) -> bool {
-    (character.is_control() && character != '\t')
-        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    match character {
+        '\t' => false,
+        // These end or reorder a line in Unicode.
+        '\u{61c}' | '\u{200e}' | '\u{200f}' => true,
+        '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => true,
+        _ => character.is_control(),
+    }
 }
 
 /// Pads each column to its widest cell. The columns in `right_aligned` are padded on the left.
-pub fn table(rows: &[Vec<String>], right_aligned: std::ops::Range<usize>) -> String {
-    let width = |column: usize| {
-        rows.iter()
-            .filter_map(|row| row.get(column))
-            .map(|cell| cell.chars().count())
-            .max()
-    };
-    let widths: Vec<_> = (0..).map_while(width).collect();
-    let line = |row: &Vec<String>| {
-        let pad = |(column, cell): (usize, &String)| {
-            // Rust's formatter panics on a width over 16 bits, and no terminal is that wide.
-            let width = widths[column].min(100);
+pub fn table(rows: &[Vec<String>], right_aligned: Range<usize>) -> String {
+    let widths = column_widths(rows);
+    let mut table = String::new();
+    for row in rows {
+        let mut line = String::new();
+        for (column, cell) in row.iter().enumerate() {
+            let width = widths[column];
             if right_aligned.contains(&column) {
-                format!("  {cell:>width$}")
+                line += &format!("  {cell:>width$}");
             } else {
-                format!("  {cell:width$}")
+                line += &format!("  {cell:width$}");
             }
-        };
-        row.iter()
-            .enumerate()
-            .map(pad)
-            .collect::<String>()
-            .trim_end()
-            .to_owned()
-            + "\n"
-    };
-    rows.iter().map(line).collect()
+        }
+        table += line.trim_end();
+        table.push('\n');
+    }
+    table
+}
+
+fn column_widths(rows: &[Vec<String>]) -> Vec<usize> {
+    let mut widths = Vec::new();
+    for row in rows {
+        widths.resize(widths.len().max(row.len()), 0);
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = cell.chars().count().clamp(*width, WIDEST_COLUMN);
+        }
+    }
+    widths
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ mod options;
 mod packages;
 mod parity;
 mod privilege;
+mod released;
 mod running;
 mod sample;
 mod sandboxes;

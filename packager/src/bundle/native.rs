@@ -285,7 +285,10 @@ fn report_missing(inputs: &Inputs, missing: &BTreeMap<Vec<u8>, (Vec<u8>, Origin)
 }
 
 fn check_glibc(inputs: &Inputs, survey: &Survey) -> Result<()> {
-    match (inputs.app.glibc, &survey.glibc) {
+    match (
+        inputs.app.glibc.map(|it| (it.major, it.minor)),
+        &survey.glibc,
+    ) {
         (Some(limit), ((major, minor), Some(file))) if (*major, *minor) > limit => Err(hinted(
             format!(
                 "`glibc` is set to {}.{}, but `{file}` needs {major}.{minor}",

@@ -24,7 +24,8 @@ pub struct Document {
 }
 
 impl Document {
-    /// Reads UTF-8, or what a byte order mark says: PowerShell writes UTF-16 for `pip freeze > requirements.txt`.
+    /// Reads UTF-8, or what a byte order mark says.
+    /// PowerShell writes UTF-16 for `pip freeze > requirements.txt`.
     pub fn read(path: &Path) -> Result<Self> {
         Ok(Self::new(path, &fs_err::read(path)?))
     }
@@ -40,38 +41,31 @@ impl Document {
         }
     }
 
-    /// Where the first character of `span` is that did not decode.
-    fn undecoded_in(&self, span: Range<usize>) -> Option<Range<usize>> {
-        let at = span.start
-            + self
-                .text
-                .get(span)?
-                .find(char::REPLACEMENT_CHARACTER)
-                .filter(|_| self.has_undecoded)?;
-        Some(at..at + char::REPLACEMENT_CHARACTER.len_utf8())
+    /// What the paths in the document are relative to.
+    pub fn directory(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new("/"))
     }
 
+    /// Refuses the first character of `span` that did not decode.
     pub fn check_decoded(&self, span: Range<usize>) -> Result<()> {
-        match self.undecoded_in(span) {
-            Some(character) => {
-                Err(self.error(character, "this text is not valid UTF-8", SAVE_AS_UTF8))
-            }
-            None => Ok(()),
+        if self.has_undecoded
+            && let Some(text) = self.text.get(span.clone())
+            && let Some(offset) = text.find(char::REPLACEMENT_CHARACTER)
+        {
+            let start = span.start + offset;
+            let character = start..start + char::REPLACEMENT_CHARACTER.len_utf8();
+            return Err(self.error(character, "this text is not valid UTF-8", SAVE_AS_UTF8));
         }
+        Ok(())
     }
 
-    /// Refuses a setting that did not decode, at or under the keys `path`.
-    pub fn check_settings_decoded(&self, toml: &str, path: &[&str]) -> Result<()> {
+    /// Refuses a setting that did not decode, at or under `keys`.
+    pub fn check_settings_decoded(&self, toml: &str, keys: &[&str]) -> Result<()> {
         if !self.has_undecoded {
             return Ok(());
         }
-        let root = DeTable::parse(toml).map_err(|error| self.toml_error(&error))?;
-        let root = Spanned::new(root.span(), DeValue::Table(root.into_inner()));
-        let mut pending: Vec<_> = path
-            .iter()
-            .try_fold(&root, |table, key| table.get_ref().get(*key))
-            .into_iter()
-            .collect();
+        let settings = self.value_at(toml, keys)?;
+        let mut pending = Vec::from_iter(&settings);
         while let Some(value) = pending.pop() {
             match value.get_ref() {
                 DeValue::Array(items) => pending.extend(items.iter()),
@@ -115,57 +109,64 @@ impl Document {
         toml::from_str(toml).map_err(|error| self.toml_error(&error))
     }
 
-    pub fn toml_error(&self, error: &toml::de::Error) -> anyhow::Error {
-        let span = error.span().unwrap_or_default();
-        let rest_of_line = self
-            .text
-            .get(span.start..)
-            .and_then(|rest| rest.lines().next())
-            .unwrap_or_default();
-        if let Err(error) = self
-            .check_has_no_nul()
-            .and_then(|()| self.check_decoded(span.clone()))
-        {
-            return error;
+    /// The value that `keys` lead to, in TOML whose offsets are those of this document.
+    pub fn value_at<'t>(
+        &self,
+        toml: &'t str,
+        keys: &[&str],
+    ) -> Result<Option<Spanned<DeValue<'t>>>> {
+        let root = DeTable::parse(toml).map_err(|error| self.toml_error(&error))?;
+        let root = Spanned::new(root.span(), DeValue::Table(root.into_inner()));
+        let mut value = &root;
+        for key in keys {
+            match value.get_ref().get(*key) {
+                Some(inner) => value = inner,
+                None => return Ok(None),
+            }
+        }
+        Ok(Some(value.clone()))
+    }
+
+    fn toml_error(&self, error: &toml::de::Error) -> anyhow::Error {
+        let span = error.span().unwrap_or(0..0);
+        // A wrong encoding is the likelier cause of whatever the parser met.
+        if let Err(wrong_encoding) = self.check_has_no_nul() {
+            return wrong_encoding;
+        }
+        if let Err(wrong_encoding) = self.check_decoded(span.clone()) {
+            return wrong_encoding;
         }
         let message = error
             .message()
             .replace("unknown variant", "unknown value")
             .replace("a sequence", "a list");
-        let hint = if self
-            .text
-            .get(span.clone())
-            .is_some_and(|text| text.contains(['“', '”', '‘', '’']))
-        {
-            "use straight quotes: \""
-        } else if rest_of_line.contains('\u{a0}') {
-            "replace the no-break spaces on this line with ordinary ones"
-        } else if message.contains("expected a list") {
-            "put the values in brackets: `[\"one\", \"two\"]`"
-        } else if message.contains("expected a string") || message.contains("must be quoted") {
-            "write one value in quotes"
-        } else if message.contains("boolean") {
-            "write `true` or `false`, without quotes"
-        } else if message.contains("unknown value") {
-            "write one of those values"
-        } else {
-            "correct the TOML at the marked place"
+        let hint = match self.lookalike_hint(span.clone()) {
+            Some(hint) => hint,
+            None => syntax_hint(&message),
         };
         self.error(span, message, hint)
     }
 
+    /// Word processors and web pages put characters in place of those that TOML wants.
+    fn lookalike_hint(&self, span: Range<usize>) -> Option<&'static str> {
+        let rest_of_line = self.text.get(span.start..)?.lines().next()?;
+        if self.text.get(span)?.contains(['“', '”', '‘', '’']) {
+            Some("use straight quotes: \"")
+        } else if rest_of_line.contains('\u{a0}') {
+            Some("replace the no-break spaces on this line with ordinary ones")
+        } else {
+            None
+        }
+    }
+
+    /// An error that shows `span` in its line.
     pub fn error(
         &self,
         span: Range<usize>,
         cause: impl Display,
         hint: impl Display,
     ) -> anyhow::Error {
-        let current = std::env::current_dir().unwrap_or_default();
-        let path = self
-            .path
-            .strip_prefix(current)
-            .unwrap_or(&self.path)
-            .to_string_lossy();
+        let path = self.short_path().to_string_lossy();
         let snippet = Snippet::source(&self.text)
             .path(&*path)
             .annotation(AnnotationKind::Primary.span(span));
@@ -175,4 +176,34 @@ impl Document {
             .element(snippet);
         hinted(Renderer::plain().render(&[group]), hint)
     }
+
+    /// The path from the working directory if the file is in that, and else the full one.
+    fn short_path(&self) -> &Path {
+        if let Ok(current) = std::env::current_dir()
+            && let Ok(relative) = self.path.strip_prefix(current)
+        {
+            return relative;
+        }
+        &self.path
+    }
+}
+
+fn syntax_hint(message: &str) -> &'static str {
+    if message.contains("expected a list") {
+        "put the values in brackets: `[\"one\", \"two\"]`"
+    } else if message.contains("expected a string") || message.contains("must be quoted") {
+        "write one value in quotes"
+    } else if message.contains("boolean") {
+        "write `true` or `false`, without quotes"
+    } else if message.contains("unknown value") {
+        "write one of those values"
+    } else {
+        "correct the TOML at the marked place"
+    }
+}
+
+/// Reads a whole TOML file.
+pub fn read_table(path: &Path) -> Result<toml::Table> {
+    let document = Document::read(path)?;
+    document.parse(&document.text)
 }

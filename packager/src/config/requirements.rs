@@ -6,7 +6,7 @@ use anyhow::Result;
 use pep440_rs::VersionSpecifiers;
 
 use super::document::Document;
-use super::file_url::file_url;
+use super::lock::Lock;
 use super::project::Project;
 use super::requirements_file::{
     self, FileSettings, Places, Requirement, RequirementsFile, expand_variables,
@@ -22,7 +22,7 @@ pub struct Requirements {
     /// The requirements file, then those that it includes.
     pub files: Vec<RequirementsFile>,
     pub file_settings: FileSettings,
-    /// A `pyproject.toml` or script whose dependencies uv reads itself, so that `[tool.uv]` applies.
+    /// A `pyproject.toml` or script that uv reads itself, so that `[tool.uv]` applies.
     pub manifest: Option<PathBuf>,
     /// The directory of the project, if it is installed as a wheel.
     pub package: Option<PathBuf>,
@@ -30,25 +30,35 @@ pub struct Requirements {
     pub requires_python: Option<VersionSpecifiers>,
     /// Wheels, source archives and project directories on this machine.
     pub local_paths: Vec<PathBuf>,
-    /// The indexes and find-links locations on this machine that the files name.
-    pub link_directories: Vec<PathBuf>,
     pub files_read: Vec<PathBuf>,
     /// For the installation to show.
     pub warnings: Vec<String>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub enum Lock {
-    /// `uv.lock`, or `script.py.lock`.
-    Uv(PathBuf),
-    /// `pylock.toml` (PEP 751).
-    Standard(PathBuf),
+/// What `requirements-file` can name.
+enum FileKind {
+    Project,
+    Script,
+    StandardLock,
+    /// `uv.lock`, `poetry.lock` and the like.
+    ToolLock,
+    Requirements,
 }
 
-impl Lock {
-    pub fn path(&self) -> &Path {
-        let (Self::Uv(path) | Self::Standard(path)) = self;
-        path
+impl FileKind {
+    fn of(file: &Document) -> Self {
+        let name = file.path.file_name().unwrap_or_default().to_string_lossy();
+        if name == "pyproject.toml" {
+            Self::Project
+        } else if name.starts_with("pylock.") && name.ends_with(".toml") {
+            Self::StandardLock
+        } else if script::is_script(file) {
+            Self::Script
+        } else if name.ends_with(".lock") && file.text.contains("[[package]]") {
+            Self::ToolLock
+        } else {
+            Self::Requirements
+        }
     }
 }
 
@@ -60,58 +70,72 @@ impl Requirements {
             && self.lock.is_none()
     }
 
+    /// Adds what the `[app]` table asks for.
     pub(super) fn add_settings(&mut self, document: &Document, app: &AppTable) -> Result<()> {
         if let Some(value) = &app.requirements_file {
-            let path = Values::new(document).file(value)?;
-            let file = Document::read(&path)?;
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let is_standard_lock = name.starts_with("pylock.") && name.ends_with(".toml");
-            let is_manifest = name == "pyproject.toml" || script::is_script(&file);
-            if is_manifest && self.manifest.is_some() {
-                let hint = "name a `requirements.txt` here, or build that file instead";
-                return Err(document.error(
-                    value.span(),
-                    "two files declare the app's dependencies",
-                    hint,
-                ));
-            } else if is_standard_lock {
-                self.set_lock(Some(Lock::Standard(path)));
-            } else if name == "pyproject.toml" {
-                self.add_project(&file, &Project::read(&file)?)?;
-            } else if is_manifest {
-                self.add_script(&file, &script::Metadata::read(&file)?)?;
-            } else if name.ends_with(".lock") && file.text.contains("[[package]]") {
-                let hint = "name `pyproject.toml`, and its `uv.lock` is used; export any other lock to `pylock.toml`";
-                return Err(document.error(
-                    value.span(),
-                    "this lock file is not a requirements file",
-                    hint,
-                ));
-            } else {
-                requirements_file::read(&file, Values::new(document).base, self)?;
-            }
+            self.add_file(document, value)?;
         }
         self.add_specifiers(document, &app.requirements)?;
-        let addition = app.requirements.first().or(app
-            .requirements_file
-            .as_ref()
-            .filter(|_| !self.files.is_empty()));
-        if let (Some(lock), Some(addition)) = (&self.lock, addition) {
-            let cause = format!(
-                "cannot add requirements to those locked in `{}`",
-                lock.path().display()
-            );
+        if let Some(first) = app.requirements.first() {
+            self.check_can_add(document, first)?;
+        }
+        if let Some(value) = &app.requirements_file
+            && !self.files.is_empty()
+        {
+            self.check_can_add(document, value)?;
+        }
+        Ok(())
+    }
+
+    fn add_file(&mut self, document: &Document, value: &Text) -> Result<()> {
+        let file = Document::read(&Values::new(document).file(value)?)?;
+        match FileKind::of(&file) {
+            FileKind::Project | FileKind::Script if self.manifest.is_some() => Err(document.error(
+                value.span(),
+                "two files declare the app's dependencies",
+                "name a `requirements.txt` here, or build that file instead",
+            )),
+            FileKind::Project => self.add_project(&file, &Project::read(&file)?),
+            FileKind::Script => self.add_script(&file, &script::Metadata::read(&file)?),
+            FileKind::StandardLock => {
+                self.set_lock(Some(Lock::Standard(file.path)));
+                Ok(())
+            }
+            FileKind::ToolLock => Err(document.error(
+                value.span(),
+                "this lock file is not a requirements file",
+                "name `pyproject.toml`, and its `uv.lock` is used; \
+                 export any other lock to `pylock.toml`",
+            )),
+            FileKind::Requirements => self.add_requirements_file(&file, document.directory()),
+        }
+    }
+
+    fn add_requirements_file(&mut self, file: &Document, app_directory: &Path) -> Result<()> {
+        let contents = requirements_file::read(file, app_directory)?;
+        let originals = contents.files.iter().map(|file| file.original.clone());
+        self.files_read.extend(originals);
+        self.files = contents.files;
+        self.file_settings = contents.settings;
+        self.local_paths.extend(contents.local_paths);
+        self.warnings.extend(contents.warnings);
+        Ok(())
+    }
+
+    /// Refuses an `addition` to dependencies that uv settles as a whole.
+    fn check_can_add(&self, document: &Document, addition: &Text) -> Result<()> {
+        if let Some(lock) = &self.lock {
+            let lock = lock.path().display();
             return Err(document.error(
                 addition.span(),
-                cause,
+                format!("cannot add requirements to those locked in `{lock}`"),
                 "add them to the dependencies and lock again",
             ));
         }
-        if let Some(addition) = addition.filter(|_| self.is_script_with_uv_settings()) {
-            let cause = "cannot add requirements to those of a script with `[tool.uv]`";
+        if self.is_script_with_uv_settings() {
             return Err(document.error(
                 addition.span(),
-                cause,
+                "cannot add requirements to those of a script with `[tool.uv]`",
                 "add them to the script's `dependencies`",
             ));
         }
@@ -119,24 +143,19 @@ impl Requirements {
     }
 
     pub(super) fn add_project(&mut self, document: &Document, project: &Project) -> Result<()> {
-        let values = Values::new(document);
         self.files_read.push(document.path.clone());
         let Some(metadata) = &project.metadata else {
             return Ok(());
         };
-        self.requires_python = metadata
-            .requires_python
-            .as_ref()
-            .map(|it| values.requires_python(it))
-            .transpose()?;
-        let has_dependencies = !metadata.dependencies.is_empty()
-            || metadata.dynamic.iter().any(|it| it == "dependencies");
-        self.set_lock(project.find_lock(values.base));
+        let directory = document.directory();
+        let range = metadata.requires_python.as_ref();
+        self.requires_python = Values::new(document).requires_python(range)?;
+        self.set_lock(Lock::of_project(metadata.name.get_ref(), directory));
         if project.is_package() {
-            self.package = Some(values.base.to_owned());
-            self.local_paths.push(values.base.to_owned());
+            self.package = Some(directory.to_owned());
+            self.local_paths.push(directory.to_owned());
         }
-        if has_dependencies || project.is_package() || self.lock.is_some() {
+        if metadata.has_dependencies() || project.is_package() || self.lock.is_some() {
             self.manifest = Some(document.path.clone());
         }
         Ok(())
@@ -147,22 +166,12 @@ impl Requirements {
         document: &Document,
         metadata: &script::Metadata,
     ) -> Result<()> {
-        let values = Values::new(document);
-        self.requires_python = metadata
-            .requires_python
-            .as_ref()
-            .map(|it| values.requires_python(it))
-            .transpose()?;
-        let mut lock = document.path.clone().into_os_string();
-        lock.push(".lock");
-        self.set_lock(
-            Some(PathBuf::from(lock))
-                .filter(|lock| lock.is_file())
-                .map(Lock::Uv),
-        );
+        let range = metadata.requires_python.as_ref();
+        self.requires_python = Values::new(document).requires_python(range)?;
+        self.set_lock(Lock::of_script(&document.path));
         self.files_read.push(document.path.clone());
-        if self.lock.is_some() || (metadata.tool.uv.is_some() && !metadata.dependencies.is_empty())
-        {
+        let uses_uv_settings = metadata.tool.uv.is_some() && !metadata.dependencies.is_empty();
+        if self.lock.is_some() || uses_uv_settings {
             self.manifest = Some(document.path.clone());
             return Ok(());
         }
@@ -170,37 +179,34 @@ impl Requirements {
     }
 
     fn add_specifiers(&mut self, document: &Document, specifiers: &[Text]) -> Result<()> {
+        let places = Places {
+            file: document.directory(),
+            app: document.directory(),
+        };
         for value in specifiers {
             let text = value.get_ref().trim();
             if text.is_empty() || text.starts_with('-') || text.contains('\n') {
-                let hint = "write one requirement, such as `rich>=14`; options go in a `requirements-file`";
                 return Err(document.error(
                     value.span(),
                     format!("not a requirement: `{text}`"),
-                    hint,
+                    "write one requirement, such as `rich>=14`; \
+                     options go in a `requirements-file`",
                 ));
             }
-            let base = Values::new(document).base;
-            let requirement = Requirement::parse(
-                &expand_variables(text),
-                false,
-                text,
-                Places {
-                    file: base,
-                    app: base,
-                },
-            )
-            .map_err(|problem| problem.at(document, value.span()))?;
-            self.local_paths
-                .extend(requirement.local_path().map(Path::to_owned));
+            let requirement = Requirement::parse(&expand_variables(text), text, places)
+                .map_err(|problem| problem.at(document, value.span()))?;
+            if let Some(path) = requirement.local_path() {
+                self.local_paths.push(path.to_owned());
+            }
             self.specifiers.push(requirement.to_string());
         }
         Ok(())
     }
 
     fn set_lock(&mut self, lock: Option<Lock>) {
-        self.files_read
-            .extend(lock.as_ref().map(|lock| lock.path().to_owned()));
+        if let Some(lock) = &lock {
+            self.files_read.push(lock.path().to_owned());
+        }
         self.lock = lock;
     }
 
@@ -210,42 +216,34 @@ impl Requirements {
             .is_some_and(|manifest| !manifest.ends_with("pyproject.toml"))
     }
 
-    /// The project as a requirement, if it is installed as a wheel.
-    pub fn package_url(&self) -> Option<String> {
-        self.package.as_deref().map(file_url)
-    }
-
-    /// All the text that decides what is installed. It may hold passwords, so it is only ever hashed.
+    /// All the text that decides what is installed. It may hold passwords, so only hash it.
     pub fn declarations(&self) -> Result<Vec<String>> {
-        let mut texts = vec![format!(
-            "{:?}",
-            (&self.file_settings, &self.manifest, &self.lock)
-        )];
-        texts.extend(
-            self.specifiers
-                .iter()
-                .map(|specifier| expand_variables(specifier)),
-        );
-        texts.extend(
-            self.files
-                .iter()
-                .map(|file| format!("{:?} {}", file.role, expand_variables(&file.text))),
-        );
-        for path in self
-            .manifest
-            .as_deref()
-            .into_iter()
-            .chain(self.lock.as_ref().map(Lock::path))
-        {
-            let document = Document::read(path)?;
-            if script::is_script(&document) {
-                // Editing a script's code installs nothing new.
-                texts.push(script::embedded_toml(&document)?.trim().to_owned());
-            } else {
-                document.check_uv_can_read()?;
-                texts.push(document.text);
-            }
+        let mut texts = vec![
+            format!("{:?}", self.file_settings),
+            format!("{:?} {:?}", self.manifest, self.lock),
+        ];
+        for specifier in &self.specifiers {
+            texts.push(expand_variables(specifier));
+        }
+        for file in &self.files {
+            texts.push(format!("{:?} {}", file.role, expand_variables(&file.text)));
+        }
+        if let Some(manifest) = &self.manifest {
+            texts.push(text_for_uv(manifest)?);
+        }
+        if let Some(lock) = &self.lock {
+            texts.push(text_for_uv(lock.path())?);
         }
         Ok(texts)
     }
+}
+
+/// What uv will read of a file. An edit to a script's code installs nothing new.
+fn text_for_uv(path: &Path) -> Result<String> {
+    let document = Document::read(path)?;
+    if script::is_script(&document) {
+        return Ok(script::embedded_toml(&document)?.trim().to_owned());
+    }
+    document.check_uv_can_read()?;
+    Ok(document.text)
 }

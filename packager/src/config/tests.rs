@@ -1,38 +1,27 @@
 use super::*;
 use crate::env;
+use crate::target::GlibcVersion;
 use crate::testing::{Tree, assert_fails};
 
 const MANUAL: &str = include_str!("../../../docs/configuration.md");
 
+/// The first column of the table under a heading of the manual.
+fn documented(heading: &str) -> Vec<&'static str> {
+    let (_, rest) = MANUAL.split_once(&format!("# {heading}\n")).unwrap();
+    let section = rest.split("\n#").next().unwrap();
+    section
+        .lines()
+        .filter_map(|line| line.strip_prefix("| `")?.split('`').next())
+        .collect()
+}
+
 #[test]
 fn the_manual_has_exactly_the_keys_and_variables_of_the_code() {
-    let rows = |heading: &str| -> Vec<_> {
-        let section = MANUAL
-            .split(&format!("# {heading}\n"))
-            .nth(1)
-            .unwrap()
-            .split("\n#")
-            .next()
-            .unwrap();
-        section
-            .lines()
-            .filter_map(|line| line.strip_prefix("| `")?.split('`').next())
-            .collect()
-    };
-    let tables = ["app", "python", "bundle", "startup"];
-    let documented = tables.map(|table| {
-        rows(&format!("`[{table}]`"))
-            .into_iter()
-            .map(move |key| (table, key.to_owned()))
-    });
-    assert_eq!(
-        documented.into_iter().flatten().collect::<Vec<_>>(),
-        schema::keys()
-    );
-    assert_eq!(
-        rows("Environment variables"),
-        env::DOCUMENTED.iter().map(|it| it.0).collect::<Vec<_>>()
-    );
+    for table in schema::tables() {
+        assert_eq!(documented(&format!("`[{}]`", table.name)), table.keys);
+    }
+    let variables: Vec<_> = env::DOCUMENTED.iter().map(|it| it.0).collect();
+    assert_eq!(documented("Environment variables"), variables);
 }
 
 #[test]
@@ -55,8 +44,10 @@ fn the_manuals_example_loads() {
 
 #[test]
 fn reads_every_table_from_a_file_saved_on_windows() {
-    let text = "\u{feff}[app]\nentry = 'pkg.cli:App.run'\nsources = ['src/']\n[python]\nversion = '3.12'\n\
-        [bundle]\nstdlib = 'used'\ninclude = ['json']\ncompression = 'max'\ninterpreter = false\nglibc = '2.28'\n\
+    let text = "\u{feff}[app]\nentry = 'pkg.cli:App.run'\nsources = ['src/']\n[python]\n\
+        version = '3.12'\n\
+        [bundle]\nstdlib = 'used'\ninclude = ['json']\ncompression = 'max'\ninterpreter = false\n\
+        glibc = '2.28'\n\
         [startup]\nlazy-imports = true\neager-imports = ['a.b']\nfast-exit = true\n";
     let tree = Tree::new(&[
         ("app.toml", &text.replace('\n', "\r\n")),
@@ -74,7 +65,11 @@ fn reads_every_table_from_a_file_saved_on_windows() {
     assert_eq!(app.sources, [tree.path("src")]);
     assert_eq!(
         (app.stdlib, app.compression, app.glibc),
-        (Stdlib::Used, Compression::Max, Some((2, 28)))
+        (
+            Stdlib::Used,
+            Compression::Max,
+            Some(GlibcVersion::new(2, 28))
+        )
     );
     assert_eq!(
         (app.interpreter, app.lazy_imports, app.fast_exit),
@@ -146,7 +141,8 @@ fn reads_a_scripts_metadata() {
         ("plain.py", "print()\n"),
         ("open.py", "# /// script\n# dependencies = []\n"),
     ]);
-    let metadata = "# /// script\r\n# requires-python = '>=3.14'\r\n# dependencies = [\r\n#   'rich',\r\n# ]\r\n#\r\n\
+    let metadata = "# /// script\r\n# requires-python = '>=3.14'\r\n# dependencies = [\r\n\
+        #   'rich',\r\n# ]\r\n#\r\n\
         # [tool.packager.startup]\r\n# fast-exit = true\r\n# ///\r\n";
     let script = tree.write(
         "tool.py",

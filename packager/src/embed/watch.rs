@@ -26,7 +26,7 @@ pub fn paths(app: &App, out: &Path) -> Result<Vec<PathBuf>> {
         .iter()
         .chain(&requirements.local_paths)
         .chain(&requirements.package)
-        .chain(&requirements.link_directories);
+        .chain(&requirements.file_settings.local_sources);
     for root in roots {
         // A missing path is left out, since Cargo would take it for a changed one.
         if root.exists() {

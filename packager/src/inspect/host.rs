@@ -1,15 +1,15 @@
 //! What a bundle's native code needs of the machine that runs it.
 
 use std::collections::{BTreeMap, HashSet};
-use std::io::Read as _;
 
 use anyhow::Result;
-use pyembed_format::elf::{self, Elf};
-use pyembed_format::raw_settings as settings;
+use pyembed_format::BundlePath;
 use serde::Serialize;
 
-use crate::bundle::{glibc, map_file};
+use super::platform::{MAGIC_LENGTH, Needs, Platform};
+use crate::bundle::map_file;
 use crate::reader::{Item, Reader};
+use crate::target::GlibcVersion;
 use crate::text::printable;
 
 #[derive(Serialize)]
@@ -21,105 +21,102 @@ pub struct Host {
 
 #[derive(Serialize)]
 pub struct Glibc {
-    pub version: String,
+    #[serde(serialize_with = "as_text")]
+    pub version: GlibcVersion,
     pub set_by: Option<String>,
 }
 
-pub struct Native<'a> {
-    pub item: &'a Item<'a>,
+fn as_text<S: serde::Serializer>(version: &GlibcVersion, out: S) -> Result<S::Ok, S::Error> {
+    out.collect_str(version)
+}
+
+/// An executable or a library in the bundle.
+pub struct Binary<'a> {
+    pub path: &'a BundlePath,
     needs: Needs,
 }
 
-struct Needs {
-    /// Without their directories.
-    libraries: Vec<Vec<u8>>,
-    glibc: Option<(u32, u32)>,
-}
-
-impl Needs {
-    fn of(bytes: &[u8]) -> Option<Self> {
-        let elf = Elf::parse(bytes).ok()?;
-        let names = elf
-            .needed()
-            .filter_map(|path| path.rsplit(|&byte| byte == b'/').next());
-        Some(Self {
-            libraries: names
-                .filter(|name| !elf::is_part_of_glibc(name))
-                .map(<[u8]>::to_vec)
-                .collect(),
-            glibc: glibc::needed_by(&elf),
-        })
-    }
-}
-
-/// The bundle's executables and libraries, in the order of their paths.
-pub fn native_files<'a>(reader: &'a Reader<'a>) -> Result<Vec<Native<'a>>> {
-    let is_elf = |item: &&Item<'a>| {
-        let mut start = [0; elf::MAGIC.len()];
-        reader
-            .stream(item.entry)
-            .and_then(|mut stream| stream.read_exact(&mut start))
-            .is_ok()
-            && start == elf::MAGIC
-    };
+/// In the order of their paths.
+pub fn binaries<'a>(reader: &'a Reader<'a>, platform: &dyn Platform) -> Result<Vec<Binary<'a>>> {
     let mut found = Vec::new();
-    for item in reader.files().filter(is_elf) {
-        let needs = if let Some(bytes) = item.entry.raw() {
-            Needs::of(bytes)
-        } else {
-            // A library may be larger than this machine's memory.
-            let mut unpacked = tempfile::NamedTempFile::new()?;
-            reader.copy(item, &mut unpacked)?;
-            Needs::of(&map_file(unpacked.path())?)
-        };
-        found.extend(needs.map(|needs| Native { item, needs }));
+    for file in reader.files() {
+        if let Some(needs) = needs_of(file, reader, platform)? {
+            let path = &file.path;
+            found.push(Binary { path, needs });
+        }
     }
-    found.sort_by_key(|native| &native.item.path);
+    found.sort_by_key(|binary| binary.path);
     Ok(found)
 }
 
+/// `None` for a file that the host would never load.
+fn needs_of<'a>(
+    file: &Item<'a>,
+    reader: &Reader<'a>,
+    platform: &dyn Platform,
+) -> Result<Option<Needs>> {
+    // Damage is for `verify` to report. What is intact can still be described.
+    let Ok(start) = reader.start_of(file, MAGIC_LENGTH) else {
+        return Ok(None);
+    };
+    if !platform.is_native(&start) {
+        return Ok(None);
+    }
+    let needs = if let Some(bytes) = file.entry.raw() {
+        platform.needs(bytes)
+    } else {
+        // A library may be larger than this machine's memory.
+        let mut unpacked = tempfile::NamedTempFile::new()?;
+        reader.copy(file, &mut unpacked)?;
+        platform.needs(&map_file(unpacked.path())?)
+    };
+    // A binary for another system is only data here.
+    Ok(needs.ok())
+}
+
 impl Host {
-    pub fn needed_by(reader: &Reader, native: &[Native]) -> Self {
-        let files = reader
-            .items
-            .iter()
-            .filter(|item| !item.entry.is_directory());
-        let bundled: HashSet<_> = files.map(|item| item.entry.name()).collect();
-        let runtime = reader
-            .bundle
-            .raw_settings()
-            .get(settings::PRELOAD)
-            .map(printable);
-        let (mut libraries, mut glibc, mut set_by) =
-            (BTreeMap::<_, Vec<_>>::new(), glibc::OLDEST, runtime);
+    pub fn needed_by(reader: &Reader, binaries: &[Binary], platform: &dyn Platform) -> Self {
+        let runtime = reader.bundle.settings().preloads.iter().next();
+        let mut host = Self {
+            glibc: Glibc {
+                version: GlibcVersion::OLDEST,
+                set_by: runtime.map(printable),
+            },
+            libraries: BTreeMap::new(),
+        };
         // A Rust program that embeds a bundle has needs of its own, which the bundle cannot meet.
-        let program = Needs::of(reader.file);
-        let outer = program
-            .iter()
-            .map(|needs| ("the program itself".to_owned(), needs, false));
-        let inner = native
-            .iter()
-            .map(|native| (printable(&native.item.path), &native.needs, true));
-        for (path, needs, is_inside) in outer.chain(inner) {
-            let is_provided = |name: &[u8]| {
-                is_inside && (bundled.contains(name) || name.starts_with(b"libpython3"))
-            };
-            for name in needs.libraries.iter().filter(|name| !is_provided(name)) {
-                libraries
-                    .entry(printable(name))
-                    .or_default()
-                    .push(path.clone());
-            }
-            if let Some(later) = needs.glibc.filter(|version| *version > glibc) {
-                (glibc, set_by) = (later, Some(path));
+        // A bare bundle is no program, and has none.
+        if let Ok(needs) = platform.needs(reader.file) {
+            host.add("the program itself", &needs, |_| false);
+        }
+        let mut bundled = HashSet::new();
+        for item in &reader.items {
+            if !item.entry.is_directory() {
+                bundled.insert(item.path.name());
             }
         }
-        Self {
-            glibc: Glibc {
-                version: format!("{}.{}", glibc.0, glibc.1),
-                set_by,
-            },
-            libraries,
+        let is_provided = |name: &[u8]| bundled.contains(name) || platform.is_python_library(name);
+        for binary in binaries {
+            host.add(&printable(binary.path), &binary.needs, is_provided);
+        }
+        host
+    }
+
+    fn add(&mut self, file: &str, needs: &Needs, is_provided: impl Fn(&[u8]) -> bool) {
+        for library in &needs.libraries {
+            let name = library.file_name();
+            if !is_provided(name) {
+                let needed_by = self.libraries.entry(printable(name)).or_default();
+                needed_by.push(file.to_owned());
+            }
+        }
+        if let Some(version) = needs.glibc
+            && version > self.glibc.version
+        {
+            self.glibc = Glibc {
+                version,
+                set_by: Some(file.to_owned()),
+            };
         }
     }
 }

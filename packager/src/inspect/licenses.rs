@@ -1,12 +1,12 @@
 //! The licence texts of all that a bundle holds, as one document.
 
-use super::Summary;
 use super::components::Component;
+use super::summary::Summary;
 use crate::report::Report;
 
 /// Debian's copyright files refer to the long licences here instead of quoting them.
 const COMMON_LICENSES: &str = "/usr/share/common-licenses";
-/// Licences whose text is the same for every project: the SPDX name, and the file in [`COMMON_LICENSES`].
+/// Licences whose text is the same for every project: the SPDX name, and Debian's file.
 const STANDARD_TEXTS: [(&str, &str); 6] = [
     ("Apache-2.0", "Apache-2.0"),
     ("GPL-2.0", "GPL-2"),
@@ -18,57 +18,64 @@ const STANDARD_TEXTS: [(&str, &str); 6] = [
 
 /// Warns of the components whose text the bundle lacks.
 pub fn document(summary: &Summary, report: &Report) -> String {
-    let mut document = format!(
-        "Third-party software in {}\n",
-        summary.name.as_deref().unwrap_or("this program")
-    );
-    let (rule, mut lacking) = ("=".repeat(79), Vec::new());
+    let name = summary.name.as_deref().unwrap_or("this program");
+    let mut document = format!("Third-party software in {name}\n");
+    let mut lacking = Vec::new();
     for component in &summary.components {
-        let version = component
-            .version
-            .as_ref()
-            .map(|version| format!(" {version}"))
-            .unwrap_or_default();
-        let license = component.license.as_deref().unwrap_or("licence unknown");
-        document += &format!(
-            "\n{rule}\n{}{version} ({license})\n{rule}\n",
-            component.name
-        );
-        let standard = standard_texts(component);
-        for text in component.texts.iter().chain(&standard) {
-            let kept = text
-                .trim_end()
-                .chars()
-                .filter(|letter| !letter.is_control() || matches!(letter, '\n' | '\t'));
-            document += &format!("\n{}\n", kept.collect::<String>());
+        document += &heading(component);
+        let mut texts = component.texts.clone();
+        texts.extend(standard_texts(component));
+        for text in &texts {
+            document += &format!("\n{}\n", without_control_characters(text.trim_end()));
         }
-        if component.texts.is_empty() && standard.is_empty() {
+        if texts.is_empty() {
             document += "\nThe bundle holds no licence text for this part.\n";
             lacking.push(format!("`{}`", component.name));
         }
     }
     if !lacking.is_empty() {
         report.warn(format_args!(
-            "the bundle holds no licence text for {}\nhint: add these texts yourself before you distribute it",
+            "the bundle holds no licence text for {}\n\
+             hint: add these texts yourself before you distribute it",
             lacking.join(", ")
         ));
     }
     document
 }
 
+fn heading(component: &Component) -> String {
+    let rule = "=".repeat(79);
+    let mut title = component.name.clone();
+    if let Some(version) = &component.version {
+        title += &format!(" {version}");
+    }
+    let license = component.license.as_deref().unwrap_or("licence unknown");
+    format!("\n{rule}\n{title} ({license})\n{rule}\n")
+}
+
+fn without_control_characters(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "")
+}
+
 /// This machine's copies of the texts that the component lacks or only refers to.
 fn standard_texts(component: &Component) -> Vec<String> {
-    let license = component
-        .license
-        .as_deref()
-        .unwrap_or_default()
-        .trim_end_matches("-only")
-        .trim_end_matches("-or-later");
-    let text = |(name, file): (&str, &str)| {
+    let mut texts = Vec::new();
+    for (spdx_name, file) in STANDARD_TEXTS {
         let path = format!("{COMMON_LICENSES}/{file}");
-        let is_wanted = component.texts.iter().any(|text| text.contains(&path))
-            || (component.texts.is_empty() && license == name);
-        is_wanted.then(|| fs_err::read_to_string(path).ok())?
-    };
-    STANDARD_TEXTS.into_iter().filter_map(text).collect()
+        let is_referred_to = component.texts.iter().any(|text| text.contains(&path));
+        let is_lacking = component.texts.is_empty() && license_family(component) == Some(spdx_name);
+        // Only Debian and its kin have these files. Elsewhere the user is told what is lacking.
+        if (is_referred_to || is_lacking)
+            && let Ok(text) = fs_err::read_to_string(path)
+        {
+            texts.push(text);
+        }
+    }
+    texts
+}
+
+/// The licence's SPDX name, without the ending that says whether later versions apply.
+fn license_family(component: &Component) -> Option<&str> {
+    let name = component.license.as_deref()?;
+    Some(name.trim_end_matches("-only").trim_end_matches("-or-later"))
 }

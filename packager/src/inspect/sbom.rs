@@ -1,29 +1,32 @@
-//! A software bill of materials in CycloneDX 1.6. It has no date, so the same bundle gives the same bytes.
+//! A software bill of materials in CycloneDX 1.6.
+//!
+//! It has no date, so the same bundle gives the same bytes.
 
 use serde_json::{Value, json};
 
-use super::Summary;
 use super::components::{Component, Kind};
+use super::summary::Summary;
 
 pub fn cyclonedx(summary: &Summary) -> Value {
-    let components: Vec<_> = summary
-        .components
-        .iter()
-        .enumerate()
-        .map(describe)
-        .collect();
-    let references: Vec<_> = components
-        .iter()
-        .map(|component| &component["bom-ref"])
-        .collect();
+    let mut components = Vec::new();
+    let mut references = Vec::new();
+    for (index, component) in summary.components.iter().enumerate() {
+        // A package may be vendored twice, so its name is not unique.
+        let reference = format!("{}-{}", index + 1, component.name);
+        components.push(describe(component, &reference));
+        references.push(reference);
+    }
+    let packager = json!({
+        "type": "application",
+        "name": "packager",
+        "version": env!("CARGO_PKG_VERSION"),
+    });
     json!({
         "bomFormat": "CycloneDX",
         "specVersion": "1.6",
         "version": 1,
         "metadata": {
-            "tools": {
-                "components": [{ "type": "application", "name": "packager", "version": env!("CARGO_PKG_VERSION") }],
-            },
+            "tools": { "components": [packager] },
             "component": {
                 "type": "application",
                 "bom-ref": "app",
@@ -36,32 +39,24 @@ pub fn cyclonedx(summary: &Summary) -> Value {
     })
 }
 
-fn describe((number, component): (usize, &Component)) -> Value {
-    let mut value = json!({
-        "type": if component.kind == Kind::Interpreter { "platform" } else { "library" },
-        // A package may be vendored twice, so its name is not unique.
-        "bom-ref": format!("{}-{}", number + 1, component.name),
-        "name": component.name,
-    });
-    // Metadata often gives a licence in words, and `id` or `expression` would have to be valid SPDX.
-    let licenses = component
-        .license
-        .as_ref()
-        .map(|name| json!([{ "license": { "name": name } }]));
-    let properties = component
-        .copyleft
-        .as_ref()
-        .map(|why| json!([{ "name": "packager:copyleft", "value": why }]));
-    let optional = [
-        ("version", component.version.as_deref().map(Value::from)),
-        ("purl", component.purl.as_deref().map(Value::from)),
-        ("licenses", licenses),
-        ("properties", properties),
-    ];
-    for (key, field) in optional {
-        if let Some(field) = field {
-            value[key] = field;
-        }
+fn describe(component: &Component, reference: &str) -> Value {
+    let kind = match component.kind {
+        Kind::Interpreter => "platform",
+        Kind::Library | Kind::Package => "library",
+    };
+    let mut value = json!({ "type": kind, "bom-ref": reference, "name": component.name });
+    if let Some(version) = &component.version {
+        value["version"] = json!(version);
+    }
+    if let Some(purl) = &component.purl {
+        value["purl"] = json!(purl);
+    }
+    if let Some(name) = &component.license {
+        // Metadata often gives a licence in words, and `id` or `expression` must be valid SPDX.
+        value["licenses"] = json!([{ "license": { "name": name } }]);
+    }
+    if let Some(why) = &component.copyleft {
+        value["properties"] = json!([{ "name": "packager:copyleft", "value": why }]);
     }
     value
 }

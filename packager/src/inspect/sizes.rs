@@ -4,20 +4,27 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use anyhow::Result;
-use pyembed_format::raw_settings as settings;
+use pyembed_format::{BundlePath, Entry};
 use serde::Serialize;
 
+use super::components::is_distribution_library;
 use crate::reader::{Item, Reader};
 use crate::text::printable;
 
 /// An entry is shown if it takes at least one part in this many.
 const SMALLEST_SHARE: u64 = 100;
 
-/// An entry with all below it.
-#[derive(Clone, Default, Serialize)]
+#[derive(Serialize)]
 pub struct Row {
     pub path: String,
     pub depth: usize,
+    #[serde(flatten)]
+    pub total: Total,
+}
+
+/// An entry with all below it.
+#[derive(Clone, Copy, Serialize)]
+pub struct Total {
     /// Contents that several files share count for the first alone.
     pub stored: u64,
     pub size: u64,
@@ -26,82 +33,83 @@ pub struct Row {
     pub excludable: bool,
 }
 
+impl Total {
+    const EMPTY: Self = Self {
+        stored: 0,
+        size: 0,
+        files: 0,
+        excludable: true,
+    };
+
+    fn add(&mut self, other: Self) {
+        self.stored = self.stored.saturating_add(other.stored);
+        self.size = self.size.saturating_add(other.size);
+        self.files += other.files;
+        self.excludable &= other.excludable;
+    }
+}
+
 /// Each directory is followed by what it holds, the largest first.
 pub fn tree(reader: &Reader, every_entry: bool) -> Result<Vec<Row>> {
-    let mut totals = vec![
-        Row {
-            excludable: true,
-            ..Row::default()
-        };
-        reader.items.len()
-    ];
-    let mut counted = HashSet::new();
-    for (total, item) in totals
-        .iter_mut()
-        .zip(&reader.items)
-        .filter(|(_, item)| item.entry.is_file())
-    {
-        let stored = item.entry.stored().len() as u64;
-        total.stored = if counted.insert((item.entry.offset(), stored)) {
-            stored
-        } else {
-            0
-        };
-        (total.size, total.files, total.excludable) =
-            (item.entry.size(), 1, is_excludable(reader, item));
-    }
-    for item in reader.items.iter().rev() {
-        let Some(parent) = item.entry.parent()? else {
-            continue;
-        };
-        let (child, parent) = (
-            totals[item.entry.id() as usize].clone(),
-            &mut totals[parent.id() as usize],
-        );
-        parent.stored = parent.stored.saturating_add(child.stored);
-        parent.size = parent.size.saturating_add(child.size);
-        parent.files += child.files;
-        parent.excludable &= child.excludable;
-    }
-
-    let least = if every_entry {
+    let totals = totals_by_id(reader)?;
+    let total_of = |entry: Entry| totals[entry.id() as usize];
+    let root = reader.bundle.root()?;
+    let least_shown = if every_entry {
         0
     } else {
-        (totals[0].stored / SMALLEST_SHARE).max(1)
+        (total_of(root).stored / SMALLEST_SHARE).max(1)
     };
-    let (mut rows, mut pending) = (Vec::new(), vec![(0, 0)]);
-    while let Some((id, level)) = pending.pop() {
-        let item: &Item = &reader.items[id];
-        let mut children: Vec<_> = item
-            .entry
-            .children()
-            .flatten()
-            .map(|child| child.id() as usize)
-            .collect();
-        children.sort_by_key(|&child| Reverse(totals[child].stored));
-        let shown = children
-            .into_iter()
-            .filter(|&child| totals[child].stored >= least);
-        pending.extend(shown.rev().map(|child| (child, level + 1)));
-        if id != 0 {
-            let path = printable(&item.path) + if item.entry.is_directory() { "/" } else { "" };
-            rows.push(Row {
-                path,
-                depth: level - 1,
-                ..totals[id].clone()
-            });
+
+    let mut rows = Vec::new();
+    let mut pending = vec![root];
+    while let Some(entry) = pending.pop() {
+        if entry.id() != root.id() {
+            rows.push(row(reader.item(entry), total_of(entry)));
         }
+        let mut children = entry.children().collect::<Result<Vec<_>, _>>()?;
+        children.retain(|&child| total_of(child).stored >= least_shown);
+        children.sort_by_key(|&child| Reverse(total_of(child).stored));
+        pending.extend(children.into_iter().rev());
     }
     Ok(rows)
 }
 
-/// The build adds these after it has applied the patterns. A library goes once nothing needs it.
-fn is_excludable(reader: &Reader, item: &Item) -> bool {
-    let is_interpreter = reader.bundle.raw_settings().get(settings::EXECUTABLE) == Some(&item.path);
-    !(item.path.starts_with(b".packager/") || is_interpreter || is_distribution_library(item))
+fn row(item: &Item, total: Total) -> Row {
+    let slash = if item.entry.is_directory() { "/" } else { "" };
+    Row {
+        path: printable(&item.path) + slash,
+        depth: item.path.names().count() - 1,
+        total,
+    }
 }
 
-pub fn is_distribution_library(item: &Item) -> bool {
-    let name = item.entry.name();
-    item.path.strip_prefix(b"lib/") == Some(name) && memchr::memmem::find(name, b".so").is_some()
+fn totals_by_id(reader: &Reader) -> Result<Vec<Total>> {
+    let mut totals = vec![Total::EMPTY; reader.items.len()];
+    let mut counted = HashSet::new();
+    for file in reader.files() {
+        let stored = file.entry.stored().len() as u64;
+        let is_first_use = counted.insert((file.entry.offset(), stored));
+        totals[file.entry.id() as usize] = Total {
+            stored: if is_first_use { stored } else { 0 },
+            size: file.entry.size(),
+            files: 1,
+            excludable: is_excludable(reader, &file.path),
+        };
+    }
+    // Backwards, so that a directory is complete before it is added to its parent.
+    for item in reader.items.iter().rev() {
+        if let Some(parent) = item.entry.parent()? {
+            let total = totals[item.entry.id() as usize];
+            totals[parent.id() as usize].add(total);
+        }
+    }
+    Ok(totals)
+}
+
+/// The build adds its own files, the interpreter and the libraries after it has applied the
+/// patterns. A library goes once nothing needs it.
+fn is_excludable(reader: &Reader, path: &BundlePath) -> bool {
+    !path.starts_with(BundlePath::new(".packager"))
+        && path != reader.bundle.settings().executable
+        && !is_distribution_library(path)
 }

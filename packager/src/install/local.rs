@@ -1,6 +1,8 @@
-//! Requirements that live on this machine: noticing edits to them, and tidying up after their builds.
+//! Requirements on this machine: noticing edits to them, and tidying up after their builds.
 
+use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -9,6 +11,7 @@ use walkdir::{DirEntry, WalkDir};
 use crate::cache;
 use crate::config::{App, file_url, normalize_project_name, path_of_url};
 use crate::snapshot::Snapshot;
+use crate::tool_directory::{ToolDirectory, is_build_output, is_egg_info};
 
 /// A local wheel, source archive or project, as it was when installed.
 #[derive(Serialize, Deserialize)]
@@ -22,31 +25,27 @@ impl Watched {
     pub fn take(path: &Path, app: &App) -> Result<Self> {
         Ok(Self {
             url: file_url(path),
-            snapshot: Snapshot::take(path, &|entry| is_source(entry, app))?,
+            snapshot: Snapshot::take(path, &|entry| is_source(entry, path, app))?,
         })
     }
 
     pub fn is_unchanged(&self, app: &App) -> bool {
-        path_of_url(&self.url)
-            .and_then(|path| self.snapshot.confirm(&path, &|entry| is_source(entry, app)))
-            .is_some()
+        let Some(path) = path_of_url(&self.url) else {
+            return false;
+        };
+        let filter = |entry: &DirEntry| is_source(entry, &path, app);
+        self.snapshot.confirm(&path, &filter).is_some()
     }
 }
 
 /// Leaves out what tools write into a project, or else every build would look like an edit.
-fn is_source(entry: &DirEntry, app: &App) -> bool {
-    let name = entry.file_name().to_string_lossy();
-    if !entry.file_type().is_dir() {
-        return app.output.as_deref() != Some(entry.path());
+fn is_source(entry: &DirEntry, project: &Path, app: &App) -> bool {
+    let path = entry.path();
+    if entry.file_type().is_dir() {
+        ToolDirectory::of(path, true).is_none() && !is_build_output(path, project)
+    } else {
+        app.output.as_deref() != Some(path)
     }
-    let is_generated = [".git", ".hg", ".svn", ".jj", ".tox", ".nox", "__pycache__"]
-        .contains(&&*name)
-        || name.ends_with(".egg-info")
-        || (entry.depth() == 1 && ["build", "dist", "node_modules"].contains(&&*name))
-        || ["pyvenv.cfg", "CACHEDIR.TAG"]
-            .iter()
-            .any(|marker| entry.path().join(marker).exists());
-    !is_generated
 }
 
 pub struct LocalPackage {
@@ -55,65 +54,69 @@ pub struct LocalPackage {
     pub is_editable: bool,
 }
 
-/// The installed packages whose `direct_url.json` names a local path.
-pub fn installed(site_packages: &Path) -> Vec<LocalPackage> {
-    let package = |directory: PathBuf| {
-        let (name, _version) = directory
-            .file_name()?
-            .to_str()?
-            .strip_suffix(".dist-info")?
-            .split_once('-')?;
-        let origin: serde_json::Value = cache::read_json(&directory.join("direct_url.json"))?;
-        Some(LocalPackage {
-            name: normalize_project_name(name),
-            path: path_of_url(origin["url"].as_str()?.split('#').next()?)?
-                .components()
-                .collect(),
-            is_editable: origin["dir_info"]["editable"] == true,
-        })
-    };
-    children(site_packages)
-        .into_iter()
-        .filter_map(package)
-        .collect()
+/// The installed packages that came from a path on this machine.
+pub fn installed(site_packages: &Path) -> Result<Vec<LocalPackage>> {
+    let directories = children(site_packages)?;
+    Ok(directories
+        .iter()
+        .filter_map(|it| read_origin(it))
+        .collect())
 }
 
-/// Removes the `build` and `*.egg-info` directories that setuptools has made in a project since `marker` was created.
-/// Left there, `build` would also carry deleted modules into the next wheel.
+/// `None` unless this is a `.dist-info` directory whose `direct_url.json` names a local path.
+fn read_origin(directory: &Path) -> Option<LocalPackage> {
+    let release = directory.file_name()?.to_str()?;
+    let (name, _version) = release.strip_suffix(".dist-info")?.split_once('-')?;
+    let origin: serde_json::Value = cache::read_json(&directory.join("direct_url.json"))?;
+    let path = path_of_url(origin["url"].as_str()?)?;
+    Some(LocalPackage {
+        name: normalize_project_name(name),
+        // This drops a `/` at the end.
+        path: path.components().collect(),
+        is_editable: origin["dir_info"]["editable"] == true,
+    })
+}
+
+/// Removes the `build` and `*.egg-info` directories that setuptools has made in a project since
+/// `marker` was created. Left there, `build` would carry deleted modules into the next wheel.
 pub fn remove_build_litter(project: &Path, marker: &Path) {
-    let created = |path: &Path| path.symlink_metadata().and_then(|it| it.created()).ok();
-    let Some(started) = created(marker) else {
+    let Some(started) = creation_time(marker) else {
         return;
     };
-    let is_bdist = |path: &PathBuf| {
-        path.file_name()
-            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"bdist."))
-    };
-    let directories = WalkDir::new(project)
-        .min_depth(1)
-        .max_depth(2)
-        .into_iter()
-        .flatten()
-        .filter(|it| it.file_type().is_dir());
-    for directory in directories.map(DirEntry::into_path).collect::<Vec<_>>() {
-        let is_litter = directory
-            .extension()
-            .is_some_and(|extension| extension == "egg-info")
-            || (directory == project.join("build") && children(&directory).iter().any(is_bdist));
-        if is_litter && created(&directory).is_some_and(|time| time > started) {
-            let _ = fs_err::remove_dir_all(directory);
+    let walk = WalkDir::new(project).min_depth(1).max_depth(2);
+    // What cannot be read or removed here was not made by this user's build, and stays.
+    let entries: Vec<_> = walk.into_iter().flatten().collect();
+    for entry in entries {
+        let path = entry.path();
+        let is_litter = is_egg_info(path) || (path == project.join("build") && holds_bdist(path));
+        if entry.file_type().is_dir() && is_litter && creation_time(path) > Some(started) {
+            let _ = fs_err::remove_dir_all(path);
         }
     }
 }
 
-pub fn children(directory: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = directory
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-        .collect();
+/// `None` on a file system that does not record it. Nothing there is known to be ours to remove.
+fn creation_time(path: &Path) -> Option<SystemTime> {
+    path.symlink_metadata().and_then(|it| it.created()).ok()
+}
+
+/// Whether a `build` directory is setuptools'. One that cannot be read is not.
+fn holds_bdist(directory: &Path) -> bool {
+    let Ok(children) = children(directory) else {
+        return false;
+    };
+    let mut names = children.iter().filter_map(|child| child.file_name());
+    names.any(|name| name.as_encoded_bytes().starts_with(b"bdist."))
+}
+
+/// The sorted entries of `directory`, or none if there is no such directory.
+pub fn children(directory: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    if directory.is_dir() {
+        for entry in fs_err::read_dir(directory)? {
+            paths.push(entry?.path());
+        }
+    }
     paths.sort();
-    paths
+    Ok(paths)
 }

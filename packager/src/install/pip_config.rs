@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use configparser::ini::Ini;
 
-use crate::config::Document;
+use crate::config::{Document, expand_home};
 use crate::env;
 use crate::report::hinted;
 
@@ -27,7 +27,7 @@ const NO_SECTION: &str = "";
 
 pub type PipOptions = BTreeMap<String, String>;
 
-/// In pip's order of precedence: the system's files, the user's, `PIP_CONFIG_FILE`, then variables.
+/// As in pip, the later wins: the system's files, the user's, `PIP_CONFIG_FILE`, then variables.
 pub fn discover() -> Result<PipOptions> {
     // pip, too, passes over a file that it cannot open.
     let files: Vec<_> = paths()
@@ -36,7 +36,9 @@ pub fn discover() -> Result<PipOptions> {
         .collect();
     let mut options = read(&files)?;
     for option in OPTIONS {
-        options.extend(env::pip_option(option).map(|value| (option.to_owned(), value)));
+        if let Some(value) = env::pip_option(option) {
+            options.insert(option.to_owned(), value);
+        }
     }
     Ok(options)
 }
@@ -46,14 +48,15 @@ fn paths() -> Vec<PathBuf> {
     if named.as_deref() == Some(Path::new("/dev/null")) {
         return Vec::new();
     }
-    let mut paths: Vec<_> = system_directories()
-        .iter()
-        .map(|directory| directory.join("pip/pip.conf"))
-        .collect();
+    let mut paths = Vec::new();
+    for directory in system_directories() {
+        paths.push(directory.join("pip/pip.conf"));
+    }
     paths.push("/etc/pip.conf".into());
+    // A file that the variable names replaces the user's own.
     if !named.as_deref().is_some_and(Path::exists) {
-        paths.extend(env::HOME.path().map(|home| home.join(".pip/pip.conf")));
-        paths.extend(env::config_home().map(|it| it.join("pip/pip.conf")));
+        paths.extend(expand_home("~/.pip/pip.conf"));
+        paths.extend(env::config_home().map(|home| home.join("pip/pip.conf")));
     }
     paths.extend(named);
     paths
@@ -79,34 +82,15 @@ pub fn read(files: &[Document]) -> Result<PipOptions> {
     Ok(options)
 }
 
-/// Errors quote no line, since the file may hold passwords.
 fn read_section(file: &Document, section: &str) -> Result<PipOptions> {
-    file.check_has_no_nul()?;
-    let fail =
-        |cause: &str, hint: &str| hinted(format!("{cause} in `{}`", file.path.display()), hint);
-    let mut parser = Ini::new_cs();
-    parser.set_default_section(NO_SECTION);
-    parser.set_inline_comment_symbols(Some(&[]));
-    parser.set_multiline(true);
-    let mut sections = parser
-        .read(file.text.clone())
-        .map_err(|error| fail(&error, "correct that line"))?;
-    if sections
-        .get(NO_SECTION)
-        .is_some_and(|entries| !entries.is_empty())
-    {
-        return Err(fail(
-            "there is text above the first section",
-            "start the file with `[global]`",
-        ));
-    }
     let mut options = PipOptions::new();
-    for (key, value) in sections.remove(section).unwrap_or_default() {
+    let Some(entries) = parse(file)?.remove_section(section) else {
+        return Ok(options);
+    };
+    for (key, value) in entries {
         let Some(value) = value else {
-            return Err(fail(
-                &format!("a line of `[{section}]` has no `=`"),
-                "write each setting as `key = value`",
-            ));
+            let cause = format!("a line of `[{section}]` has no `=`");
+            return Err(error(file, &cause, "write each setting as `key = value`"));
         };
         let key = key
             .trim_start_matches("--")
@@ -116,12 +100,34 @@ fn read_section(file: &Document, section: &str) -> Result<PipOptions> {
             continue;
         }
         if value.contains(char::REPLACEMENT_CHARACTER) {
-            return Err(fail(
-                &format!("the value of `{key}` is not valid UTF-8"),
-                "save the file as UTF-8",
-            ));
+            let cause = format!("the value of `{key}` is not valid UTF-8");
+            return Err(error(file, &cause, "save the file as UTF-8"));
         }
         options.insert(key, value);
     }
     Ok(options)
+}
+
+/// Parses a file in the dialect of Python's `configparser`.
+fn parse(file: &Document) -> Result<Ini> {
+    file.check_has_no_nul()?;
+    let mut ini = Ini::new_cs();
+    ini.set_default_section(NO_SECTION);
+    ini.set_inline_comment_symbols(Some(&[]));
+    ini.set_multiline(true);
+    if let Err(cause) = ini.read(file.text.clone()) {
+        return Err(error(file, &cause, "correct that line"));
+    }
+    if let Some(entries) = ini.remove_section(NO_SECTION)
+        && !entries.is_empty()
+    {
+        let cause = "there is text above the first section";
+        return Err(error(file, cause, "start the file with `[global]`"));
+    }
+    Ok(ini)
+}
+
+/// It quotes no line, since the file may hold passwords.
+fn error(file: &Document, cause: &str, hint: &str) -> anyhow::Error {
+    hinted(format!("{cause} in `{}`", file.path.display()), hint)
 }

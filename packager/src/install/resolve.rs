@@ -5,9 +5,9 @@ use std::process::Command;
 
 use anyhow::Result;
 
+use super::attempt::Attempt;
 use super::uv::Uv;
-use crate::config::{ALL, App, FileSettings, Role, file_url};
-use crate::report::Report;
+use crate::config::{ALL, Choices, FileSettings, Role, file_url};
 use crate::{env, process};
 
 /// What uv says before a project's name when `--only-binary` stops it.
@@ -17,80 +17,104 @@ const NEEDS_BUILDING: [&str; 3] = [
     "but attempted to build `",
 ];
 
-/// `install` starts uv's command, and `local_projects` names the directories that it is to build. Returns uv's log.
-pub fn install(
-    app: &App,
-    uv: &Uv,
-    install: &dyn Fn() -> Command,
-    local_projects: &[String],
-    report: &Report,
-) -> Result<String> {
-    let settings = &app.requirements.file_settings;
-    for (number, file) in app.requirements.files.iter().enumerate() {
+/// Returns uv's log.
+pub fn install(attempt: &Attempt) -> Result<String> {
+    let uv = attempt.uv;
+    let settings = &uv.app.requirements.file_settings;
+    for (number, file) in uv.app.requirements.files.iter().enumerate() {
         fs_err::write(uv.copy_of_file(number), &file.text)?;
     }
-    let prereleases = prerelease_options(settings, uv)?;
-    let command = |only_wheels: &BTreeSet<String>, no_wheels: &BTreeSet<String>| {
-        let mut command = install();
-        command.args(only_wheels.iter().flat_map(|name| ["--only-binary", name]));
-        command.args(no_wheels.iter().flat_map(|name| ["--no-binary", name]));
-        add_options(command.args(&prereleases), settings);
-        add_requirements(&mut command, app, uv);
-        command
+    let options = options(settings, uv)?;
+
+    let mut wheels = settings.wheels.clone();
+    // An older release with a fitting wheel also beats compiling against this machine's glibc.
+    let prefers_wheels = settings.prefer_wheels || uv.app.glibc.is_some();
+    if wheels.yes.contains(ALL) {
+        // pip builds a directory even if only wheels are allowed.
+        wheels.no.extend(attempt.rebuild.clone());
+    } else if prefers_wheels && !wheels.no.contains(ALL) {
+        return install_preferring_wheels(attempt, &options);
+    }
+    uv.run(&mut command(attempt, &wheels, &options))
+}
+
+/// uv has no such preference, so wheels are demanded of every project but those that turn out to
+/// have none.
+fn install_preferring_wheels(attempt: &Attempt, options: &[String]) -> Result<String> {
+    let uv = attempt.uv;
+    let settings = &uv.app.requirements.file_settings;
+    let mut wheels = Choices {
+        yes: BTreeSet::from([ALL.to_owned()]),
+        no: &settings.wheels.no | &attempt.rebuild,
     };
-
-    // pip builds a directory even if only wheels are allowed.
-    let no_wheels = &settings.wheels.no;
-    let mut without_wheels = no_wheels.clone();
-    without_wheels.extend(local_projects.iter().cloned());
-    if settings.wheels.yes.contains(ALL) {
-        return uv.run(&mut command(&settings.wheels.yes, &without_wheels));
-    }
-
-    // An older release with a fitting wheel also beats compiling the newest against this machine's glibc.
-    let prefers_wheels = settings.prefer_wheels || app.glibc.is_some();
-    if !prefers_wheels || no_wheels.contains(ALL) {
-        return uv.run(&mut command(&settings.wheels.yes, no_wheels));
-    }
-    // uv has no such preference, so wheels are demanded of every project but those that turn out to have none.
     loop {
-        let finished = process::run(&mut command(
-            &BTreeSet::from([ALL.to_owned()]),
-            &without_wheels,
-        ))?;
+        let finished = process::run(&mut command(attempt, &wheels, options))?;
         if finished.succeeded {
             return uv.conclude(finished);
         }
-        let known = without_wheels.len();
-        without_wheels
-            .extend(to_build(&finished.stderr).filter(|name| !settings.wheels.yes.contains(name)));
-        if without_wheels.len() == known {
+        let may_be_built = &projects_without_wheels(&finished.stderr) - &settings.wheels.yes;
+        if may_be_built.is_subset(&wheels.no) {
             break;
         }
+        wheels.no.extend(may_be_built);
     }
-    let log = uv.run(&mut command(&settings.wheels.yes, no_wheels))?;
+    let log = uv.run(&mut command(attempt, &settings.wheels, options))?;
     if settings.prefer_wheels {
-        report.warn("`--prefer-binary` could not be followed, so the newest releases were taken");
+        let warning = "`--prefer-binary` could not be followed, so the newest releases were taken";
+        uv.context.report.warn(warning);
     }
     Ok(log)
 }
 
-fn to_build(log: &str) -> impl Iterator<Item = String> {
-    let rests = NEEDS_BUILDING
-        .iter()
-        .flat_map(|words| log.split(words).skip(1));
-    rests.filter_map(|rest| Some(rest.split_once('`')?.0.to_owned()))
+fn projects_without_wheels(log: &str) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for words in NEEDS_BUILDING {
+        for rest in log.split(words).skip(1) {
+            if let Some((name, _)) = rest.split_once('`') {
+                names.insert(name.to_owned());
+            }
+        }
+    }
+    names
+}
+
+fn command(attempt: &Attempt, wheels: &Choices, options: &[String]) -> Command {
+    let mut command = attempt.command();
+    for name in &wheels.yes {
+        command.args(["--only-binary", name]);
+    }
+    for name in &wheels.no {
+        command.args(["--no-binary", name]);
+    }
+    command.args(options);
+    add_requirements(&mut command, attempt.uv);
+    command
+}
+
+/// uv's options for the settings that are not about wheels or indexes.
+fn options(settings: &FileSettings, uv: &Uv) -> Result<Vec<String>> {
+    let mut options = prerelease_options(settings, uv)?;
+    for (name, pairs) in &settings.config_settings {
+        for pair in pairs {
+            options.push(format!("--config-settings-package={name}:{pair}"));
+        }
+    }
+    if settings.require_hashes {
+        options.push("--require-hashes".to_owned());
+    }
+    Ok(options)
 }
 
 fn prerelease_options(settings: &FileSettings, uv: &Uv) -> Result<Vec<String>> {
     const FOR_PROJECT: &str = "--prerelease-package";
-    let (mut allowed, refused) = (settings.prereleases.yes.clone(), &settings.prereleases.no);
+    let mut allowed = settings.prereleases.yes.clone();
+    let refused = &settings.prereleases.no;
     // A uv from before that option does this unasked.
     if !settings.named_prereleases.is_empty()
         && !refused.contains(ALL)
         && uv.has_install_option(FOR_PROJECT)?
     {
-        allowed.extend(settings.named_prereleases.difference(refused).cloned());
+        allowed.extend(&settings.named_prereleases - refused);
     }
     let mut options = Vec::new();
     for (names, strategy) in [(&allowed, "allow"), (refused, "disallow")] {
@@ -104,35 +128,29 @@ fn prerelease_options(settings: &FileSettings, uv: &Uv) -> Result<Vec<String>> {
     Ok(options)
 }
 
-fn add_options(command: &mut Command, settings: &FileSettings) {
-    for (name, pairs) in &settings.config_settings {
-        command.args(
-            pairs
-                .iter()
-                .map(|pair| format!("--config-settings-package={name}:{pair}")),
-        );
-    }
-    command.args(settings.require_hashes.then_some("--require-hashes"));
-}
-
-fn add_requirements(command: &mut Command, app: &App, uv: &Uv) {
-    let requirements = &app.requirements;
+fn add_requirements(command: &mut Command, uv: &Uv) {
+    let requirements = &uv.app.requirements;
     for (number, file) in requirements.files.iter().enumerate() {
+        let copy = uv.copy_of_file(number);
         match file.role {
-            Role::Requirements => command.arg("-r").arg(uv.copy_of_file(number)),
-            // uv drops the hashes of constraints that a file includes, and splits this option's value at spaces.
-            Role::Constraints => command.arg("-c").arg(file_url(&uv.copy_of_file(number))),
+            Role::Requirements => command.arg("-r").arg(copy),
+            // uv drops the hashes of constraints that a file includes, so each gets an option.
+            // It splits that option's value at spaces, which a URL has none of.
+            Role::Constraints => command.arg("-c").arg(file_url(&copy)),
         };
     }
     // Any `-c` would otherwise replace the variable.
-    if let Some(users) = env::named_by_user("UV_CONSTRAINT") {
-        command.arg("-c").arg(users);
+    if let Some(constraints) = env::UV_CONSTRAINT.get() {
+        command.arg("-c").arg(constraints);
     }
-    if let (Some(manifest), None) = (&requirements.manifest, &requirements.package) {
+    // A project that is installed itself brings its dependencies along.
+    if let Some(manifest) = &requirements.manifest
+        && requirements.package.is_none()
+    {
         command.arg("-r").arg(manifest);
     }
-    command
-        .arg("--")
-        .args(&requirements.specifiers)
-        .args(requirements.package_url());
+    command.arg("--").args(&requirements.specifiers);
+    if let Some(project) = &requirements.package {
+        command.arg(file_url(project));
+    }
 }

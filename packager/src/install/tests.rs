@@ -1,7 +1,9 @@
+use std::path::PathBuf;
+
 use super::*;
 use crate::config::Document;
-use crate::env;
 use crate::testing::{self, Tree, assert_fails};
+use crate::{env, process};
 
 const BACKEND: &str = include_str!("../../tests/wheel_backend.py");
 const BUILD_SYSTEM: &str =
@@ -97,7 +99,8 @@ impl Fixture {
     }
 
     fn uv(&self, directory: &str, arguments: &[&str]) {
-        let mut command = process::command(&uv::find(&self.build_python, &self.context).unwrap());
+        let mut command =
+            process::command(&find_uv::find_uv(&self.build_python, &self.context).unwrap());
         command
             .current_dir(self.tree.path(directory))
             .args(arguments)
@@ -235,7 +238,8 @@ fn the_options_of_a_requirements_file_take_effect() {
 fn an_archive_that_is_rebuilt_in_place_is_never_stale() {
     let link =
         |prefix: &str| format!("<a href=\"{prefix}wheels/alpha-1-py3-none-any.whl\">alpha</a>");
-    let lock = "lock-version = '1.0'\ncreated-by = 'a'\n[[packages]]\nname = 'alpha'\nversion = '1'\n\
+    let lock = "lock-version = '1.0'\ncreated-by = 'a'\n[[packages]]\nname = 'alpha'\n\
+        version = '1'\n\
         wheels = [{ path = 'wheels/alpha-1-py3-none-any.whl', hashes = {} }]";
     for (settings, file, text) in [
         ("no-index = true", "requirements.txt", "-f wheels\nalpha"),
@@ -317,8 +321,10 @@ fn glibc_selects_wheels() {
     );
 }
 
-const PROJECT: &str = "requires-python = '>=3.11'\ndependencies = ['alpha', 'beta']\nscripts.tool = 'tool:main'\n\
-    [dependency-groups]\ndev = ['linter']\n[tool.uv.sources]\nbeta = { path = '../beta', editable = true }\n";
+const PROJECT: &str = "requires-python = '>=3.11'\ndependencies = ['alpha', 'beta']\n\
+    scripts.tool = 'tool:main'\n\
+    [dependency-groups]\ndev = ['linter']\n[tool.uv.sources]\n\
+    beta = { path = '../beta', editable = true }\n";
 
 fn project_with_dependencies() -> Fixture {
     let fixture = Fixture::new(&[]);
@@ -353,13 +359,13 @@ fn uvs_lock_is_honoured_without_groups_and_must_be_current() {
     let fixture = project_with_dependencies();
     fixture.uv("tool", &["lock"]);
     fixture.wheel("alpha", 2);
-    let before = local::children(&fixture.tree.path("tool"));
+    let before = local::children(&fixture.tree.path("tool")).unwrap();
     let installation = fixture.install("tool").unwrap();
     for name in ["alpha", "beta", "tool"] {
         assert_eq!(module(&installation, name).unwrap(), "version = 1");
     }
     assert_eq!(module(&installation, "linter"), None);
-    assert_eq!(local::children(&fixture.tree.path("tool")), before);
+    assert_eq!(local::children(&fixture.tree.path("tool")).unwrap(), before);
     fixture.project("tool", "tool", 1, &PROJECT.replace("'alpha'", "'alpha>=2'"));
     assert_fails(fixture.install("tool"), "the lock file is out of date");
 }
@@ -425,7 +431,8 @@ fn a_lock_made_with_another_python_is_not_stale() {
 
 #[test]
 fn a_scripts_uv_sources_apply() {
-    let script = "# /// script\n# dependencies = ['beta']\n# [tool.uv.sources]\n# beta.path = 'beta'\n# ///\n";
+    let script = "# /// script\n# dependencies = ['beta']\n# [tool.uv.sources]\n\
+        # beta.path = 'beta'\n# ///\n";
     let fixture = Fixture::new(&[("tool.py", script)]);
     fixture.project("beta", "beta", 1, "");
     assert_eq!(
@@ -460,7 +467,8 @@ fn pips_settings_are_never_dropped_for_their_encoding() {
 
 #[test]
 fn pips_settings_are_translated() {
-    let text = "[global]\nindex_url = https://a.invalid/simple\nextra-index-url =\n  https://b.invalid\n  https://c.invalid\n\
+    let text = "[global]\nindex_url = https://a.invalid/simple\n\
+        extra-index-url =\n  https://b.invalid\n  https://c.invalid\n\
         find-links: /no/such/directory\n[list]\nno-index = true\n";
     let settings = IndexSettings::from_pip(&read_pip_conf(text.as_bytes()).unwrap());
     let expected = [

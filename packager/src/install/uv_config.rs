@@ -1,4 +1,6 @@
-//! uv's own settings. It reads them itself; they are read here for the cache, and to see whether they name an index.
+//! uv's own settings.
+//!
+//! It reads them itself. They are read here for the cache, and to see whether they name an index.
 
 use std::path::{Path, PathBuf};
 
@@ -22,109 +24,88 @@ const INDEX_VARIABLES: [Variable; 5] = [
     env::UV_FIND_LINKS,
 ];
 /// These name files of requirements, whose contents count.
-const FILE_VARIABLES: [&str; 4] = [
-    "UV_BUILD_CONSTRAINT",
-    "UV_CONSTRAINT",
-    "UV_EXCLUDE",
-    "UV_OVERRIDE",
+const FILE_VARIABLES: [Variable; 4] = [
+    env::UV_BUILD_CONSTRAINT,
+    env::UV_CONSTRAINT,
+    env::UV_EXCLUDE,
+    env::UV_OVERRIDE,
 ];
+
+/// What stands between the items of one of uv's variables.
+pub fn list_separator(variable: Variable) -> char {
+    if variable == env::UV_FIND_LINKS {
+        ','
+    } else {
+        ' '
+    }
+}
 
 #[derive(Debug, Default)]
 pub struct UvConfig {
     /// Where uv runs.
     base: PathBuf,
-    files: Vec<(PathBuf, toml::Table)>,
+    files: Vec<ConfigFile>,
+}
+
+#[derive(Debug)]
+struct ConfigFile {
+    path: PathBuf,
+    settings: toml::Table,
 }
 
 impl UvConfig {
     pub fn discover(app: &App) -> Self {
         let mut paths = paths(&app.base);
-        if let Some(manifest) = app
-            .requirements
-            .manifest
-            .as_ref()
-            .filter(|manifest| !paths.contains(manifest))
+        if let Some(manifest) = &app.requirements.manifest
+            && !paths.contains(manifest)
         {
             paths.extend([manifest.clone(), manifest.with_file_name("uv.toml")]);
         }
-        let files = paths
-            .into_iter()
-            .filter_map(|path| Some((path.clone(), read_uv_table(&path)?)))
-            .collect();
+        let mut files = Vec::new();
+        for path in paths {
+            // Most of these files do not exist, and uv reports one that is malformed.
+            if let Ok(Some(settings)) = read_uv_table(&path) {
+                files.push(ConfigFile { path, settings });
+            }
+        }
         Self {
             base: app.base.clone(),
             files,
         }
     }
 
-    /// Each file's table, and the `pip` table in it.
-    fn tables(&self) -> Vec<(&Path, &toml::Table)> {
-        let mut tables = Vec::new();
-        for (path, table) in &self.files {
-            tables.push((path.as_path(), table));
-            tables.extend(
-                table
-                    .get("pip")
-                    .and_then(toml::Value::as_table)
-                    .map(|pip| (path.as_path(), pip)),
-            );
-        }
-        tables
-    }
-
     pub fn names_an_index(&self) -> bool {
-        INDEX_VARIABLES
-            .iter()
-            .any(|variable| variable.get().is_some())
-            || self
-                .tables()
-                .iter()
-                .any(|(_, table)| INDEX_KEYS.iter().any(|key| table.contains_key(*key)))
+        INDEX_VARIABLES.iter().any(|it| it.get().is_some())
+            || self.files.iter().any(|it| !it.index_settings().is_empty())
     }
 
     /// The indexes and find-links locations that are on this machine.
     pub fn local_sources(&self) -> Vec<PathBuf> {
         let mut sources = Vec::new();
-        let mut add = |location: &str, directory: &Path| {
-            if !location.is_empty() && !is_remote(location) {
-                sources.push(local_path(location, directory));
-            }
-        };
         for variable in INDEX_VARIABLES {
-            let separator = if variable == env::UV_FIND_LINKS {
-                ','
-            } else {
-                ' '
+            let Some(list) = variable.text() else {
+                continue;
             };
-            for location in variable.text().unwrap_or_default().split(separator) {
-                add(location, &self.base);
+            for item in list.split(list_separator(variable)) {
+                sources.extend(local_source(item, &self.base));
                 // An index may be given as `name=location`.
-                if let Some((_, location)) = location.split_once('=') {
-                    add(location, &self.base);
+                if let Some((_, location)) = item.split_once('=') {
+                    sources.extend(local_source(location, &self.base));
                 }
             }
         }
-        for (path, table) in self.tables() {
-            for value in INDEX_KEYS.iter().filter_map(|key| table.get(*key)) {
-                for item in value
-                    .as_array()
-                    .map_or(std::slice::from_ref(value), Vec::as_slice)
-                {
-                    if let Some(location) = item.get("url").unwrap_or(item).as_str() {
-                        add(location, path.parent().unwrap_or(path));
-                    }
-                }
-            }
+        for file in &self.files {
+            sources.extend(file.local_sources());
         }
         sources
     }
 
     pub fn add_to(&self, key: &mut Key) {
         key.add(format!("{:?}", env::uv_settings()));
-        for (path, table) in &self.files {
-            key.add_path(path).add(table.to_string());
+        for file in &self.files {
+            key.add_path(&file.path).add(file.settings.to_string());
         }
-        for list in FILE_VARIABLES.into_iter().filter_map(env::named_by_user) {
+        for list in FILE_VARIABLES.into_iter().filter_map(Variable::text) {
             for location in list.split_whitespace() {
                 // uv fetches one that is a URL, and reports one that is missing.
                 key.add(fs_err::read(local_path(location, &self.base)).unwrap_or_default());
@@ -133,24 +114,61 @@ impl UvConfig {
     }
 }
 
+impl ConfigFile {
+    /// The values of the keys that name indexes, at the top and in the `pip` table.
+    fn index_settings(&self) -> Vec<&toml::Value> {
+        let mut values = Vec::new();
+        for key in INDEX_KEYS {
+            values.extend(self.settings.get(key));
+            if let Some(pip) = self.settings.get("pip") {
+                values.extend(pip.get(key));
+            }
+        }
+        values
+    }
+
+    fn local_sources(&self) -> Vec<PathBuf> {
+        let directory = self.path.parent().unwrap_or(&self.path);
+        let mut sources = Vec::new();
+        let mut pending = self.index_settings();
+        while let Some(value) = pending.pop() {
+            match value {
+                toml::Value::Array(items) => pending.extend(items),
+                toml::Value::Table(index) => pending.extend(index.get("url")),
+                toml::Value::String(location) => sources.extend(local_source(location, directory)),
+                _ => {}
+            }
+        }
+        sources
+    }
+}
+
+fn local_source(location: &str, directory: &Path) -> Option<PathBuf> {
+    if location.is_empty() || is_remote(location) {
+        return None;
+    }
+    Some(local_path(location, directory))
+}
+
 /// The files that uv looks for when it runs in `base`.
 fn paths(base: &Path) -> Vec<PathBuf> {
     if let Some(path) = env::UV_CONFIG_FILE.path() {
         return vec![base.join(path)];
     }
-    if env::UV_NO_CONFIG
-        .text()
-        .is_some_and(|value| value != "0" && value != "false")
+    if let Some(value) = env::UV_NO_CONFIG.text()
+        && value != "0"
+        && value != "false"
     {
         return Vec::new();
     }
-    let project = base
-        .ancestors()
-        .flat_map(|directory| [directory.join("uv.toml"), directory.join("pyproject.toml")]);
-    let mut shared = Vec::from_iter(env::config_home());
-    shared.extend(system_directories());
-    shared.push("/etc".into());
-    project
-        .chain(shared.iter().map(|directory| directory.join("uv/uv.toml")))
-        .collect()
+    let mut paths = Vec::new();
+    for directory in base.ancestors() {
+        paths.push(directory.join("uv.toml"));
+        paths.push(directory.join("pyproject.toml"));
+    }
+    for directory in env::config_home().into_iter().chain(system_directories()) {
+        paths.push(directory.join("uv/uv.toml"));
+    }
+    paths.push("/etc/uv/uv.toml".into());
+    paths
 }

@@ -1,50 +1,47 @@
-//! Unpacks a bundle. Every entry is created anew, so nothing is overwritten and no existing link is followed.
+//! Unpacks a bundle.
+//!
+//! Every entry is created anew, so nothing is overwritten and no existing link is followed.
+//! `std::fs` is used because `fs_err` would put the bundle's names into messages unescaped.
 
 use std::ffi::OsStr;
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::{Context as _, Result};
-use pyembed_format::{Flags, Kind};
+use pyembed_format::{BundlePath, Entry, Flags, Kind};
 
-use super::{Item, Reader};
+use super::contents::Reader;
+use super::index::Item;
 use crate::report::{Report, hinted};
 use crate::text::printable;
 
-pub fn extract(file: &Path, directory: &Path, report: &Report) -> Result<()> {
-    super::open(file, |reader| {
-        let mut top_level = reader
-            .items
-            .iter()
-            .skip(1)
-            .filter(|item| is_top_level(item));
-        if let Some(taken) =
-            top_level.find(|item| place(directory, item).symlink_metadata().is_ok())
-        {
-            let cause = format!(
-                "`{}` already holds `{}`",
-                directory.display(),
-                printable(&taken.path)
-            );
+/// Unpacks all of a bundle into `directory`, or else leaves none of it there.
+pub fn extract(reader: &Reader, directory: &Path, report: &Report) -> Result<()> {
+    check_names_are_free(reader, directory)?;
+    fs_err::create_dir_all(directory)?;
+    let mut created = Vec::new();
+    let outcome = write_all(reader, directory, &mut created, report);
+    if outcome.is_err() {
+        for path in created {
+            // The error that stopped the work is the one worth reporting.
+            let _ = remove(&path);
+        }
+    }
+    outcome
+}
+
+fn check_names_are_free(reader: &Reader, directory: &Path) -> Result<()> {
+    for item in reader.items.iter().filter(|item| is_top_level(item)) {
+        let path = destination(directory, item);
+        if path.is_symlink() || path.exists() {
+            let name = printable(&item.path);
+            let cause = format!("`{}` already holds `{name}`", directory.display());
             return Err(hinted(cause, "name a new or empty directory"));
         }
-        fs_err::create_dir_all(directory)?;
-        let mut created = Vec::new();
-        write_all(reader, directory, &mut created, report).inspect_err(|_| {
-            // The first error is the one worth reporting.
-            created
-                .iter()
-                .for_each(|path| _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path)));
-        })?;
-        report.status(format_args!(
-            "Extracted {} files to `{}`",
-            reader.files().count(),
-            directory.display()
-        ));
-        Ok(())
-    })
+    }
+    Ok(())
 }
 
 /// `created` receives each top-level path as soon as it exists.
@@ -56,40 +53,51 @@ fn write_all(
 ) -> Result<()> {
     let phase = report.phase("Extracting");
     phase.set_total(reader.items.len() as u64);
-    for item in reader.items.iter().skip(1) {
-        let path = place(directory, item);
-        // `fs_err` would put the bundle's names into its messages unescaped.
-        let file = match item.entry.kind() {
-            Kind::Directory => fs::create_dir(&path).map(|()| None),
-            Kind::Link => symlink(OsStr::from_bytes(item.entry.link_text()), &path).map(|()| None),
-            Kind::File(_) => {
-                let mode = if item.entry.has(Flags::EXECUTABLE) {
-                    0o777
-                } else {
-                    0o666
-                };
-                fs::File::options()
-                    .write(true)
-                    .create_new(true)
-                    .mode(mode)
-                    .open(&path)
-                    .map(Some)
-            }
-        };
+    for item in reader.items.iter().filter(|item| !item.path.is_root()) {
+        let path = destination(directory, item);
         let failed = || format!("cannot write `{}`", printable(path.as_os_str().as_bytes()));
-        let file = file.with_context(failed)?;
-        created.extend(is_top_level(item).then(|| path.clone()));
-        file.map_or(Ok(()), |mut file| reader.copy(item, &mut file))
-            .with_context(failed)?;
+        let file = create(&path, item.entry).with_context(failed)?;
+        if is_top_level(item) {
+            created.push(path.clone());
+        }
+        if let Some(mut file) = file {
+            reader.copy(item, &mut file).with_context(failed)?;
+        }
         phase.advance(1);
     }
     Ok(())
 }
 
-fn is_top_level(item: &Item) -> bool {
-    !item.path.contains(&b'/')
+/// Makes a directory or a link, or else an empty file, which is returned to be filled.
+fn create(path: &Path, entry: Entry) -> io::Result<Option<fs::File>> {
+    match entry.kind() {
+        Kind::Directory => fs::create_dir(path)?,
+        Kind::Link => symlink(OsStr::from_bytes(entry.link_text()), path)?,
+        Kind::File(_) => {
+            let is_executable = entry.has(Flags::EXECUTABLE);
+            let file = fs::File::options()
+                .write(true)
+                .create_new(true)
+                .mode(if is_executable { 0o777 } else { 0o666 })
+                .open(path)?;
+            return Ok(Some(file));
+        }
+    }
+    Ok(None)
 }
 
-fn place(directory: &Path, item: &Item) -> PathBuf {
-    directory.join(OsStr::from_bytes(&item.path))
+fn remove(path: &Path) -> io::Result<()> {
+    if path.symlink_metadata()?.is_dir() {
+        fs::remove_dir_all(path)
+    } else {
+        fs::remove_file(path)
+    }
+}
+
+fn is_top_level(item: &Item) -> bool {
+    item.path.parent() == Some(BundlePath::root())
+}
+
+fn destination(directory: &Path, item: &Item) -> PathBuf {
+    directory.join(OsStr::from_bytes(item.path.as_bytes()))
 }

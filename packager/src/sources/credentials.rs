@@ -17,7 +17,8 @@ const PATTERNS: &[&str] = &[
     // Logins.
     "{.netrc,_netrc,.pypirc,.npmrc,.pgpass,.my.cnf,.htpasswd,.git-credentials,.vault-token}",
     "{.s3cfg,.boto,.dockercfg,.terraformrc,.databrickscfg,kubeconfig,rclone.conf}",
-    "{.docker/config.json,.kube/config,gh/hosts.yml,pypoetry/auth.toml,.azure/*token*,.aws/sso/cache/*}",
+    "{.docker/config.json,.kube/config,gh/hosts.yml,pypoetry/auth.toml}",
+    "{.azure/*token*,.aws/sso/cache/*}",
     "{credentials,.credentials,.secrets}",
     "{credentials,secret,secrets,.secrets,token}.{json,toml,yaml,yml,ini,cfg,db}",
     "{client_secret*,*[-_]credentials,service[-_]account*,serviceaccountkey}.json",
@@ -32,10 +33,12 @@ const HARMLESS: &[&str] = &[
     ".ssh/{config,known_hosts*,authorized_keys}",
 ];
 
-/// Larger files are not read: a key takes a few kilobytes, even with its certificates or in a settings file.
+/// A key takes a few kilobytes, even with its certificates or in a settings file.
 const LARGEST_SEARCHED: u64 = 32 << 10;
 /// Even the shortest keys have this many base64 digits in a row.
 const KEY_DIGITS: usize = 40;
+/// How far after its header a key is looked for. An encrypted one has parameters first.
+const KEY_DISTANCE: usize = 250;
 
 static SUSPECT: LazyLock<GlobSet> = LazyLock::new(|| globs(PATTERNS));
 static EXEMPT: LazyLock<GlobSet> = LazyLock::new(|| globs(HARMLESS));
@@ -54,51 +57,49 @@ fn globs(patterns: &[&str]) -> GlobSet {
 
 /// Judges a file by its name under `root`, by its target's if it is a link, and by its contents.
 pub fn is_credential(path: &Path, root: &Path) -> bool {
-    let is_suspect = |name: &Path| SUSPECT.is_match(name) && !EXEMPT.is_match(name);
     // The root's own name counts, in case it is `.ssh`.
-    let name = root
-        .parent()
-        .and_then(|parent| path.strip_prefix(parent).ok())
-        .unwrap_or(path);
-    is_suspect(name)
-        || path.read_link().is_ok_and(|target| is_suspect(&target))
-        // The build reports a file that cannot be read when it comes to bundle it.
-        || read_if_small(path).is_ok_and(|contents| holds_private_key(&contents))
+    let above_root = root.parent().unwrap_or(root);
+    if is_suspect(path.strip_prefix(above_root).unwrap_or(path)) {
+        return true;
+    }
+    // This fails for all but links.
+    if let Ok(target) = path.read_link()
+        && is_suspect(&target)
+    {
+        return true;
+    }
+    // The build reports a file that cannot be read when it comes to bundle it.
+    holds_private_key(path).unwrap_or(false)
 }
 
-fn read_if_small(path: &Path) -> std::io::Result<Vec<u8>> {
+fn is_suspect(name: &Path) -> bool {
+    SUSPECT.is_match(name) && !EXEMPT.is_match(name)
+}
+
+/// Looks for a PEM or OpenPGP header with a key after it.
+fn holds_private_key(path: &Path) -> std::io::Result<bool> {
+    const HEADER_END: &[u8] = b"PRIVATE KEY";
     let mut file = fs_err::File::open(path)?;
     let length = file.metadata()?.len();
-    let mut contents = vec![
-        0;
-        if length <= LARGEST_SEARCHED {
-            length as usize
-        } else {
-            0
-        }
-    ];
+    if length > LARGEST_SEARCHED {
+        return Ok(false);
+    }
+    let mut contents = vec![0; length as usize];
     file.read_exact(&mut contents)?;
-    Ok(contents)
-}
-
-/// Looks for a PEM or OpenPGP header with a key after it. Code that handles keys has the header alone.
-fn holds_private_key(contents: &[u8]) -> bool {
-    const HEADER_END: &[u8] = b"PRIVATE KEY";
-    let is_digit = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/".contains(byte);
-    for at in memchr::memmem::find_iter(contents, HEADER_END) {
+    for at in memchr::memmem::find_iter(&contents, HEADER_END) {
         let rest = &contents[at + HEADER_END.len()..];
-        if rest.starts_with(b"-----") || rest.starts_with(b" BLOCK-----") {
-            // An encrypted key has a few lines of parameters first.
-            let start = &rest[..rest.len().min(250)];
-            if start
-                .split(|byte| !is_digit(byte))
-                .any(|digits| digits.len() >= KEY_DIGITS)
-            {
-                return true;
-            }
+        let is_header = rest.starts_with(b"-----") || rest.starts_with(b" BLOCK-----");
+        // Code that handles keys has the header alone.
+        if is_header && has_key_digits(&rest[..rest.len().min(KEY_DISTANCE)]) {
+            return Ok(true);
         }
     }
-    false
+    Ok(false)
+}
+
+fn has_key_digits(text: &[u8]) -> bool {
+    let mut runs = text.split(|byte| !byte.is_ascii_alphanumeric() && !b"+/".contains(byte));
+    runs.any(|digits| digits.len() >= KEY_DIGITS)
 }
 
 #[cfg(test)]

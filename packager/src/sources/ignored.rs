@@ -5,22 +5,24 @@ use std::path::{Path, PathBuf};
 use ignore::{IncrementalIgnore, WalkBuilder};
 
 pub struct GitIgnored {
-    /// The top of the repository, or else the app's directory: a copy of a checkout keeps its `.gitignore`.
+    /// The top of the repository, or else the app's directory, since a copy of a checkout keeps
+    /// its `.gitignore`.
     root: PathBuf,
     rules: IncrementalIgnore,
 }
 
 impl GitIgnored {
-    /// Gives nothing if all of `source` is ignored: whoever names a directory of generated files wants them.
+    /// Gives nothing if all of `source` is ignored: whoever names a directory of generated files
+    /// wants them.
     pub fn for_source(source: &Path, base: &Path) -> Option<Self> {
         let repository = source
             .ancestors()
             .find(|directory| directory.join(".git").exists());
-        let root = repository.unwrap_or(if source.starts_with(base) {
-            base
-        } else {
-            source
-        });
+        let root = match repository {
+            Some(repository) => repository,
+            None if source.starts_with(base) => base,
+            None => source,
+        };
         let mut builder = WalkBuilder::new(root);
         builder
             .hidden(false)
@@ -49,12 +51,12 @@ impl GitIgnored {
         if !self.contains(file, false) {
             return None;
         }
-        Some(
-            file.ancestors()
-                .skip(1)
-                .take_while(|directory| self.contains(directory, true))
-                .last()
-                .unwrap_or(file),
-        )
+        let mut outermost = file;
+        while let Some(directory) = outermost.parent()
+            && self.contains(directory, true)
+        {
+            outermost = directory;
+        }
+        Some(outermost)
     }
 }

@@ -72,7 +72,11 @@ fn an_app_that_behaves_differently_is_not_measured() {
         sys.exit(bundled) if sys.argv[1:] else print('first', bundled, sep='\\n')";
     let sandbox = app("script = 'src/tool.py'", source);
     let output = sandbox.run_with_python("bench");
-    let expected = "error: the bundle and stock Python print different things\n  stock:  False\\n\n  bundle: True\\n\n";
+    let expected = concat!(
+        "error: the bundle and stock Python print different things\n",
+        "  stock:  False\\n\n",
+        "  bundle: True\\n\n",
+    );
     assert!(
         output.starts_with("exit 1") && output.contains(expected),
         "{output}"

@@ -82,7 +82,8 @@ fn the_fallback_is_announced_and_prefers_conda() {
     );
     assert!(!sandbox.run_with("build --quiet", &NO_UV).contains("note:"));
 
-    let conda = "#!/bin/sh\nPATH=/usr/bin:/bin\necho \"$*\" >> calls\nwhile [ $1 != --prefix ]; do shift; done\n\
+    let conda = "#!/bin/sh\nPATH=/usr/bin:/bin\necho \"$*\" >> calls\n\
+        while [ $1 != --prefix ]; do shift; done\n\
         mkdir -p \"$2/bin\" && ln -s \"$HOME/python3\" \"$2/bin\"\n";
     std::fs::write(sandbox.root.join("micromamba"), conda).unwrap();
     std::fs::set_permissions(

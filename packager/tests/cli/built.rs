@@ -22,6 +22,7 @@ fn a_stripped_executable_is_read_as_it_was_built() {
     );
 
     let summary = json(&sandbox.run("inspect dist/tool --json --all"));
+    assert_eq!(summary["format_version"], pyembed_format::VERSION);
     assert_eq!(
         summary["entry_point"],
         json!({ "kind": "function", "name": "tool:main" })

@@ -1,5 +1,5 @@
-//! A bundle of format version 1 with every kind, codec and flag. It is never written again: every later
-//! `packager` must read it as it is.
+//! A bundle of format version 1 with every kind, codec and flag. It is never written again: every
+//! later `packager` must read it as it is.
 
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
@@ -64,6 +64,7 @@ fn inspect_writes_json_a_bill_of_materials_and_licences() {
     let sandbox = holding(FIXTURE);
     let summary =
         json(&sandbox.run("inspect bundle --json --all --sbom sbom.json --licenses licenses.txt"));
+    assert_eq!(summary["format_version"], 1);
     assert_eq!(
         summary["entry_point"],
         json!({ "kind": "script", "name": "app/main.py" })
@@ -94,9 +95,16 @@ fn inspect_writes_json_a_bill_of_materials_and_licences() {
         .lines()
         .filter(|line| !line.is_empty() && !line.starts_with('='))
         .collect();
-    let expected = "Third-party software in fixture|CPython 3.13.1 (Python-2.0)|The terms of CPython.|\
-        readline 8.2 (GPL-3.0-only)|The terms of readline.|Demo_Pkg 1.0+local (MIT)|The terms of the demo.";
-    assert_eq!(lines.join("|"), expected);
+    let expected = [
+        "Third-party software in fixture",
+        "CPython 3.13.1 (Python-2.0)",
+        "The terms of CPython.",
+        "readline 8.2 (GPL-3.0-only)",
+        "The terms of readline.",
+        "Demo_Pkg 1.0+local (MIT)",
+        "The terms of the demo.",
+    ];
+    assert_eq!(lines, expected);
 }
 
 #[test]
@@ -117,9 +125,8 @@ fn extract_restores_every_kind_of_entry() {
         sandbox.run("extract bundle new/out"),
         "exit 0\nExtracted 9 files to `new/out`\n"
     );
-    let (app, read) = (sandbox.root.join("new/out/app"), |name| {
-        sandbox.read(&format!("new/out/{name}"))
-    });
+    let app = sandbox.root.join("new/out/app");
+    let read = |name| sandbox.read(&format!("new/out/{name}"));
     assert_eq!(read("app/main.py"), "print('hello')\n");
     assert_eq!(
         std::fs::read(app.join(std::ffi::OsStr::from_bytes(b"\x1b[31m<\"\xff"))).unwrap(),

@@ -8,10 +8,8 @@ use crate::seal::reseal;
 
 /// The fixture with the first `old` replaced.
 fn edited(old: &[u8], new: &[u8]) -> Vec<u8> {
-    let (mut bytes, start) = (
-        FIXTURE.to_vec(),
-        memchr::memmem::find(FIXTURE, old).unwrap(),
-    );
+    let mut bytes = FIXTURE.to_vec();
+    let start = memchr::memmem::find(FIXTURE, old).unwrap();
     bytes[start..start + old.len()].copy_from_slice(new);
     bytes
 }
@@ -46,17 +44,15 @@ fn damage_gets_one_line() {
     );
     assert_refused(&edited(b"large.txt", b"Large.txt"), "its index is damaged");
     assert_refused(
-        &edited(b"BUNDL\x01", b"BUNDL\x02"),
+        &edited(b"BUNDL\x01", b"BUNDL\x7f"),
         "its format version is unknown to this reader",
     );
 }
 
 #[test]
 fn names_and_links_cannot_leave_the_directory() {
-    let (bad_name, astray) = (
-        "a name that is not allowed",
-        "a link that leads astray: `app/link`",
-    );
+    let bad_name = "a name that is not allowed";
+    let astray = "a link that leads astray: `app/link`";
     for (old, new, reason) in [
         ("nothing", "x/../..", format!("{bad_name}: `x/../..`")),
         ("nothing", "noth\0ng", format!("{bad_name}: `noth\\0ng`")),
@@ -131,10 +127,8 @@ fn damaged_contents_are_named_and_not_left_behind() {
             "app/large.txt",
         ),
     ] {
-        let (sandbox, cause) = (
-            holding(&bytes),
-            format!("the contents of `{path}` are damaged"),
-        );
+        let sandbox = holding(&bytes);
+        let cause = format!("the contents of `{path}` are damaged");
         let expected = format!(
             "exit 1\nerror: 1 of 9 files in `bundle` failed: {cause}; get a new copy of the file\n"
         );

@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::process::Command;
 
-/// A directory that is also the home, the mirror and all of `PATH`, so that nothing can reach the network.
+/// A directory that is also the home, the mirror and all of `PATH`, so nothing reaches the network.
 pub struct Sandbox {
     pub root: PathBuf,
     _directory: tempfile::TempDir,
@@ -58,10 +58,8 @@ impl Sandbox {
     /// Runs a command that builds, with a real Python and a cache that the tests share.
     pub fn run_with_python(&self, arguments: &str) -> String {
         let python = std::env::var("PACKAGER_PYTHON").unwrap_or_else(|_| python_on_path());
-        let (path, cache) = (
-            std::env::var("PATH").unwrap(),
-            concat!(env!("CARGO_TARGET_TMPDIR"), "/cache"),
-        );
+        let path = std::env::var("PATH").unwrap();
+        let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/cache");
         // The baseline must have bytecode whatever the user's environment says.
         let variables = [
             ("PACKAGER_PYTHON", &*python),

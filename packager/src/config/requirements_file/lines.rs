@@ -1,4 +1,4 @@
-//! The logical lines of a requirements file: continuations joined, comments dropped and variables replaced.
+//! The logical lines of a requirements file: continuations, comments and variables.
 
 use std::ops::Range;
 
@@ -33,7 +33,9 @@ pub fn read(file: &Document) -> Result<Vec<Line>> {
         let span = start..start + content.len();
         file.check_decoded(span.clone())?;
 
-        if let Some(comment) = continued_comment.take().filter(|_| !content.is_empty()) {
+        if let Some(comment) = continued_comment.take()
+            && !content.is_empty()
+        {
             let cause = "this comment ends in `\\`, so pip takes the next line for part of it";
             return Err(file.error(comment, cause, "remove the `\\` or the comment"));
         }
@@ -70,17 +72,19 @@ fn without_comment(line: &str) -> &str {
 }
 
 /// The `NAME` of each `${NAME}`. As in pip, a name has no small letters.
-pub fn variables(text: &str) -> impl Iterator<Item = &str> {
-    let is_name = |name: &&str| {
-        !name.is_empty()
+pub fn variables(text: &str) -> Vec<&str> {
+    let mut names = Vec::new();
+    for rest in text.split("${").skip(1) {
+        if let Some((name, _)) = rest.split_once('}')
+            && !name.is_empty()
             && name
                 .chars()
                 .all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'))
-    };
-    text.split("${")
-        .skip(1)
-        .filter_map(|rest| Some(rest.split_once('}')?.0))
-        .filter(is_name)
+        {
+            names.push(name);
+        }
+    }
+    names
 }
 
 /// Replaces each `${NAME}` that is set.
@@ -94,8 +98,9 @@ pub fn expand_variables(text: &str) -> String {
     expanded
 }
 
-/// Puts the variables of the line `written` back into a URL that came from it. They tend to hold passwords, which
-/// then stay out of files, messages and the process list. uv replaces them again, but only in URLs.
+/// Puts the variables of the line `written` back into a URL that came from it. They tend to hold
+/// passwords, which then stay out of files, messages and the process list. uv replaces them again,
+/// but only in URLs.
 pub fn conceal_variables(url: &str, written: &str) -> String {
     let Some((scheme, rest)) = url.split_once("://") else {
         return url.to_owned();

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Problem, lines};
-use crate::config::file_url::local_path;
+use super::lines;
+use super::problem::Problem;
+use crate::config::locations::local_path;
 
 /// uv's name for its working directory, which needs no variable to be set.
 const PROJECT_ROOT: &str = "${PROJECT_ROOT}";
@@ -23,33 +24,34 @@ impl Places<'_> {
         find(location, self.file, fits).or_else(|| find(location, self.app, fits))
     }
 
-    /// For the paths that pip looks for in its working directory, though people often write them from their file.
+    /// For the paths that pip looks for in its working directory, though people often write them
+    /// from their file.
     pub fn either(
         self,
         location: &str,
         fits: fn(&Path) -> bool,
     ) -> Result<Option<PathBuf>, Problem> {
-        match (
-            find(location, self.app, fits),
-            find(location, self.file, fits),
-        ) {
-            (Some(pips), Some(beside)) if pips != beside && !location.contains(PROJECT_ROOT) => {
-                let cause = format!(
+        let from_app = find(location, self.app, fits);
+        let from_file = find(location, self.file, fits);
+        if let (Some(pips), Some(beside)) = (&from_app, &from_file)
+            && pips != beside
+            && !location.contains(PROJECT_ROOT)
+        {
+            return Err(Problem::new(
+                format!(
                     "`{location}` could be `{}` or `{}`",
                     pips.display(),
                     beside.display()
-                );
-                Err(Problem::new(
-                    cause,
-                    format!("write it from the app's directory, as `{PROJECT_ROOT}/...`"),
-                ))
-            }
-            (pips, beside) => Ok(pips.or(beside)),
+                ),
+                format!("write it from the app's directory, as `{PROJECT_ROOT}/...`"),
+            ));
         }
+        Ok(from_app.or(from_file))
     }
 
     pub fn missing(self, location: &str) -> Problem {
-        let hint = match lines::variables(location).find(|name| *name != "PROJECT_ROOT") {
+        let mut variables = lines::variables(location).into_iter();
+        let hint = match variables.find(|name| *name != "PROJECT_ROOT") {
             Some(name) => format!("set the variable `{name}`"),
             None => format!("paths are relative to `{}`", self.file.display()),
         };

@@ -1,4 +1,6 @@
-//! Finds the comparisons in a marker on which uv and pip can disagree. uv evaluates markers here, and says nothing.
+//! Finds the comparisons in a marker on which uv and pip can disagree.
+//!
+//! It is uv that evaluates markers here, and it says nothing of these.
 
 use pep440_rs::Version;
 
@@ -9,45 +11,64 @@ const VERSION_VARIABLES: [&str; 3] = [
 ];
 const OPERATOR_CHARACTERS: [char; 5] = ['<', '>', '=', '!', '~'];
 
-/// uv takes a comparison that it cannot make for true, and orders all but Python's versions as text.
+/// uv takes a comparison that it cannot make for true, and orders all but Python's versions as
+/// text.
 pub fn is_doubtful(marker: &str) -> bool {
     // Every other part is a literal.
     let parts: Vec<_> = marker.split(['"', '\'']).collect();
-    (1..parts.len().saturating_sub(1)).step_by(2).any(|at| {
-        let before = last_clause(parts[at - 1]);
-        match before.trim() {
-            "" => is_doubtful_comparison(first_clause(parts[at + 1]), parts[at], true),
-            _ => is_doubtful_comparison(before, parts[at], false),
+    for around in parts.windows(3).step_by(2) {
+        if Comparison::around(around[0], around[1], around[2]).is_doubtful() {
+            return true;
         }
-    })
-}
-
-fn last_clause(text: &str) -> &str {
-    ["(", "and ", "or "]
-        .iter()
-        .fold(text, |text, mark| text.rsplit(mark).next().unwrap_or(text))
-}
-
-fn first_clause(text: &str) -> &str {
-    [")", " and", " or"]
-        .iter()
-        .fold(text, |text, mark| text.split(mark).next().unwrap_or(text))
-}
-
-/// `clause` is the variable and the operator.
-fn is_doubtful_comparison(clause: &str, literal: &str, is_literal_first: bool) -> bool {
-    let is_version = |text: &str| text.trim_end_matches(".*").parse::<Version>().is_ok();
-    if !VERSION_VARIABLES
-        .iter()
-        .any(|variable| clause.contains(variable))
-    {
-        let compares_literals = clause.trim().trim_matches(OPERATOR_CHARACTERS).is_empty();
-        compares_literals || clause.contains(['<', '>', '~'])
-    } else if clause.contains(OPERATOR_CHARACTERS) {
-        !is_version(literal)
-    } else {
-        is_literal_first || !literal.split_whitespace().all(is_version)
     }
+    false
+}
+
+struct Comparison<'a> {
+    /// The variable and the operator.
+    clause: &'a str,
+    literal: &'a str,
+    is_literal_first: bool,
+}
+
+impl<'a> Comparison<'a> {
+    /// The comparison that `literal` is part of, given the text on both its sides.
+    fn around(mut before: &'a str, literal: &'a str, mut after: &'a str) -> Self {
+        for start in ["(", "and ", "or "] {
+            if let Some((_, clause)) = before.rsplit_once(start) {
+                before = clause;
+            }
+        }
+        for end in [")", " and", " or"] {
+            if let Some((clause, _)) = after.split_once(end) {
+                after = clause;
+            }
+        }
+        let is_literal_first = before.trim().is_empty();
+        Self {
+            clause: if is_literal_first { after } else { before },
+            literal,
+            is_literal_first,
+        }
+    }
+
+    fn is_doubtful(&self) -> bool {
+        let clause = self.clause.trim();
+        let is_of_version = VERSION_VARIABLES.iter().any(|name| clause.contains(name));
+        if !is_of_version {
+            let compares_literals = clause.trim_matches(OPERATOR_CHARACTERS).is_empty();
+            compares_literals || clause.contains(['<', '>', '~'])
+        } else if clause.contains(OPERATOR_CHARACTERS) {
+            !is_version(self.literal)
+        } else {
+            // The operator is `in` or `not in`.
+            self.is_literal_first || !self.literal.split_whitespace().all(is_version)
+        }
+    }
+}
+
+fn is_version(text: &str) -> bool {
+    text.trim_end_matches(".*").parse::<Version>().is_ok()
 }
 
 #[cfg(test)]

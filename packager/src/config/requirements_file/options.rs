@@ -1,7 +1,7 @@
-//! Splits a line of a requirements file into a requirement and options, by the rules of pip and Python's `optparse`.
+//! Splits a line into a requirement and options, by the rules of pip and Python's `optparse`.
 
-use super::Problem;
-use crate::config::schema::closest;
+use super::problem::Problem;
+use crate::config::names::closest;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -70,6 +70,10 @@ impl Kind {
         )
     }
 
+    pub fn counts_on_any_line(self) -> bool {
+        matches!(self, Self::OnlyBinary | Self::NoBinary)
+    }
+
     fn takes_path(self) -> bool {
         matches!(
             self,
@@ -96,14 +100,10 @@ pub struct Statement {
 
 pub fn parse(line: &str) -> Result<Statement, Problem> {
     let (requirement, rest) = line.split_at(first_option(line));
-    let mut options = Vec::new();
-    if let Some((editable, marker, rest)) = split_editable_with_marker(rest) {
-        read_options(editable, &mut options)?;
-        options[0].value += marker;
-        read_options(rest, &mut options)?;
-    } else {
-        read_options(rest, &mut options)?;
-    }
+    let options = match read_editable_with_marker(rest)? {
+        Some(options) => options,
+        None => read_options(rest)?,
+    };
     Ok(Statement {
         requirement: requirement.trim().to_owned(),
         options,
@@ -118,98 +118,117 @@ fn first_option(text: &str) -> usize {
         .unwrap_or(text.len())
 }
 
-/// Cuts the marker out of `-e PATH ; MARKER OPTIONS`, because splitting it into words would lose its quotes.
-fn split_editable_with_marker(text: &str) -> Option<(&str, &str, &str)> {
-    let (editable, rest) = text.split_at(text.find(';')?);
-    let mut options = Vec::new();
-    // A failure means that the `;` is in quotes, or else it recurs when the whole line is read.
-    read_options(editable, &mut options).ok()?;
-    let [
-        Given {
-            kind: Kind::Editable,
-            ..
-        },
-    ] = options[..]
-    else {
-        return None;
+/// Reads `-e PATH ; MARKER OPTIONS`, whose marker would lose its quotes if it were split into
+/// words. `None` for any other text.
+fn read_editable_with_marker(text: &str) -> Result<Option<Vec<Given>>, Problem> {
+    let Some(semicolon) = text.find(';') else {
+        return Ok(None);
     };
+    let (editable, rest) = text.split_at(semicolon);
+    // A failure means that the `;` is in quotes, or else it recurs when the whole line is read.
+    let Ok(mut options) = read_options(editable) else {
+        return Ok(None);
+    };
+    if options.len() != 1 || options[0].kind != Kind::Editable {
+        return Ok(None);
+    }
     let (marker, rest) = rest.split_at(first_option(rest));
-    Some((editable, marker, rest))
+    options[0].value += marker;
+    options.extend(read_options(rest)?);
+    Ok(Some(options))
 }
 
-fn read_options(text: &str, options: &mut Vec<Given>) -> Result<(), Problem> {
-    let words = shlex::split(text)
-        .ok_or_else(|| Problem::new("a quote is not closed", "close it, or remove it"))?;
+fn read_options(text: &str) -> Result<Vec<Given>, Problem> {
+    let Some(words) = shlex::split(text) else {
+        return Err(Problem::new(
+            "a quote is not closed",
+            "close it, or remove it",
+        ));
+    };
+    let mut options = Vec::new();
     let mut words = words.into_iter();
     while let Some(word) = words.next() {
-        if !word.starts_with('-') {
-            match options.last_mut() {
-                // A path with spaces and no quotes. If this is a stray word instead, the path will not be found.
-                Some(last) if last.kind.takes_path() && !last.value.contains("://") => {
-                    last.value.extend([" ", &word])
-                }
-                _ => {
-                    let hint = "give each requirement a line of its own, and put a value with spaces in quotes";
-                    return Err(Problem::new(
-                        format!("this word belongs to no option: `{word}`"),
-                        hint,
-                    ));
-                }
-            }
-            continue;
+        if word.starts_with('-') {
+            options.push(read_option(&word, &mut words)?);
+        } else {
+            continue_path(options.last_mut(), &word)?;
         }
-        let (name, kind, attached) = identify(&word)?;
-        let value = match (kind.takes_value(), attached) {
-            (true, Some(value)) => value.to_owned(),
-            (true, None) => words.next().unwrap_or_default(),
-            (false, None) => String::new(),
-            (false, Some(_)) => {
-                return Err(Problem::new(
-                    format!("`{name}` takes no value"),
-                    "remove the value",
-                ));
-            }
-        };
-        if kind.takes_value() && (value.is_empty() || value.starts_with("--")) {
-            return Err(Problem::new(
-                format!("`{name}` needs a value"),
-                "write one after it",
-            ));
-        }
-        options.push(Given {
-            kind,
-            name: name.to_owned(),
-            value,
-        });
     }
-    Ok(())
+    Ok(options)
 }
 
-/// The option's name and kind, and the value in the same word: `-rfile` or `--requirement=file`.
-fn identify(word: &str) -> Result<(&str, Kind, Option<&str>), Problem> {
-    for (name, kind) in SHORT {
-        if let Some(value) = word.strip_prefix(name) {
-            return Ok(match value.strip_prefix('=') {
-                Some(value) => (&word[..=name.len()], kind, Some(value)),
-                None => (name, kind, Some(value).filter(|value| !value.is_empty())),
-            });
+/// Takes a word for part of a path that has spaces and no quotes.
+/// If it is a stray word instead, the path will not be found.
+fn continue_path(option: Option<&mut Given>, word: &str) -> Result<(), Problem> {
+    if let Some(option) = option
+        && option.kind.takes_path()
+        && !option.value.contains("://")
+    {
+        option.value += &format!(" {word}");
+        return Ok(());
+    }
+    Err(Problem::new(
+        format!("this word belongs to no option: `{word}`"),
+        "give each requirement a line of its own, and put a value with spaces in quotes",
+    ))
+}
+
+/// Reads the option that `word` starts. Its value is in that word, or is the next of `rest`.
+fn read_option(word: &str, rest: &mut impl Iterator<Item = String>) -> Result<Given, Problem> {
+    let (name, attached) = split_value(word);
+    let kind = identify(name)?;
+    let value = if kind.takes_value() {
+        match attached.map(str::to_owned).or_else(|| rest.next()) {
+            Some(value) if !value.is_empty() && !value.starts_with("--") => value,
+            _ => {
+                let cause = format!("`{name}` needs a value");
+                return Err(Problem::new(cause, "write one after it"));
+            }
+        }
+    } else if attached.is_some() {
+        let cause = format!("`{name}` takes no value");
+        return Err(Problem::new(cause, "remove the value"));
+    } else {
+        String::new()
+    };
+    Ok(Given {
+        kind,
+        name: name.to_owned(),
+        value,
+    })
+}
+
+/// The option's name, and any value in the same word: `-rfile` or `--requirement=file`.
+fn split_value(word: &str) -> (&str, Option<&str>) {
+    for (short, _) in SHORT {
+        match word.strip_prefix(short) {
+            None => {}
+            Some("") => return (short, None),
+            Some(rest) if rest.starts_with('=') => {
+                return (&word[..=short.len()], Some(&rest[1..]));
+            }
+            Some(value) => return (short, Some(value)),
         }
     }
-    let (name, value) = match word.split_once('=') {
+    match word.split_once('=') {
         Some((name, value)) => (name, Some(value)),
         None => (word, None),
-    };
-    if let Some((_, kind)) = LONG.iter().find(|(long, _)| *long == name) {
-        return Ok((name, *kind, value));
     }
-    let completions: Vec<_> = LONG
-        .iter()
-        .filter(|(long, _)| name.len() > 2 && long.starts_with(name))
-        .collect();
+}
+
+/// A long option may be cut short, as long as only one starts that way.
+fn identify(name: &str) -> Result<Kind, Problem> {
+    for (known, kind) in SHORT.into_iter().chain(LONG) {
+        if known == name.trim_end_matches('=') {
+            return Ok(kind);
+        }
+    }
+    let mut completions = LONG.to_vec();
+    completions.retain(|(long, _)| name.len() > 2 && long.starts_with(name));
     match completions[..] {
-        [(_, kind)] => Ok((name, *kind, value)),
+        [(_, kind)] => Ok(kind),
         [] => {
-            let hint = match closest(name, LONG.iter().map(|(long, _)| *long)) {
+            let hint = match closest(name, LONG.map(|(long, _)| long)) {
                 Some(meant) => format!("did you mean `{meant}`?"),
                 None => "remove it".to_owned(),
             };

@@ -1,14 +1,17 @@
-//! One requirement: tells a name from a path or URL as pip does, and spells it so that uv cannot read it otherwise.
+//! One requirement: tells a name from a path or URL as pip does, and spells it so that uv cannot
+//! read it otherwise.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use pep440_rs::{Operator, VersionSpecifiers};
 
+use super::lines;
 use super::location::Places;
-use super::{Problem, lines};
-use crate::config::file_url::{file_url, is_remote, local_path};
-use crate::config::project::{normalize_project_name, project_name};
+use super::problem::Problem;
+use crate::config::locations::{file_url, is_remote, local_path};
+use crate::config::names::{is_project_character, is_project_name, normalize_project_name};
+use crate::config::project::project_name;
 
 const ARCHIVE_SUFFIXES: [&str; 12] = [
     ".whl",
@@ -44,23 +47,16 @@ pub fn project_of_archive(path: &Path) -> Option<String> {
     is_project_name(name).then(|| normalize_project_name(name))
 }
 
-pub fn is_project_name(name: &str) -> bool {
-    let is_end = |c: char| c.is_ascii_alphanumeric();
-    name.starts_with(is_end) && name.ends_with(is_end) && name.chars().all(is_name_character)
-}
-
-fn is_name_character(c: char) -> bool {
-    c.is_ascii_alphanumeric() || "-_.".contains(c)
-}
-
 #[derive(Debug)]
 pub struct Requirement {
-    target: Target,
+    form: Form,
     pub marker: Option<String>,
+    /// Whether it came after `-e`. It is installed as a copy all the same.
+    pub is_editable: bool,
 }
 
 #[derive(Debug)]
-enum Target {
+enum Form {
     /// A name, with any extras and versions.
     Index(String),
     Link(Link),
@@ -79,79 +75,58 @@ struct Link {
 
 impl Requirement {
     /// `text` has its variables replaced, and `written` is the line that it came from.
-    pub fn parse(
-        text: &str,
-        is_editable: bool,
-        written: &str,
-        places: Places,
-    ) -> Result<Self, Problem> {
+    pub fn parse(text: &str, written: &str, places: Places) -> Result<Self, Problem> {
         let (text, marker) = split_marker(text);
-        let mut link = Link::default();
-        let mut location = text;
-        if let Some((name, extras, rest)) =
-            split_name(text).filter(|_| !places.app.join(text).exists())
-        {
-            (link.name, link.extras, location) = (Some(name.to_owned()), extras.to_owned(), rest);
-        } else if !is_editable && !looks_like_link(text) {
-            if let Some(name) = lines::variables(text).next() {
-                return Err(Problem::new(
-                    format!("the variable `{name}` is not set"),
-                    "set it",
-                ));
-            }
-            return Ok(Self {
-                target: Target::Index(text.to_owned()),
-                marker,
-            });
-        }
-        let (location, extras) = split_extras(location);
-        if !extras.is_empty() {
-            link.extras = extras.to_owned();
-        }
-        if is_remote(location) {
-            link.url = lines::conceal_variables(link.take_fragment(location), written);
+        let form = if looks_like_link(text) || split_name(text, places).is_some() {
+            Form::Link(Link::parse(text, marker.is_some(), written, places)?)
+        } else if let Some(name) = lines::variables(text).first() {
+            let cause = format!("the variable `{name}` is not set");
+            return Err(Problem::new(cause, "set it"));
         } else {
-            link.locate(location, marker.is_some(), places)?;
-        }
+            Form::Index(text.to_owned())
+        };
         Ok(Self {
-            target: Target::Link(link),
+            form,
             marker,
+            is_editable: false,
+        })
+    }
+
+    /// As `parse`, for what follows `-e`. That is never a name on the index.
+    pub fn parse_editable(text: &str, written: &str, places: Places) -> Result<Self, Problem> {
+        let (text, marker) = split_marker(text);
+        Ok(Self {
+            form: Form::Link(Link::parse(text, marker.is_some(), written, places)?),
+            marker,
+            is_editable: true,
         })
     }
 
     /// The project's name, if it is known without building it.
     pub fn name(&self) -> Option<String> {
-        match &self.target {
-            Target::Index(text) => text
-                .split(|c| !is_name_character(c))
-                .next()
-                .map(normalize_project_name),
-            Target::Link(Link {
-                name: Some(name), ..
-            }) => Some(normalize_project_name(name)),
-            Target::Link(Link {
-                local: Some(path), ..
-            }) if path.is_dir() => project_name(path),
-            Target::Link(Link { url, .. }) => project_of_archive(Path::new(url)),
+        match &self.form {
+            Form::Index(text) => {
+                let name = text.split(|c| !is_project_character(c)).next()?;
+                Some(normalize_project_name(name))
+            }
+            Form::Link(link) => link.project(),
         }
     }
 
     pub fn local_path(&self) -> Option<&Path> {
-        match &self.target {
-            Target::Index(_) => None,
-            Target::Link(link) => link.local.as_deref(),
+        match &self.form {
+            Form::Index(_) => None,
+            Form::Link(link) => link.local.as_deref(),
         }
     }
 
     /// Gives nothing for a link, or for versions that uv will report as malformed.
     fn versions(&self) -> Option<VersionSpecifiers> {
-        let Target::Index(text) = &self.target else {
+        let Form::Index(text) = &self.form else {
             return None;
         };
-        text[text.find(['<', '>', '=', '!', '~']).unwrap_or(text.len())..]
-            .trim_end_matches(')')
-            .parse()
-            .ok()
+        let start = text.find(['<', '>', '=', '!', '~']).unwrap_or(text.len());
+        text[start..].trim_end_matches(')').parse().ok()
     }
 
     /// Whether it allows one release only. uv ignores the hashes of any other requirement.
@@ -174,6 +149,38 @@ impl Requirement {
 }
 
 impl Link {
+    fn parse(text: &str, has_marker: bool, written: &str, places: Places) -> Result<Self, Problem> {
+        let mut link = Self::default();
+        let mut location = text;
+        if let Some((name_and_extras, rest)) = split_name(text, places) {
+            let (name, extras) = split_extras(name_and_extras);
+            link.name = Some(name.to_owned());
+            link.extras = extras.to_owned();
+            location = rest;
+        }
+        let (location, extras) = split_extras(location);
+        if !extras.is_empty() {
+            link.extras = extras.to_owned();
+        }
+        if is_remote(location) {
+            link.url = lines::conceal_variables(link.take_fragment(location), written);
+        } else {
+            link.locate(location, has_marker, places)?;
+        }
+        Ok(link)
+    }
+
+    fn project(&self) -> Option<String> {
+        if let Some(name) = &self.name {
+            return Some(normalize_project_name(name));
+        }
+        match &self.local {
+            Some(path) if path.is_dir() => project_name(path),
+            _ => project_of_archive(Path::new(&self.url)),
+        }
+    }
+
+    /// Finds a location that is on this machine, and gives it an absolute URL.
     fn locate(&mut self, location: &str, has_marker: bool, places: Places) -> Result<(), Problem> {
         let mut location = location.to_owned();
         // In a plain path, a `#` may be part of a name.
@@ -240,56 +247,52 @@ impl Link {
 }
 
 impl fmt::Display for Requirement {
-    fn fmt(&self, output: &mut fmt::Formatter) -> fmt::Result {
-        match &self.target {
-            Target::Index(text) => write!(output, "{text}")?,
-            Target::Link(Link {
-                name,
-                extras,
-                url,
-                fragment,
-                ..
-            }) => {
-                let fragment = if fragment.is_empty() {
-                    String::new()
-                } else {
-                    format!("#{}", fragment.join("&"))
-                };
-                match name {
-                    Some(name) => write!(output, "{name}{extras} @ {url}{fragment}")?,
-                    None => write!(output, "{url}{fragment}{extras}")?,
-                }
-            }
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match &self.form {
+            Form::Index(text) => write!(out, "{text}")?,
+            Form::Link(link) => write!(out, "{link}")?,
         }
         match &self.marker {
-            Some(marker) => write!(output, " ; {marker}"),
+            Some(marker) => write!(out, " ; {marker}"),
             None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Link {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let mut url = self.url.clone();
+        if !self.fragment.is_empty() {
+            url += &format!("#{}", self.fragment.join("&"));
+        }
+        match &self.name {
+            Some(name) => write!(out, "{name}{} @ {url}", self.extras),
+            None => write!(out, "{url}{}", self.extras),
         }
     }
 }
 
 fn split_marker(text: &str) -> (&str, Option<String>) {
     // A URL may hold a `;` itself, so after one a marker needs a space.
-    let at = if is_remote(text) {
-        text.find(" ;").map(|at| at + 1).or(text.find("; "))
+    let parts = if is_remote(text) {
+        text.split_once(" ;").or(text.split_once("; "))
     } else {
-        text.find(';')
+        text.split_once(';')
     };
-    let Some(at) = at else {
-        return (text.trim(), None);
-    };
-    let marker = text[at + 1..].trim();
-    (
-        text[..at].trim(),
-        (!marker.is_empty()).then(|| marker.to_owned()),
-    )
+    let (requirement, marker) = parts.unwrap_or((text, ""));
+    let marker = marker.trim();
+    let marker = (!marker.is_empty()).then(|| marker.to_owned());
+    (requirement.trim(), marker)
 }
 
-/// The three parts of `name[extras] @ location`.
-fn split_name(text: &str) -> Option<(&str, &str, &str)> {
+/// The two sides of `name[extras] @ location`, unless the whole text is a path that exists.
+fn split_name<'a>(text: &'a str, places: Places) -> Option<(&'a str, &'a str)> {
     let (before, location) = text.split_once('@')?;
-    let (name, extras) = split_extras(before.trim());
-    is_project_name(name).then_some((name, extras, location.trim()))
+    let (name, _) = split_extras(before.trim());
+    if !is_project_name(name) || places.app.join(text).exists() {
+        return None;
+    }
+    Some((before.trim(), location.trim()))
 }
 
 fn split_extras(text: &str) -> (&str, &str) {

@@ -1,10 +1,13 @@
 //! What the options of requirements files add up to.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
-use super::Problem;
-use super::requirement::is_project_name;
-use crate::config::project::normalize_project_name;
+use super::location::Places;
+use super::options::{Given, Kind};
+use super::problem::Problem;
+use crate::config::locations::{expand_home, file_url, is_remote};
+use crate::config::names::{is_project_name, normalize_project_name};
 
 /// Stands for every project.
 pub const ALL: &str = ":all:";
@@ -17,6 +20,8 @@ pub struct FileSettings {
     pub extra_indexes: Vec<String>,
     pub no_index: bool,
     pub find_links: Vec<String>,
+    /// Those of the indexes and find-links locations that are on this machine.
+    pub local_sources: Vec<PathBuf>,
     pub trusted_hosts: Vec<String>,
     /// `--only-binary` and `--no-binary`.
     pub wheels: Choices,
@@ -30,21 +35,87 @@ pub struct FileSettings {
     pub config_settings: BTreeMap<String, Vec<String>>,
 }
 
+impl FileSettings {
+    /// Applies an option that belongs to no one requirement.
+    pub(super) fn apply(&mut self, option: Given, places: Places) -> Result<(), Problem> {
+        match option.kind {
+            Kind::IndexUrl => {
+                self.index = Some(self.add_source(&option, places)?);
+                self.extra_indexes.clear();
+            }
+            Kind::ExtraIndexUrl => {
+                let url = self.add_source(&option, places)?;
+                self.extra_indexes.push(url);
+            }
+            Kind::FindLinks => {
+                let url = self.add_source(&option, places)?;
+                self.find_links.push(url);
+            }
+            Kind::NoIndex => self.no_index = true,
+            Kind::TrustedHost => self.trusted_hosts.push(option.value),
+            Kind::OnlyBinary => self.wheels.say_yes(&option.value)?,
+            Kind::NoBinary => self.wheels.say_no(&option.value)?,
+            Kind::PreferBinary => self.prefer_wheels = true,
+            Kind::Pre => self.prereleases.say_yes(ALL)?,
+            Kind::AllReleases => self.prereleases.say_yes(&option.value)?,
+            Kind::OnlyFinal => self.prereleases.say_no(&option.value)?,
+            Kind::RequireHashes => self.require_hashes = true,
+            // This is what uv does anyway.
+            Kind::NoRequireHashes => {}
+            // This picks pip's methods, which leave the result the same.
+            Kind::UseFeature => {}
+            _ => {
+                return Err(Problem::new(
+                    format!("`{}` has no requirement on its line", option.name),
+                    "end the requirement's line with ` \\`, to continue it here",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// The URL of an index or a find-links location. One on this machine is recorded.
+    fn add_source(&mut self, option: &Given, places: Places) -> Result<String, Problem> {
+        let location = &option.value;
+        if is_remote(location) {
+            return Ok(location.clone());
+        }
+        let found = if option.kind != Kind::FindLinks {
+            places.either(location, Path::is_dir)?
+        } else if let Some(in_home) = expand_home(location) {
+            in_home.exists().then_some(in_home)
+        } else {
+            places.beside_file_first(location, Path::exists)
+        };
+        let path = found.ok_or_else(|| places.missing(location))?;
+        let url = file_url(&path);
+        self.local_sources.push(path);
+        Ok(url)
+    }
+}
+
 /// The projects named by two opposite options, of which the later wins.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Choices {
     pub yes: BTreeSet<String>,
     pub no: BTreeSet<String>,
 }
 
 impl Choices {
+    fn say_yes(&mut self, list: &str) -> Result<(), Problem> {
+        Self::choose(list, &mut self.yes, &mut self.no)
+    }
+
+    fn say_no(&mut self, list: &str) -> Result<(), Problem> {
+        Self::choose(list, &mut self.no, &mut self.yes)
+    }
+
     /// `list` has names, `:all:` or `:none:`, between commas.
-    pub(super) fn choose(&mut self, list: &str, answer: bool) -> Result<(), Problem> {
-        let (chosen, opposite) = if answer {
-            (&mut self.yes, &mut self.no)
-        } else {
-            (&mut self.no, &mut self.yes)
-        };
+    fn choose(
+        list: &str,
+        chosen: &mut BTreeSet<String>,
+        opposite: &mut BTreeSet<String>,
+    ) -> Result<(), Problem> {
         let mut items: Vec<_> = list.split(',').filter(|item| !item.is_empty()).collect();
         if let Some(at) = items.iter().rposition(|item| *item == ALL) {
             opposite.clear();

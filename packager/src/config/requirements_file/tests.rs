@@ -1,4 +1,8 @@
+use anyhow::Result;
+
 use super::*;
+use crate::config::file_url;
+use crate::config::requirements::Requirements;
 use crate::testing::{Tree, assert_fails};
 
 const FILES: [(&str, &str); 11] = [
@@ -166,9 +170,11 @@ fn what_pip_may_read_otherwise_gets_a_warning() {
 fn options_add_up_as_in_pip() {
     let tree = Tree::new(&FILES);
     let text = "--extra-index-url https://dropped\n-ihttps://first\n\
-        --extra=https://kept --pypi-url https://${CARGO_PKG_NAME} --trusted-host h:1 --pre --only-final A.b\n\
+        --extra=https://kept --pypi-url https://${CARGO_PKG_NAME} --trusted-host h:1 \
+        --pre --only-final A.b\n\
         --find-links wheels --no-ind --prefer --require-h --use-feature=fast-deps\n\
-        --no-binary x --only-binary=:all:,y\nz --no-binary Y,z\n-e common -Ck=v --config 'k=a b;c'\n";
+        --no-binary x --only-binary=:all:,y\nz --no-binary Y,z\n\
+        -e common -Ck=v --config 'k=a b;c'\n";
     let settings = load(&tree, text).unwrap().file_settings;
     assert_eq!(settings.index.unwrap(), "https://packager");
     assert_eq!(
@@ -211,7 +217,10 @@ fn included_files_have_their_own_directory_and_role() {
             Role::Requirements
         ]
     );
-    assert_eq!(requirements.link_directories, [tree.path("more/wheels")]);
+    assert_eq!(
+        requirements.file_settings.local_sources,
+        [tree.path("more/wheels")]
+    );
     let names = [
         "requirements.txt",
         "more/limits.txt",

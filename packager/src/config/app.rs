@@ -1,0 +1,46 @@
+//! The result of reading the configuration.
+
+use std::path::PathBuf;
+
+use globset::GlobSet;
+
+use super::patterns::Included;
+use super::python::PythonRequest;
+use super::requirements::Requirements;
+use super::schema::{Compression, Stdlib};
+use super::start::Start;
+use crate::target::GlibcVersion;
+
+#[derive(Debug)]
+pub struct App {
+    pub name: String,
+    /// The absolute directory of the input.
+    pub base: PathBuf,
+    /// The input, then the requirements and lock files that were read.
+    pub input_files: Vec<PathBuf>,
+    pub start: Start,
+    /// Absolute directories.
+    pub sources: Vec<PathBuf>,
+    /// Matches paths among the sources.
+    pub exclude: GlobSet,
+    pub included_sources: Included,
+    pub requirements: Requirements,
+    pub python: PythonRequest,
+    pub stdlib: Stdlib,
+    /// Modules to keep in spite of `Stdlib::Used`.
+    pub include: Vec<String>,
+    pub compression: Compression,
+    /// Matches the files to place on disk at run time.
+    pub extract: GlobSet,
+    /// Matches paths in the bundle, whatever they came from.
+    pub bundle_exclude: GlobSet,
+    /// Whether the bundle can act as a plain `python`.
+    pub interpreter: bool,
+    /// The oldest glibc that the bundle must run on.
+    pub glibc: Option<GlibcVersion>,
+    pub lazy_imports: bool,
+    pub eager_imports: Vec<String>,
+    pub fast_exit: bool,
+    /// The absolute path of the output, once chosen. Writing it is no edit to the project.
+    pub output: Option<PathBuf>,
+}

@@ -1,0 +1,79 @@
+//! Tells which licences and libraries are copyleft.
+
+use pyembed_format::BundlePath;
+
+/// How the words of a copyleft licence's name start, in capitals.
+const LICENSE_MARKS: [&str; 11] = [
+    "GPL",
+    "LGPL",
+    "AGPL",
+    "GENERAL PUBLIC",
+    "MPL",
+    "MOZILLA",
+    "EPL",
+    "ECLIPSE",
+    "EUPL",
+    "CDDL",
+    "SLEEPYCAT",
+];
+/// Libraries that are copyleft whatever the metadata of the package that carries them says.
+const LIBRARIES: [(&str, &str); 8] = [
+    (
+        "libreadline",
+        "GNU readline, GPL-3.0; exclude `readline.*.so` to drop it",
+    ),
+    ("libhistory", "GNU readline, GPL-3.0"),
+    (
+        "libgdbm",
+        "GNU dbm, GPL-3.0; exclude `_gdbm.*.so` and `_dbm.*.so` to drop it",
+    ),
+    (
+        "libdb-",
+        "Berkeley DB, Sleepycat or AGPL-3.0; exclude `_dbm.*.so` to drop it",
+    ),
+    ("libgcc_s", GCC_RUNTIME),
+    ("libstdc++", GCC_RUNTIME),
+    ("libgfortran", GCC_RUNTIME),
+    ("libquadmath", "GCC's libquadmath, LGPL-2.1"),
+];
+const GCC_RUNTIME: &str = "GCC's runtime, GPL-3.0 with an exception for the programs that use it";
+
+/// Why the library at `path` is copyleft, if it is known to be.
+pub fn of_library(path: &BundlePath) -> Option<String> {
+    for (start, why) in LIBRARIES {
+        if path.name().starts_with(start.as_bytes()) {
+            return Some(why.to_owned());
+        }
+    }
+    None
+}
+
+pub fn is_copyleft(license: &str) -> bool {
+    let words = license
+        .to_uppercase()
+        .replace(|letter: char| !letter.is_alphabetic(), " ");
+    // A mark counts only at the start of a word, since "MPL" is also in "simplified".
+    LICENSE_MARKS
+        .iter()
+        .any(|mark| words.starts_with(mark) || words.contains(&format!(" {mark}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_copyleft;
+
+    #[test]
+    fn copyleft_is_told_by_the_name() {
+        for license in [
+            "GPL-3.0-only",
+            "LGPLv2+",
+            "MIT AND MPL-2.0",
+            "GNU Affero General Public License v3",
+        ] {
+            assert!(is_copyleft(license), "{license}");
+        }
+        for license in ["Simplified BSD", "MIT", "Apache-2.0"] {
+            assert!(!is_copyleft(license), "{license}");
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! Where an app's requirements are, once installed.
+
+use std::path::{Path, PathBuf};
+
+use crate::config::python::PythonVersion;
+use crate::python::TargetPython;
+
+#[derive(Debug)]
+pub struct Packages {
+    pub prefix: PathBuf,
+    pub site_packages: PathBuf,
+    pub scripts: PathBuf,
+}
+
+impl Packages {
+    /// The layout that uv's `--prefix` gives, in a directory of the cache.
+    pub(super) fn at(generation: &Path, distribution: &TargetPython) -> Self {
+        let prefix = generation.join("prefix");
+        let PythonVersion { major, minor, .. } = distribution.version;
+        Self {
+            site_packages: prefix.join(format!("lib/python{major}.{minor}/site-packages")),
+            scripts: prefix.join("bin"),
+            prefix,
+        }
+    }
+}
