@@ -1,7 +1,11 @@
 """Compile modules for the packager, which sends each one's path and source and reads back the result.
 
-Each message is a list of byte strings, each after its length. Every module is compiled in a process of its own:
-what `marshal` writes depends on the strings that were interned earlier, and the output must be reproducible.
+A request is two fields, each after its length: the path and the source. So is a reply: a report and the
+bytecode. The report's first line is `invalid`, followed by the error, or `compiled`, followed by a line of
+imports and a line of global names.
+
+Every module is compiled in a process of its own: what `marshal` writes depends on the strings that were
+interned earlier, and the output must be reproducible.
 """
 
 import ast
@@ -12,10 +16,11 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
+from types import CodeType
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    # The packager runs that file just before this one, as one program.
+    # The packager runs `patterns.py` just before this one, as one program.
     from patterns import pattern_table
 
 UNCHECKED_HASH = (1).to_bytes(4, "little")
@@ -28,11 +33,13 @@ EAGER, LATER, UNUSUAL = "!", "?", "~"
 
 
 def timing_of(node: ast.AST, outer: str) -> str:
+    """When the body of `node` runs, given when `node` itself does."""
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
         return UNUSUAL if outer == UNUSUAL or node.name in SELF_TESTS else LATER
     if isinstance(node, ast.If) and isinstance(node.test, ast.Name | ast.Attribute | ast.Compare):
         test = ast.unparse(node.test)
-        return UNUSUAL if test in NEVER_TRUE_ON_IMPORT or test == "__name__ == '__main__'" else outer
+        if test in NEVER_TRUE_ON_IMPORT or test == "__name__ == '__main__'":
+            return UNUSUAL
     return outer
 
 
@@ -50,37 +57,52 @@ def imports(node: ast.AST, timing: str) -> Iterator[str]:
             yield from imports(child, inner)
 
 
-def compile_module(path: str, source: bytes) -> list[bytes]:
-    """Gives an error message, or nothing followed by the bytecode, the imports and the names at the top level."""
+def global_names(code: CodeType, source: bytes, imported: list[str]) -> str:
+    """The names that the module may define, or `*` if it can make some that its code does not show."""
+    imports_all = any(name.endswith("*") for name in imported)
+    if imports_all or b"global" in source or b"sys.modules" in source or "__getattr__" in code.co_names:
+        return "*"
+    return " ".join(code.co_names)
+
+
+def invalid(error: str) -> tuple[bytes, bytes]:
+    return f"invalid\n{error}".encode(errors="replace"), b""
+
+
+def compile_module(path: str, source: bytes) -> tuple[bytes, bytes]:
+    """Gives the report and the bytecode."""
     try:
         try:
             tree = ast.parse(source, path)
-            found = list(imports(tree, EAGER))
+            imported = list(imports(tree, EAGER))
             code = compile(tree, path, "exec", dont_inherit=True)
-            table = pattern_table(tree) if b"re.compile(" in source else b""
+            patterns = pattern_table(tree) if b"re.compile(" in source else b""
         except RecursionError:
-            found, table, code = [], b"", compile(source, path, "exec", dont_inherit=True)
+            # The compiler itself takes deeper nesting than a tree of Python objects can.
+            code = compile(source, path, "exec", dont_inherit=True)
+            imported = []
+            patterns = b""
     except SyntaxError as error:
         line = f"\n    {error.text.strip()}" if error.text else ""
-        return [f"{error.lineno or 1}: {error.msg}{line}".encode(errors="replace")]
+        return invalid(f"{error.lineno or 1}: {error.msg}{line}")
     except (ValueError, RecursionError, MemoryError) as error:
-        return [f"1: {error}".encode(errors="replace")]
-    found += [LATER + name.decode() for name in IMPORT_CALL.findall(source)]
-    bytecode = importlib.util.MAGIC_NUMBER + UNCHECKED_HASH + importlib.util.source_hash(source) + marshal.dumps(code)
-    bytecode += table + len(table).to_bytes(4, "little")
-    is_dynamic = any(name.endswith("*") for name in found) or b"global" in source or b"sys.modules" in source
-    names = ["*"] if is_dynamic or "__getattr__" in code.co_names else code.co_names
-    return [b"", bytecode, " ".join(dict.fromkeys(found)).encode(), " ".join(names).encode()]
+        return invalid(f"1: {error}")
+    imported += [LATER + name.decode() for name in IMPORT_CALL.findall(source)]
+
+    header = importlib.util.MAGIC_NUMBER + UNCHECKED_HASH + importlib.util.source_hash(source)
+    bytecode = header + marshal.dumps(code) + patterns + len(patterns).to_bytes(4, "little")
+    report = ["compiled", " ".join(dict.fromkeys(imported)), global_names(code, source, imported)]
+    return "\n".join(report).encode(), bytecode
 
 
 def receive() -> bytes | None:
+    """The next field, or `None` once the packager has no more."""
     length = sys.stdin.buffer.read(8)
     return sys.stdin.buffer.read(int.from_bytes(length, "little")) if length else None
 
 
-def send(parts: list[bytes]) -> None:
-    message = b"".join(len(part).to_bytes(8, "little") + part for part in parts)
-    sys.stdout.buffer.write(len(message).to_bytes(8, "little") + message)
+def send(fields: tuple[bytes, bytes]) -> None:
+    sys.stdout.buffer.write(b"".join(len(field).to_bytes(8, "little") + field for field in fields))
     sys.stdout.buffer.flush()
 
 

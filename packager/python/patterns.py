@@ -31,11 +31,12 @@ def constant_value(node: ast.expr, known: dict[str, object]) -> object:
     try:
         return eval(compile(ast.Expression(node), "", "eval"), {"__builtins__": {}}, known)
     except Exception:
+        # The guess was wrong, or the module will meet the same error when it runs.
         return None
 
 
 def simple_statements(node: ast.AST) -> Iterator[ast.stmt]:
-    """Those outside functions, in order."""
+    """The assignments and expression statements outside functions, in order."""
     if isinstance(node, ast.Assign | ast.AnnAssign | ast.Expr):
         yield node
     elif not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.expr):
@@ -43,15 +44,26 @@ def simple_statements(node: ast.AST) -> Iterator[ast.stmt]:
             yield from simple_statements(child)
 
 
+def compiled_pattern(node: ast.AST, known: dict[str, object]) -> tuple[str | bytes, int] | None:
+    """The text and flags, if `node` is a call such as `re.compile(...)` whose arguments are known."""
+    if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "compile"):
+        return None
+    arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
+    values = [constant_value(argument, known) for argument in arguments]
+    pattern = values[0] if values else None
+    flags = values[1] if len(values) > 1 else 0
+    if isinstance(pattern, str | bytes) and len(pattern) <= LONGEST_TEXT and isinstance(flags, int):
+        return pattern, int(flags)
+    return None
+
+
 def guessed_patterns(tree: ast.Module) -> Iterator[tuple[str | bytes, int]]:
     known: dict[str, object] = {"re": re, "_re": re}
     for statement in simple_statements(tree):
-        for call in ast.walk(statement):
-            if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr == "compile":
-                arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
-                pattern, flags, *_ = [constant_value(argument, known) for argument in arguments] + [0, 0]
-                if isinstance(pattern, str | bytes) and len(pattern) <= LONGEST_TEXT and isinstance(flags, int):
-                    yield pattern, int(flags)
+        for node in ast.walk(statement):
+            if guess := compiled_pattern(node, known):
+                yield guess
+        # A later pattern may be put together from this constant.
         if isinstance(statement, ast.Assign) and isinstance(target := statement.targets[0], ast.Name):
             value = constant_value(statement.value, known)
             if isinstance(value, int) or (isinstance(value, str | bytes) and len(value) <= LONGEST_TEXT):
@@ -68,6 +80,7 @@ def engine_arguments(pattern: str | bytes, flags: int) -> tuple[object, ...] | N
             all_flags, code, *groups = compiler["compile"](pattern, flags)
         return int(all_flags), [int(word) for word in code], *groups
     except Exception:
+        # The pattern is left to run time, where the app sees the error or the warning.
         return None
     finally:
         compiler["_sre"] = engine

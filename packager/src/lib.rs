@@ -20,6 +20,8 @@ mod init;
 #[cfg(feature = "cli")]
 mod inspect;
 mod install;
+mod path_bytes;
+mod platform;
 mod process;
 mod python;
 #[cfg(feature = "cli")]

@@ -1,23 +1,26 @@
 //! The content-addressed cache of compiled and compressed files.
 //!
-//! An object is one file: the data, a note, a checksum and the length of the note. It is renamed into place, so
-//! builds need no lock, and one that fails its checksum is simply made again.
+//! An object is one file: the data, a note, and a trailer. It is renamed into place, so builds need
+//! no lock, and one that fails its checksum is simply made again.
 
-use std::io::{Read, Seek, Write};
-use std::os::unix::fs::FileExt;
+use std::fs::File;
+use std::io::{self, Seek as _, Write as _};
+use std::os::unix::fs::FileExt as _;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI64, Ordering};
 
 use anyhow::{Context as _, Result};
+use zerocopy::little_endian::U64;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::blob::{Blob, Hash};
 use crate::cache::Cache;
 use crate::snapshot::Key;
 
-const TRAILER_SIZE: usize = size_of::<Hash>() + 8;
+/// An object of up to this size is read in one call.
+const SMALL: u64 = 1 << 20;
 /// Small objects stay in memory up to this total, which spares a rebuild from opening them twice.
 const MEMORY_BUDGET: i64 = 48 << 20;
-const SMALL: u64 = 1 << 20;
 
 pub struct Objects {
     directory: PathBuf,
@@ -25,8 +28,25 @@ pub struct Objects {
 }
 
 pub struct Object {
+    /// What its maker has to say about the data.
     pub note: Vec<u8>,
     pub data: Blob,
+}
+
+#[derive(FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Trailer {
+    checksum: Hash,
+    note_length: U64,
+}
+
+impl Trailer {
+    fn of(data_hash: &Hash, note: &[u8]) -> Self {
+        Self {
+            checksum: blake3::keyed_hash(data_hash, note).into(),
+            note_length: (note.len() as u64).into(),
+        }
+    }
 }
 
 impl Objects {
@@ -37,85 +57,83 @@ impl Objects {
         })
     }
 
-    /// The object under `key`. If there is none, `make` writes its data to an empty file and returns its note.
+    /// The object under `key`. If there is none, `make` writes its data to an empty file and
+    /// returns its note.
     pub fn get_or_make(
         &self,
         key: &Key,
-        make: impl FnOnce(&mut std::fs::File) -> Result<Vec<u8>>,
+        make: impl FnOnce(&mut File) -> Result<Vec<u8>>,
     ) -> Result<Object> {
         let key = key.finish();
-        let path = self.directory.join(&key[..2]).join(&key[2..]);
-        if let Some(object) = self.read(&path) {
+        let directory = self.directory.join(&key[..2]);
+        let path = directory.join(&key[2..]);
+        // Whatever keeps an object from being read, making it again is the remedy.
+        if let Ok(object) = self.read(&path) {
             return Ok(object);
         }
-        write(&path, make)?;
+        write(&directory, &path, make)?;
         self.read(&path)
             .with_context(|| format!("cannot read back from the cache: `{}`", path.display()))
     }
 
-    fn read(&self, path: &Path) -> Option<Object> {
-        let file = std::fs::File::open(path).ok()?;
-        let size = file.metadata().ok()?.len();
+    fn read(&self, path: &Path) -> io::Result<Object> {
+        let damaged = || io::Error::from(io::ErrorKind::InvalidData);
+        let file = File::open(path)?;
+        let size = file.metadata()?.len();
         let mut tail = vec![0; size.min(SMALL) as usize];
-        file.read_exact_at(&mut tail, size.saturating_sub(SMALL))
-            .ok()?;
-        let trailer = tail.split_off(tail.len().checked_sub(TRAILER_SIZE)?);
-        let (stored_checksum, note_length) =
-            trailer.split_first_chunk::<{ size_of::<Hash>() }>()?;
-        let note_length = u64::from_le_bytes(note_length.try_into().ok()?);
-        let data_length = (size - TRAILER_SIZE as u64).checked_sub(note_length)?;
-        let (note, data) = if size <= SMALL {
-            let note = tail.split_off(data_length as usize);
-            let is_kept = self.memory_left.fetch_sub(size as i64, Relaxed) > 0;
-            (
-                note,
-                if is_kept {
-                    Blob::in_memory(tail)
-                } else {
-                    Blob::in_memory(tail).left_in(path)
-                },
-            )
+        file.read_exact_at(&mut tail, size.saturating_sub(SMALL))?;
+
+        let (_, trailer) = Trailer::read_from_suffix(&tail).map_err(|_| damaged())?;
+        let note_end = size - size_of::<Trailer>() as u64;
+        let note_length = trailer.note_length.get();
+        let data_length = note_end.checked_sub(note_length).ok_or_else(damaged)?;
+        let object = if size <= SMALL {
+            let note = tail[data_length as usize..note_end as usize].to_vec();
+            tail.truncate(data_length as usize);
+            let data = self.keep_within_budget(Blob::in_memory(tail), path, size);
+            Object { note, data }
         } else {
             let mut note = vec![0; note_length as usize];
-            file.read_exact_at(&mut note, data_length).ok()?;
-            (note, Blob::of_file(path, data_length).ok()?)
+            file.read_exact_at(&mut note, data_length)?;
+            let data = Blob::of_file_start(path.into(), data_length)?;
+            Object { note, data }
         };
-        (checksum(&data.hash, &note) == *stored_checksum).then_some(Object { note, data })
+        if Trailer::of(&object.data.hash, &object.note).checksum != trailer.checksum {
+            return Err(damaged());
+        }
+        Ok(object)
+    }
+
+    fn keep_within_budget(&self, data: Blob, path: &Path, cost: u64) -> Blob {
+        if self.memory_left.fetch_sub(cost as i64, Ordering::Relaxed) > 0 {
+            data
+        } else {
+            data.left_in(path.into())
+        }
     }
 }
 
-fn checksum(data: &Hash, note: &[u8]) -> Hash {
-    blake3::keyed_hash(data, note).into()
+fn write(
+    directory: &Path,
+    path: &Path,
+    make: impl FnOnce(&mut File) -> Result<Vec<u8>>,
+) -> Result<()> {
+    let cannot_write = || format!("cannot write to the cache: `{}`", directory.display());
+    fs_err::create_dir_all(directory)?;
+    let mut partial = tempfile::NamedTempFile::new_in(directory).with_context(cannot_write)?;
+    let note = match make(partial.as_file_mut()) {
+        Ok(note) => note,
+        Err(error) if error.is::<io::Error>() => return Err(error.context(cannot_write())),
+        Err(error) => return Err(error),
+    };
+    append_note(partial.as_file_mut(), &note).with_context(cannot_write)?;
+    partial.persist(path).with_context(cannot_write)?;
+    Ok(())
 }
 
-fn write(path: &Path, make: impl FnOnce(&mut std::fs::File) -> Result<Vec<u8>>) -> Result<()> {
-    let directory = path.parent().unwrap_or(path);
-    let in_cache = || format!("cannot write to the cache: `{}`", directory.display());
-    fs_err::create_dir_all(directory)?;
-    let mut partial = tempfile::NamedTempFile::new_in(directory).with_context(in_cache)?;
-    let file = partial.as_file_mut();
-    let note = make(file).map_err(|error| {
-        if error.is::<std::io::Error>() {
-            error.context(in_cache())
-        } else {
-            error
-        }
-    })?;
-    let mut finish = || {
-        file.rewind()?;
-        let hash = blake3::Hasher::new()
-            .update_reader(Read::by_ref(file))?
-            .finalize()
-            .into();
-        file.write_all(
-            &[
-                &note[..],
-                &checksum(&hash, &note),
-                &(note.len() as u64).to_le_bytes(),
-            ]
-            .concat(),
-        )
-    };
-    finish().with_context(in_cache)?;
-    partial.persist(path).map(drop).with_context(in_cache)
+fn append_note(file: &mut File, note: &[u8]) -> io::Result<()> {
+    file.rewind()?;
+    let data_hash = blake3::Hasher::new().update_reader(&*file)?.finalize();
+    let trailer = Trailer::of(data_hash.as_bytes(), note);
+    file.write_all(&[note, trailer.as_bytes()].concat())
 }

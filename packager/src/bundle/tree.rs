@@ -1,261 +1,317 @@
-//! The bundle as it is being put together: entries by path, and settings.
+//! The entries of a bundle by path, as a phase leaves them.
+//!
+//! A phase's tree is a layer over the last phase's, and holds only what was added or removed. So
+//! earlier results stay as they were, and a million entries are never copied.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::ops::Bound;
 
 use anyhow::Result;
-use pyembed_format::Flags;
+use pyembed_format::{BundlePath, BundlePathBuf, Flags};
 use rayon::prelude::*;
 
-use super::blob::Blob;
-use super::relocate::Relocation;
+use super::file::File;
+use super::layout::directory_of;
 
-/// Whose a file is, which decides how it is treated.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Origin {
-    Distribution,
-    Package,
-    App,
-    /// Made by the build.
-    Packager,
-}
-
-pub struct File {
-    pub origin: Origin,
-    /// Where it came from, if from the disk.
-    pub source: Option<PathBuf>,
-    /// Missing until [`Tree::read_new_files`].
-    contents: Option<Blob>,
-    pub is_bytecode: bool,
-}
-
-pub enum Body {
-    Directory,
-    /// Leads to this path of the bundle.
-    Link(Vec<u8>),
-    File(File),
-}
-
-pub struct Item {
-    pub body: Body,
+pub struct Entry<F = File> {
+    pub body: Body<F>,
     pub flags: Flags,
 }
 
-#[derive(Default)]
-pub struct Tree {
-    pub items: BTreeMap<Vec<u8>, Item>,
-    pub settings: Vec<(&'static str, Vec<u8>)>,
+pub enum Body<F = File> {
+    Directory,
+    /// Leads to this path, at which there is no further link.
+    Link(BundlePathBuf),
+    File(F),
 }
 
-impl File {
-    pub fn on_disk(source: PathBuf, origin: Origin) -> Self {
-        Self {
-            origin,
-            source: Some(source),
-            contents: None,
-            is_bytecode: false,
-        }
-    }
+/// `F` is what is known of each file.
+pub struct Tree<'base, F = File> {
+    base: Option<&'base Tree<'base, F>>,
+    /// `None` hides an entry of the base.
+    changes: BTreeMap<BundlePathBuf, Option<Entry<F>>>,
+}
 
-    pub fn made(bytes: impl Into<Vec<u8>>, origin: Origin) -> Self {
-        Self {
-            origin,
-            source: None,
-            contents: Some(Blob::in_memory(bytes.into())),
-            is_bytecode: false,
-        }
-    }
+type Entries<'a, F> = Box<dyn Iterator<Item = (&'a BundlePath, &'a Entry<F>)> + 'a>;
+type Bounds<'a> = (Bound<&'a BundlePath>, Bound<&'a BundlePath>);
 
-    pub fn bytecode(contents: Blob, origin: Origin) -> Self {
+impl<F> Default for Tree<'_, F> {
+    fn default() -> Self {
         Self {
-            origin,
-            source: None,
-            contents: Some(contents),
-            is_bytecode: true,
+            base: None,
+            changes: BTreeMap::new(),
         }
-    }
-
-    pub fn contents(&self) -> &Blob {
-        self.contents
-            .as_ref()
-            .expect("files are read before they are used")
     }
 }
 
-impl Tree {
-    pub fn set(&mut self, key: &'static str, value: impl AsRef<[u8]>) {
-        self.settings.push((key, value.as_ref().to_vec()));
-    }
-
-    pub fn setting(&self, key: &str) -> impl Iterator<Item = &[u8]> {
-        self.settings
-            .iter()
-            .filter(move |setting| setting.0 == key)
-            .map(|setting| &setting.1[..])
+/// Changing.
+impl<'base, F> Tree<'base, F> {
+    /// A tree that starts with the entries of `base`.
+    pub fn over(base: &'base Self) -> Self {
+        Self {
+            base: Some(base),
+            changes: BTreeMap::new(),
+        }
     }
 
     /// Replaces whatever is at `path`, and adds the directories above it.
-    pub fn insert(&mut self, path: impl Into<Vec<u8>>, body: Body, flags: Flags) {
-        let path = path.into();
-        let directory = parent(&path);
-        if !directory.is_empty() && !self.items.contains_key(directory) {
-            self.insert(directory, Body::Directory, Flags::NONE);
+    pub fn insert(&mut self, path: BundlePathBuf, body: Body<F>, flags: Flags) {
+        for directory in path.ancestors().skip(1) {
+            if directory.is_root() || self.contains(directory) {
+                break;
+            }
+            let entry = Entry {
+                body: Body::Directory,
+                flags: Flags::NONE,
+            };
+            self.changes.insert(directory.to_owned(), Some(entry));
         }
-        if !path.is_empty() {
-            self.items.insert(path, Item { body, flags });
+        if !path.is_root() {
+            self.changes.insert(path, Some(Entry { body, flags }));
         }
     }
 
-    pub fn add_file(&mut self, path: impl Into<Vec<u8>>, file: File) {
+    pub fn add_file(&mut self, path: BundlePathBuf, file: F) {
         self.insert(path, Body::File(file), Flags::NONE);
     }
 
-    /// The real path of an entry: the links on the way to it, and at it, are followed.
-    pub fn canonical(&self, path: &[u8]) -> Option<&[u8]> {
-        match self.items.get_key_value(path) {
-            Some((
-                _,
-                Item {
-                    body: Body::Link(target),
-                    ..
-                },
-            )) => self.items.get_key_value(target).map(|(path, _)| &path[..]),
-            Some((path, _)) => Some(path),
-            None => {
-                let directory = Some(parent(path)).filter(|directory| !directory.is_empty())?;
-                let real = self
-                    .canonical(directory)
-                    .filter(|real| *real != directory)?;
-                self.canonical(&join(real, name(path)))
-            }
+    pub fn add_directory(&mut self, path: BundlePathBuf) {
+        self.insert(path, Body::Directory, Flags::NONE);
+    }
+
+    /// Adds the entries of a tree that has no base. They replace those at the same paths.
+    pub fn merge(&mut self, mut other: Tree<'_, F>) {
+        // `append` takes time for the entries of both, so it pays only for the larger.
+        if other.changes.len() > self.changes.len() {
+            self.changes.append(&mut other.changes);
+        } else {
+            self.changes.extend(other.changes);
         }
     }
 
-    pub fn get(&self, path: &[u8]) -> Option<&Item> {
-        self.items.get(self.canonical(path)?)
+    /// The file at exactly this path, if this layer added it.
+    pub fn file_mut(&mut self, path: &BundlePath) -> Option<&mut F> {
+        match &mut self.changes.get_mut(path)?.as_mut()?.body {
+            Body::File(file) => Some(file),
+            _ => None,
+        }
     }
 
-    pub fn file(&self, path: &[u8]) -> Option<&File> {
-        self.get(path).and_then(|item| {
-            if let Body::File(file) = &item.body {
-                Some(file)
-            } else {
-                None
-            }
-        })
-    }
-
-    pub fn is_directory(&self, path: &[u8]) -> bool {
-        self.get(path)
-            .is_some_and(|item| matches!(item.body, Body::Directory))
-    }
-
-    pub fn files(&self) -> impl Iterator<Item = (&[u8], &File)> {
-        self.items.iter().filter_map(|(path, item)| {
-            if let Body::File(file) = &item.body {
-                Some((&path[..], file))
-            } else {
-                None
-            }
-        })
-    }
-
-    /// The path of everything below a directory.
-    pub fn below<'a>(&'a self, directory: &[u8]) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        self.items
-            .range([directory, b"/"].concat()..[directory, b"0"].concat())
-            .map(|(path, _)| &path[..])
-    }
-
-    /// The names in a directory.
-    pub fn children<'a>(&'a self, directory: &[u8]) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        let start = directory.len() + 1;
-        self.below(directory)
-            .map(move |path| &path[start..])
-            .filter(|name| !name.contains(&b'/'))
+    pub fn remove(&mut self, path: &BundlePath) {
+        if self.base.is_some() {
+            self.changes.insert(path.to_owned(), None);
+        } else {
+            self.changes.remove(path);
+        }
     }
 
     /// Also removes the links that lead nowhere afterwards.
-    pub fn remove_where(&mut self, mut is_unwanted: impl FnMut(&[u8]) -> bool) {
-        self.items.retain(|path, _| !is_unwanted(path));
-        let is_dangling = |item: &Item| matches!(&item.body, Body::Link(target) if !self.items.contains_key(target));
-        let dangling: Vec<_> = self
-            .items
-            .iter()
-            .filter(|(_, item)| is_dangling(item))
-            .map(|(path, _)| path.clone())
-            .collect();
-        dangling
-            .iter()
-            .for_each(|path| drop(self.items.remove(path)));
+    pub fn remove_where(&mut self, is_unwanted: impl Fn(&BundlePath) -> bool) {
+        let mut doomed = Vec::new();
+        for (path, entry) in self.entries() {
+            let will_dangle = match &entry.body {
+                Body::Link(target) => is_unwanted(target) || !self.contains(target),
+                _ => false,
+            };
+            if will_dangle || is_unwanted(path) {
+                doomed.push(path.to_owned());
+            }
+        }
+        for path in doomed {
+            self.remove(&path);
+        }
+    }
+}
+
+/// Reading.
+impl<F> Tree<'_, F> {
+    /// The entry at exactly this path. No link is followed.
+    pub fn entry(&self, path: &BundlePath) -> Option<&Entry<F>> {
+        match self.changes.get(path) {
+            Some(change) => change.as_ref(),
+            None => self.base?.entry(path),
+        }
     }
 
-    /// Hashes the files that have been added from the disk since the last call.
-    pub fn read_new_files(&mut self, relocation: &Relocation) -> Result<()> {
-        self.items.par_iter_mut().try_for_each(|(_, item)| {
-            if let Body::File(File {
-                origin,
-                source: Some(source),
-                contents: contents @ None,
-                ..
-            }) = &mut item.body
-            {
-                *contents = Some(if *origin == Origin::Distribution {
-                    relocation.read(source)?
-                } else {
-                    Blob::of_file(source, u64::MAX)?
-                });
+    pub fn contains(&self, path: &BundlePath) -> bool {
+        self.entry(path).is_some()
+    }
+
+    /// The real path of an entry: the links on the way to it, and at it, are followed.
+    pub fn canonical(&self, path: &BundlePath) -> Option<BundlePathBuf> {
+        if let Some(entry) = self.entry(path) {
+            return match &entry.body {
+                Body::Link(target) => self.contains(target).then(|| target.clone()),
+                _ => Some(path.to_owned()),
+            };
+        }
+        let directory = path.parent()?;
+        let real_directory = self.canonical(directory)?;
+        if *real_directory == *directory {
+            return None;
+        }
+        self.canonical(&real_directory.join(path.name()))
+    }
+
+    /// What is at `path`, with links followed.
+    pub fn resolve(&self, path: &BundlePath) -> Option<&Body<F>> {
+        let entry = match self.entry(path) {
+            Some(entry) if !matches!(entry.body, Body::Link(_)) => entry,
+            _ => self.entry(&self.canonical(path)?)?,
+        };
+        Some(&entry.body)
+    }
+
+    pub fn file(&self, path: &BundlePath) -> Option<&F> {
+        match self.resolve(path)? {
+            Body::File(file) => Some(file),
+            _ => None,
+        }
+    }
+
+    /// The real path of the file at `path`.
+    pub fn find_file(&self, path: &BundlePath) -> Option<BundlePathBuf> {
+        let real = self.canonical(path)?;
+        self.file(&real).is_some().then_some(real)
+    }
+
+    pub fn is_directory(&self, path: &BundlePath) -> bool {
+        matches!(self.resolve(path), Some(Body::Directory))
+    }
+
+    /// In the order of their paths, so a directory comes before all that is in it.
+    pub fn entries(&self) -> Entries<'_, F> {
+        self.range((Bound::Unbounded, Bound::Unbounded))
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = (&BundlePath, &F)> {
+        self.entries()
+            .filter_map(|(path, entry)| match &entry.body {
+                Body::File(file) => Some((path, file)),
+                _ => None,
+            })
+    }
+
+    /// The path of everything below a directory other than the root.
+    pub fn below<'a>(
+        &'a self,
+        directory: &BundlePath,
+    ) -> impl Iterator<Item = &'a BundlePath> + use<'a, F> {
+        // `0` is the byte after `/`.
+        let start = [directory.as_bytes(), b"/"].concat();
+        let end = [directory.as_bytes(), b"0"].concat();
+        let bounds = (
+            Bound::Included(BundlePath::new(&start)),
+            Bound::Excluded(BundlePath::new(&end)),
+        );
+        self.range(bounds).map(|(path, _)| path)
+    }
+
+    /// The paths of what is directly in a directory.
+    pub fn children<'a>(
+        &'a self,
+        directory: &'a BundlePath,
+    ) -> impl Iterator<Item = &'a BundlePath> {
+        self.below(directory)
+            .filter(move |path| directory_of(path) == directory)
+    }
+
+    /// Interleaves this layer's changes with the entries of the base.
+    fn range<'a>(&'a self, bounds: Bounds<'_>) -> Entries<'a, F> {
+        let mut changes = self.changes.range::<BundlePath, _>(bounds).peekable();
+        let inherited: Entries<'a, F> = match self.base {
+            Some(base) => base.range(bounds),
+            None => Box::new(std::iter::empty()),
+        };
+        let mut inherited = inherited.peekable();
+        Box::new(std::iter::from_fn(move || {
+            while let Some(&(path, change)) = changes.peek() {
+                let path: &BundlePath = path;
+                match inherited.peek().map(|&(next, _)| next.cmp(path)) {
+                    Some(Ordering::Less) => break,
+                    Some(Ordering::Equal) => drop(inherited.next()),
+                    Some(Ordering::Greater) | None => {}
+                }
+                changes.next();
+                if let Some(entry) = change {
+                    return Some((path, entry));
+                }
             }
-            Ok(())
+            inherited.next()
+        }))
+    }
+}
+
+impl<F: Send> Tree<'_, F> {
+    /// Converts every file of a tree that has no base, in parallel.
+    pub fn convert<G: Send>(
+        self,
+        convert: impl Fn(F) -> Result<G> + Sync,
+    ) -> Result<Tree<'static, G>> {
+        let convert_entry = |(path, change): (BundlePathBuf, Option<Entry<F>>)| {
+            let Some(Entry { body, flags }) = change else {
+                return Ok((path, None));
+            };
+            let body = match body {
+                Body::Directory => Body::Directory,
+                Body::Link(target) => Body::Link(target),
+                Body::File(file) => Body::File(convert(file)?),
+            };
+            Ok((path, Some(Entry { body, flags })))
+        };
+        // A map that is built from a sorted list has full nodes, and so half the size.
+        let sorted: Result<Vec<_>> = self.changes.into_par_iter().map(convert_entry).collect();
+        Ok(Tree {
+            base: None,
+            changes: BTreeMap::from_iter(sorted?),
         })
     }
 }
 
-pub fn join(directory: &[u8], name: &[u8]) -> Vec<u8> {
-    if directory.is_empty() || name.is_empty() {
-        [directory, name].concat()
-    } else {
-        [directory, b"/", name].concat()
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn paths(tree: &Tree<u8>) -> Vec<String> {
+        tree.entries().map(|(path, _)| path.to_string()).collect()
     }
-}
 
-pub fn parent(path: &[u8]) -> &[u8] {
-    &path[..path.iter().rposition(|&byte| byte == b'/').unwrap_or(0)]
-}
-
-pub fn name(path: &[u8]) -> &[u8] {
-    path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
-}
-
-/// If `path` is `directory` or lies below it, the part below.
-pub fn relative<'a>(path: &'a [u8], directory: &[u8]) -> Option<&'a [u8]> {
-    let rest = path.strip_prefix(directory)?;
-    if rest.is_empty() {
-        Some(rest)
-    } else {
-        rest.strip_prefix(b"/")
+    fn sample() -> Tree<'static, u8> {
+        let mut tree = Tree::default();
+        tree.add_file("a/one".into(), 1);
+        tree.add_file("a/two".into(), 2);
+        tree.add_file("a.txt".into(), 3);
+        tree.insert("b".into(), Body::Link("a".into()), Flags::NONE);
+        tree.insert("c".into(), Body::Link("a/one".into()), Flags::NONE);
+        tree
     }
-}
 
-/// Resolves `.` and `..`. Gives nothing for a path that leaves the bundle.
-pub fn normalize(path: &[u8]) -> Option<Vec<u8>> {
-    let mut names = Vec::new();
-    for name in path.split(|&byte| byte == b'/') {
-        match name {
-            b"" | b"." => {}
-            b".." => drop(names.pop()?),
-            name => names.push(name),
-        }
+    #[test]
+    fn a_layer_adds_replaces_and_hides_and_leaves_its_base_alone() {
+        let base = sample();
+        let mut layer = Tree::over(&base);
+        layer.add_file("a/new/deep".into(), 4);
+        layer.add_file("a/two".into(), 5);
+        layer.remove_where(|path| path.name() == b"one");
+
+        let expected = ["a", "a.txt", "a/new", "a/new/deep", "a/two", "b"];
+        assert_eq!(paths(&layer), expected);
+        assert_eq!(layer.file(BundlePath::new("a/two")), Some(&5));
+        assert_eq!(layer.file(BundlePath::new("a/one")), None);
+        let children: Vec<_> = layer.children(BundlePath::new("a")).collect();
+        assert_eq!(children, ["a/new", "a/two"].map(BundlePath::new));
+        assert_eq!(paths(&base), ["a", "a.txt", "a/one", "a/two", "b", "c"]);
     }
-    Some(names.join(&b'/'))
-}
 
-pub fn bytes(path: &Path) -> &[u8] {
-    path.as_os_str().as_bytes()
-}
-
-pub fn as_path(path: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(path))
+    #[test]
+    fn links_are_followed_on_the_way_and_at_the_end() {
+        let tree = sample();
+        let find = |path| tree.find_file(BundlePath::new(path));
+        assert_eq!(find("b/two"), Some("a/two".into()));
+        assert_eq!(find("c"), Some("a/one".into()));
+        assert_eq!(find("b"), None);
+        assert_eq!(find("b/three"), None);
+        assert!(tree.is_directory(BundlePath::new("b")));
+    }
 }

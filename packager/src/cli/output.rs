@@ -30,7 +30,7 @@ pub fn write_document(path: &Path, text: &str, input: &Path, report: &Report) ->
     if path.exists() && same_file::is_same_file(path, input)? {
         return Err(refusal("the output would overwrite the input", path));
     }
-    bundle::replace_file(path, 0o666, |file| Ok(file.write_all(text.as_bytes())?))?;
+    bundle::replace_file(path, |file| Ok(file.write_all(text.as_bytes())?))?;
     report.status(format_args!("Wrote `{}`", path.display()));
     Ok(())
 }

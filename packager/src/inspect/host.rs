@@ -6,8 +6,8 @@ use anyhow::Result;
 use pyembed_format::BundlePath;
 use serde::Serialize;
 
-use super::platform::{MAGIC_LENGTH, Needs, Platform};
 use crate::bundle::map_file;
+use crate::platform::{MAGIC_LENGTH, Needs, Platform};
 use crate::reader::{Item, Reader};
 use crate::target::GlibcVersion;
 use crate::text::printable;

@@ -6,7 +6,6 @@ mod display;
 mod host;
 pub mod licenses;
 mod metadata;
-mod platform;
 pub mod sbom;
 mod sizes;
 mod summary;

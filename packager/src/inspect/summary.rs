@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::components::{self, Component};
 use super::host::{self, Host};
-use super::platform;
 use super::sizes;
+use crate::platform;
 use crate::reader::Reader;
 use crate::target::Target;
 use crate::text::printable;

@@ -19,7 +19,9 @@ use std::ffi::OsStr;
 
 use anyhow::Result;
 
-pub use self::build_python::BuildPython;
+pub use self::build_python::{BuildPython, Release};
+#[cfg(test)]
+pub use self::distribution::Facts;
 pub use self::distribution::TargetPython;
 use self::locate::Pythons;
 pub use self::refusal::Unusable;

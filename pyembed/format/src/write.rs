@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use zerocopy::{FromZeros, IntoBytes};
 
 use crate::layout::{Hash, Header, MAGIC, Record, Span};
-use crate::{Codec, Flags, Kind, PAGE_SIZE, Settings, VERSION};
+use crate::{BundlePath, BundlePathBuf, Codec, Flags, Kind, PAGE_SIZE, Settings, VERSION};
 
 /// Linux's limits, less room for the root, so that every entry can be named in a system call.
 const LONGEST_NAME: usize = 255;
@@ -40,10 +40,20 @@ pub struct Content {
     pub page_aligned: bool,
 }
 
+/// A position in [`Builder::nodes`]. It is not the entry's id, which is known only at the end.
+type NodeIndex = usize;
+
+const ROOT_NODE: NodeIndex = 0;
+
 enum Body {
-    Directory(BTreeMap<Vec<u8>, usize>),
-    File { content: usize },
-    Link { text: Vec<u8>, target: Vec<u8> },
+    Directory(BTreeMap<Vec<u8>, NodeIndex>),
+    File {
+        content: usize,
+    },
+    Link {
+        text: Vec<u8>,
+        target: BundlePathBuf,
+    },
 }
 
 struct Node {
@@ -51,16 +61,42 @@ struct Node {
     flags: Flags,
 }
 
+impl Node {
+    fn directory() -> Self {
+        Self {
+            body: Body::Directory(BTreeMap::new()),
+            flags: Flags::NONE,
+        }
+    }
+
+    /// What is stored after the entry's name: the text of a link, and otherwise nothing.
+    fn link_text(&self) -> &[u8] {
+        match &self.body {
+            Body::Link { text, .. } => text,
+            _ => &[],
+        }
+    }
+}
+
+/// A node at its place in the index. Its position there is the entry's id.
+#[derive(Clone, Copy)]
+struct Placed<'a> {
+    node: NodeIndex,
+    name: &'a [u8],
+    parent_id: u32,
+}
+
 /// Collects entries. Contents are laid out in the order in which they are first added.
 pub struct Builder {
     nodes: Vec<Node>,
     contents: Vec<Content>,
+    /// The position of each of `contents`.
     known: HashMap<Content, usize>,
     startup_count: usize,
     settings: Vec<u8>,
 }
 
-/// A bundle is `head`, then each content at its offset, then `tail` at `tail_offset`. Gaps hold zeros.
+/// A bundle is `head`, each content at its offset, and `tail` at `tail_offset`. Gaps hold zeros.
 pub struct Layout {
     /// The header, the index and the dictionary.
     pub head: Vec<u8>,
@@ -74,17 +110,7 @@ pub struct Layout {
 
 impl Default for Builder {
     fn default() -> Self {
-        let root = Node {
-            body: Body::Directory(BTreeMap::new()),
-            flags: Flags::NONE,
-        };
-        Self {
-            nodes: vec![root],
-            contents: Vec::new(),
-            known: HashMap::new(),
-            startup_count: 0,
-            settings: Vec::new(),
-        }
+        Self::new(&Settings::default())
     }
 }
 
@@ -92,59 +118,52 @@ impl Builder {
     /// A bundle with these settings and no entries.
     pub fn new(settings: &Settings) -> Self {
         Self {
+            nodes: vec![Node::directory()],
+            contents: Vec::new(),
+            known: HashMap::new(),
+            startup_count: 0,
             settings: settings.to_bytes(),
-            ..Self::default()
         }
     }
 
-    /// Appends a setting.
-    pub fn set(&mut self, key: &str, value: &[u8]) {
-        self.settings
-            .extend([key.as_bytes(), b"=", value, b"\0"].concat());
-    }
-
     /// Adds a directory and its parents, or gives an existing one more flags.
-    pub fn add_directory(&mut self, path: &[u8], flags: Flags) -> Result<(), Error> {
-        let node = self.node_at(path, None)?;
+    pub fn add_directory(&mut self, path: &BundlePath, flags: Flags) -> Result<(), Error> {
+        check_path(path)?;
+        let node = self.make_directories(path).ok_or_else(|| conflict(path))?;
         self.nodes[node].flags = self.nodes[node].flags | flags;
         Ok(())
     }
 
     /// Adds a file. Returns whether its contents are new to the bundle.
-    pub fn add_file(&mut self, path: &[u8], content: Content, flags: Flags) -> Result<bool, Error> {
-        let index = self
-            .known
-            .get(&content)
-            .copied()
-            .unwrap_or(self.contents.len());
-        self.node_at(
-            path,
-            Some(Node {
-                body: Body::File { content: index },
-                flags,
-            }),
-        )?;
-        let is_new = index == self.contents.len();
-        if is_new {
+    pub fn add_file(
+        &mut self,
+        path: &BundlePath,
+        content: Content,
+        flags: Flags,
+    ) -> Result<bool, Error> {
+        let known = self.known.get(&content).copied();
+        let index = known.unwrap_or(self.contents.len());
+        self.add_leaf(path, Body::File { content: index }, flags)?;
+        if known.is_none() {
             self.known.insert(content, index);
             self.contents.push(content);
         }
-        Ok(is_new)
+        Ok(known.is_none())
     }
 
     /// Adds a link that reads as `text` and finally leads to the file or directory at `target`.
     pub fn add_link(
         &mut self,
-        path: &[u8],
+        path: &BundlePath,
         text: &[u8],
-        target: &[u8],
+        target: &BundlePath,
         flags: Flags,
     ) -> Result<(), Error> {
         let body = Body::Link {
             text: text.to_vec(),
-            target: target.to_vec(),
+            target: target.to_owned(),
         };
-        self.node_at(path, Some(Node { body, flags })).map(drop)
+        self.add_leaf(path, body, flags)
     }
 
     /// Marks the contents added so far as those needed at start-up.
@@ -152,226 +171,269 @@ impl Builder {
         self.startup_count = self.contents.len();
     }
 
-    /// Walks to `path`, making directories on the way, and places `leaf` there if there is one.
-    fn node_at(&mut self, path: &[u8], mut leaf: Option<Node>) -> Result<usize, Error> {
-        let shown = || String::from_utf8_lossy(path).into_owned();
-        if !is_valid_path(path) {
-            return Err(Error::BadPath(shown()));
-        }
-        let mut current = 0;
-        let mut remaining = names(path).peekable();
-        while let Some(name) = remaining.next() {
-            let placed = if remaining.peek().is_none() {
-                leaf.take()
-            } else {
-                None
-            };
-            let next = self.nodes.len();
-            current = match (self.child(current, name), placed) {
-                (Some(child), None) if matches!(self.nodes[child].body, Body::Directory(_)) => {
-                    child
-                }
-                (Some(_), _) => return Err(Error::Conflict(shown())),
-                (None, placed) => {
-                    if let Body::Directory(children) = &mut self.nodes[current].body {
-                        children.insert(name.to_vec(), next);
-                    }
-                    let directory = Node {
-                        body: Body::Directory(BTreeMap::new()),
-                        flags: Flags::NONE,
-                    };
-                    self.nodes.push(placed.unwrap_or(directory));
-                    next
-                }
-            };
-        }
-        Ok(current)
-    }
-
-    fn child(&self, node: usize, name: &[u8]) -> Option<usize> {
-        match &self.nodes[node].body {
-            Body::Directory(children) => children.get(name).copied(),
-            _ => None,
-        }
-    }
-
-    /// Nodes in breadth-first order, which keeps each directory's children together, with name and parent id.
-    fn in_index_order(&self) -> Vec<(usize, &[u8], u32)> {
-        let mut order = vec![(0, &b""[..], 0)];
-        let mut id = 0;
-        while let Some(&(node, ..)) = order.get(id) {
-            if let Body::Directory(children) = &self.nodes[node].body {
-                order.extend(
-                    children
-                        .iter()
-                        .map(|(name, &child)| (child, name.as_slice(), id as u32)),
-                );
-            }
-            id += 1;
-        }
-        order
-    }
-
-    /// Fixes every offset. `digest` hashes its arguments' concatenation, and gives the bundle its id.
+    /// Fixes every offset. `digest` hashes its arguments' concatenation, for the bundle's id.
     pub fn finish(
         self,
         dictionary: &[u8],
         digest: impl FnOnce(&[&[u8]]) -> Hash,
     ) -> Result<Layout, Error> {
         let order = self.in_index_order();
-        let mut ids = vec![0; order.len()];
-        let mut texts = Vec::new();
-        let mut text_ranges = Vec::with_capacity(order.len());
-        for (id, &(node, name, _)) in order.iter().enumerate() {
-            ids[node] = id as u64;
-            let start = texts.len();
-            texts.extend(name);
-            if let Body::Link { text, .. } = &self.nodes[node].body {
-                texts.extend(text);
-            }
-            text_ranges.push(start..texts.len());
+        let mut names = Vec::new();
+        let mut hashes = Vec::with_capacity(order.len());
+        for placed in &order {
+            let node = &self.nodes[placed.node];
+            names.extend(placed.name);
+            names.extend(node.link_text());
+            hashes.push(match node.body {
+                Body::File { content } => self.contents[content].hash,
+                _ => Hash::default(),
+            });
         }
 
         let mut header = Header::new_zeroed();
-        let mut end = size_of::<Header>() as u64;
-        header.settings = place(&mut end, self.settings.len() as u64, 1);
-        header.records = place(&mut end, (order.len() * size_of::<Record>()) as u64, 1);
-        header.names = place(&mut end, texts.len() as u64, 1);
-        header.dictionary = place(&mut end, dictionary.len() as u64, 1);
-        header.startup.offset = end.into();
-        let mut offsets = Vec::with_capacity(self.contents.len());
-        for content in &self.contents {
-            let alignment = if content.page_aligned { PAGE_SIZE } else { 1 };
-            offsets.push(place(&mut end, content.stored, alignment).offset.get());
-            if offsets.len() == self.startup_count {
-                header.startup.length = (end - header.startup.offset.get()).into();
-            }
-        }
-        header.hashes = place(&mut end, (order.len() * size_of::<Hash>()) as u64, 1);
+        let mut space = Space::after(size_of::<Header>());
+        header.settings = space.take(self.settings.len());
+        header.records = space.take(order.len() * size_of::<Record>());
+        header.names = space.take(names.len());
+        header.dictionary = space.take(dictionary.len());
+        header.startup.offset = space.end.into();
+        let (startup, rest) = self.contents.split_at(self.startup_count);
+        let mut offsets = space.take_contents(startup);
+        header.startup.length = (space.end - header.startup.offset.get()).into();
+        offsets.extend(space.take_contents(rest));
+        header.hashes = space.take(hashes.as_bytes().len());
 
-        let mut records = Vec::with_capacity(order.len());
-        let mut hashes = vec![Hash::default(); order.len()];
-        let mut next_child = 1;
-        for (id, (&(node, name, parent), text_range)) in order.iter().zip(text_ranges).enumerate() {
-            let (kind, start, stored, size) = match &self.nodes[node].body {
-                Body::Directory(children) => {
-                    let count = children.len() as u64;
-                    next_child += count;
-                    (Kind::Directory, next_child - count, 0, count)
-                }
-                Body::File { content: index } => {
-                    let content = self.contents[*index];
-                    hashes[id] = content.hash;
-                    (
-                        Kind::File(content.codec),
-                        offsets[*index],
-                        content.stored,
-                        content.size,
-                    )
-                }
-                Body::Link { text, target } => {
-                    let found = names(target)
-                        .filter(|name| !name.is_empty())
-                        .try_fold(0, |at, name| self.child(at, name));
-                    let found =
-                        found.filter(|&found| !matches!(self.nodes[found].body, Body::Link { .. }));
-                    let found = found.ok_or_else(|| {
-                        Error::DanglingLink(String::from_utf8_lossy(name).into_owned())
-                    })?;
-                    (Kind::Link, ids[found], 0, text.len() as u64)
-                }
-            };
-            let mut record = Record {
-                checksum: 0.into(),
-                parent: parent.into(),
-                start: start.into(),
-                stored: stored.into(),
-                size: size.into(),
-                name_offset: u32::try_from(text_range.start)
-                    .map_err(|_| Error::TooManyNames)?
-                    .into(),
-                name_length: (name.len() as u16).into(),
-                kind: kind.to_byte(),
-                flags: self.nodes[node].flags.0,
-            };
-            record.checksum = record
-                .expected_checksum(id as u32, &texts[text_range])
-                .into();
-            records.push(record);
-        }
-
+        let records = self.records(&order, &names, &offsets)?;
+        let records = records.as_bytes();
+        let id = digest(&[&self.settings, records, &names, hashes.as_bytes()]);
+        let id_length = header.id.len();
+        header.id.copy_from_slice(&id[..id_length]);
         header.magic = MAGIC;
         header.version = VERSION.into();
-        header.length = end.into();
-        header.id.copy_from_slice(
-            &digest(&[
-                &self.settings,
-                records.as_bytes(),
-                &texts,
-                hashes.as_bytes(),
-            ])[..16],
-        );
+        header.length = space.end.into();
         header.checksum = header.expected_checksum(&self.settings).into();
         let head = [
             header.as_bytes(),
             &self.settings,
-            records.as_bytes(),
-            &texts,
+            records,
+            &names,
             dictionary,
-        ]
-        .concat();
+        ];
         Ok(Layout {
-            head,
+            head: head.concat(),
             offsets,
             tail: hashes.into_flattened(),
             tail_offset: header.hashes.offset.get(),
         })
     }
-}
 
-/// Whether an entry may have this path.
-pub fn is_valid_path(path: &[u8]) -> bool {
-    let is_bad = |name: &[u8]| {
-        matches!(name, b"" | b"." | b"..") || name.len() > LONGEST_NAME || name.contains(&0)
-    };
-    path.len() <= LONGEST_PATH && !names(path).any(is_bad)
-}
+    fn add_leaf(&mut self, path: &BundlePath, body: Body, flags: Flags) -> Result<(), Error> {
+        check_path(path)?;
+        match self.make_directories(path.parent().unwrap_or(path)) {
+            Some(directory) if self.child(directory, path.name()).is_none() => {
+                self.attach(directory, path.name(), Node { body, flags });
+                Ok(())
+            }
+            _ => Err(conflict(path)),
+        }
+    }
 
-fn names(path: &[u8]) -> impl Iterator<Item = &[u8]> {
-    path.split(|&byte| byte == b'/')
-}
+    /// The directory at `path`, made if need be. `None` if a file or a link is in the way.
+    fn make_directories(&mut self, path: &BundlePath) -> Option<NodeIndex> {
+        let mut current = ROOT_NODE;
+        for name in path.names() {
+            current = match self.child(current, name) {
+                Some(child) if matches!(self.nodes[child].body, Body::Directory(_)) => child,
+                Some(_) => return None,
+                None => self.attach(current, name, Node::directory()),
+            };
+        }
+        Some(current)
+    }
 
-fn place(end: &mut u64, length: u64, alignment: u64) -> Span {
-    let offset = end.next_multiple_of(alignment);
-    *end = offset + length;
-    Span {
-        offset: offset.into(),
-        length: length.into(),
+    fn attach(&mut self, directory: NodeIndex, name: &[u8], node: Node) -> NodeIndex {
+        let index = self.nodes.len();
+        if let Body::Directory(children) = &mut self.nodes[directory].body {
+            children.insert(name.to_vec(), index);
+        }
+        self.nodes.push(node);
+        index
+    }
+
+    fn child(&self, node: NodeIndex, name: &[u8]) -> Option<NodeIndex> {
+        match &self.nodes[node].body {
+            Body::Directory(children) => children.get(name).copied(),
+            _ => None,
+        }
+    }
+
+    /// The file or directory at `path`, unless there is a link on the way or at the end.
+    fn link_target(&self, path: &BundlePath) -> Option<NodeIndex> {
+        let mut current = ROOT_NODE;
+        for name in path.names() {
+            current = self.child(current, name)?;
+        }
+        match self.nodes[current].body {
+            Body::Link { .. } => None,
+            _ => Some(current),
+        }
+    }
+
+    /// Breadth first, which keeps each directory's children together.
+    fn in_index_order(&self) -> Vec<Placed<'_>> {
+        let mut order = Vec::with_capacity(self.nodes.len());
+        order.push(Placed {
+            node: ROOT_NODE,
+            name: b"",
+            parent_id: 0,
+        });
+        let mut id = 0;
+        while id < order.len() {
+            if let Body::Directory(children) = &self.nodes[order[id].node].body {
+                for (name, &node) in children {
+                    let parent_id = id as u32;
+                    order.push(Placed {
+                        node,
+                        name,
+                        parent_id,
+                    });
+                }
+            }
+            id += 1;
+        }
+        order
+    }
+
+    /// `names` holds each entry's name and link text in `order`, and `offsets` each content's.
+    fn records(
+        &self,
+        order: &[Placed],
+        names: &[u8],
+        offsets: &[u64],
+    ) -> Result<Vec<Record>, Error> {
+        let mut ids = vec![0; order.len()];
+        for (id, placed) in order.iter().enumerate() {
+            ids[placed.node] = id as u64;
+        }
+        let mut records = Vec::with_capacity(order.len());
+        let mut next_child = 1;
+        let mut name_offset = 0;
+        for (id, placed) in order.iter().enumerate() {
+            let node = &self.nodes[placed.node];
+            let mut record = Record::new_zeroed();
+            record.parent = placed.parent_id.into();
+            record.name_offset = u32::try_from(name_offset)
+                .map_err(|_| Error::TooManyNames)?
+                .into();
+            record.name_length = (placed.name.len() as u16).into();
+            record.flags = node.flags.0;
+            match &node.body {
+                Body::Directory(children) => {
+                    record.kind = Kind::Directory.to_byte();
+                    record.start = next_child.into();
+                    record.size = (children.len() as u64).into();
+                    next_child += children.len() as u64;
+                }
+                Body::File { content: index } => {
+                    let content = &self.contents[*index];
+                    record.kind = Kind::File(content.codec).to_byte();
+                    record.start = offsets[*index].into();
+                    record.stored = content.stored.into();
+                    record.size = content.size.into();
+                }
+                Body::Link { text, target } => {
+                    let Some(found) = self.link_target(target) else {
+                        let name = String::from_utf8_lossy(placed.name);
+                        return Err(Error::DanglingLink(name.into_owned()));
+                    };
+                    record.kind = Kind::Link.to_byte();
+                    record.start = ids[found].into();
+                    record.size = (text.len() as u64).into();
+                }
+            }
+            let text = &names[name_offset..][..placed.name.len() + node.link_text().len()];
+            record.checksum = record.expected_checksum(id as u32, text).into();
+            name_offset += text.len();
+            records.push(record);
+        }
+        Ok(records)
     }
 }
 
-/// Builds a whole bundle in memory from paths and raw contents, with no real hashes. For tests and fuzzers.
+/// Hands out the bundle's bytes from the front.
+struct Space {
+    end: u64,
+}
+
+impl Space {
+    fn after(length: usize) -> Self {
+        Self { end: length as u64 }
+    }
+
+    fn take(&mut self, length: usize) -> Span {
+        let span = Span {
+            offset: self.end.into(),
+            length: (length as u64).into(),
+        };
+        self.end += length as u64;
+        span
+    }
+
+    /// Returns the offset of each.
+    fn take_contents(&mut self, contents: &[Content]) -> Vec<u64> {
+        let mut offsets = Vec::with_capacity(contents.len());
+        for content in contents {
+            if content.page_aligned {
+                self.end = self.end.next_multiple_of(PAGE_SIZE);
+            }
+            offsets.push(self.end);
+            self.end += content.stored;
+        }
+        offsets
+    }
+}
+
+/// Whether an entry may have this path.
+pub fn is_valid_path(path: &BundlePath) -> bool {
+    let is_bad = |name: &[u8]| {
+        matches!(name, b"" | b"." | b"..") || name.len() > LONGEST_NAME || name.contains(&0)
+    };
+    let bytes = path.as_bytes();
+    bytes.len() <= LONGEST_PATH && !bytes.split(|&byte| byte == b'/').any(is_bad)
+}
+
+fn check_path(path: &BundlePath) -> Result<(), Error> {
+    if is_valid_path(path) {
+        Ok(())
+    } else {
+        Err(Error::BadPath(path.to_string()))
+    }
+}
+
+fn conflict(path: &BundlePath) -> Error {
+    Error::Conflict(path.to_string())
+}
+
+/// For tests and fuzzers: a whole bundle in memory, from paths and raw contents, with mock hashes.
 #[doc(hidden)]
 pub fn sample(mut builder: Builder, files: &[(&[u8], &[u8])]) -> Result<Vec<u8>, Error> {
     for (number, (path, data)) in files.iter().enumerate() {
         let mut hash = Hash::default();
         hash[..8].copy_from_slice(&(number as u64).to_le_bytes());
-        let size = data.len() as u64;
-        builder.add_file(
-            path,
-            Content {
-                hash,
-                size,
-                stored: size,
-                codec: Codec::Raw,
-                page_aligned: false,
-            },
-            Flags::NONE,
-        )?;
+        let content = Content {
+            hash,
+            size: data.len() as u64,
+            stored: data.len() as u64,
+            codec: Codec::Raw,
+            page_aligned: false,
+        };
+        builder.add_file(BundlePath::new(path), content, Flags::NONE)?;
     }
-    let mut layout = builder.finish(&[], |_| Hash::default())?;
-    layout
-        .head
-        .extend(files.iter().flat_map(|(_, data)| *data).chain(&layout.tail));
-    Ok(layout.head)
+    let layout = builder.finish(&[], |_| Hash::default())?;
+    let mut bytes = layout.head;
+    for (_, data) in files {
+        bytes.extend_from_slice(data);
+    }
+    bytes.extend(layout.tail);
+    Ok(bytes)
 }

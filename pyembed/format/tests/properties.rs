@@ -9,7 +9,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use pyembed_format::write::{Builder, Content, sample};
-use pyembed_format::{Bundle, Codec, Error, Flags, PAGE_SIZE};
+use pyembed_format::{Bundle, BundlePath, Codec, Error, Flags, PAGE_SIZE, Settings};
 
 const FIXTURE: &[u8] = include_bytes!("../../../packager/tests/cli/fixtures/version-1.bundle");
 
@@ -41,10 +41,17 @@ fn files() -> impl Strategy<Value = Files> {
 }
 
 fn write(files: &Files) -> Vec<u8> {
-    let mut builder = Builder::default();
-    builder.set("name", b"a=b");
+    let mut builder = Builder::new(&Settings {
+        name: "a=b",
+        ..Settings::default()
+    });
     builder
-        .add_link(b"link", b".", b"", Flags::UNLISTED)
+        .add_link(
+            BundlePath::new("link"),
+            b".",
+            BundlePath::root(),
+            Flags::UNLISTED,
+        )
         .unwrap();
     sample(
         builder,
@@ -86,8 +93,8 @@ proptest! {
         let mut builder = Builder::default();
         for (number, &(size, page_aligned)) in shapes.iter().enumerate() {
             let content = Content { hash: [number as u8; 32], size, stored: size, codec: Codec::Raw, page_aligned };
-            prop_assert!(builder.add_file(number.to_string().as_bytes(), content, Flags::NONE)?);
-            let is_new = builder.add_file(format!("copies/{number}").as_bytes(), content, Flags::NONE)?;
+            prop_assert!(builder.add_file(BundlePath::new(&number.to_string()), content, Flags::NONE)?);
+            let is_new = builder.add_file(BundlePath::new(&format!("copies/{number}")), content, Flags::NONE)?;
             prop_assert!(!is_new);
         }
         let layout = builder.finish(b"dictionary", |_| [0; 32])?;

@@ -1,177 +1,169 @@
 //! The requirements as uv installed them, freed of every mention of where that was.
 
-use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use pyembed_format::ROOT;
+use pyembed_format::{BundlePath, BundlePathBuf};
+use serde::Deserialize;
 
-use super::walk::Walk;
-use crate::bundle::Inputs;
-use crate::bundle::tree::{self, Body, File, Origin, Tree};
+use crate::bundle::file::Origin;
+use crate::bundle::intake::{Listed, Listing, Skip, Source, Walk};
+use crate::bundle::job::Job;
+use crate::bundle::layout::{directory_of, normalize};
 use crate::config::path_of_url;
 use crate::install::Packages;
+use crate::{path_bytes, sniff};
 
-/// How uv starts a script whose interpreter's path is long or has spaces.
+/// How uv starts a script whose interpreter's path is long or has spaces. It takes three lines.
 const SHELL_TRAMPOLINE: &[u8] = b"#!/bin/sh\n'''exec' ";
 
-pub fn add(tree: &mut Tree, inputs: &Inputs, installation: &Packages) -> Result<()> {
-    let facts = &inputs.distribution.facts;
-    let (packages, scripts) = (facts.packages.as_bytes(), facts.scripts.as_bytes());
-    let add = |tree: &mut Tree,
-               directory: &Path,
-               destination: &[u8],
-               is_skipped: &(dyn Fn(&Path, bool) -> bool + Sync)| {
+/// `installer` is the interpreter that the scripts name.
+pub fn list(job: &Job, packages: &Packages, installer: &Path) -> Result<Listing> {
+    let mut listing = list_as_installed(job, packages)?;
+
+    let scripts = listing.below(&job.layout.scripts);
+    let scripts: Vec<_> = scripts.map(BundlePath::to_owned).collect();
+    let mut rewritten = Vec::new();
+    for path in scripts {
+        if let Some(script) = listing.file_mut(&path)
+            && let Some(source) = script.disk_path()
+            && let Some(code) = code_after_shebang(source, installer)?
+        {
+            script.source = Source::Made([job.layout.shebang(), code].concat());
+            rewritten.push(path);
+        }
+    }
+
+    let metadata_directories: Vec<_> = listing
+        .children(&job.layout.packages)
+        .filter(|path| path.has_suffix(".dist-info"))
+        .map(BundlePath::to_owned)
+        .collect();
+    for directory in metadata_directories {
+        tidy_metadata(job, &mut listing, &directory, &rewritten)?;
+    }
+    Ok(listing)
+}
+
+fn list_as_installed(job: &Job, packages: &Packages) -> Result<Listing> {
+    let list = |directory: &Path, destination: &BundlePath, is_skipped: Skip| {
+        if !directory.is_dir() {
+            return Ok(Listing::default());
+        }
         let walk = Walk {
             origin: Origin::Package,
             is_skipped,
-            report: &inputs.context.report,
+            report: job.report,
         };
-        if directory.is_dir() {
-            walk.add(tree, directory, destination)
-        } else {
-            Ok(())
-        }
+        walk.list(directory, destination)
     };
-    let is_installers = |path: &Path, _| {
-        let in_metadata = path
-            .parent()
-            .and_then(Path::extension)
-            .is_some_and(|extension| extension == "dist-info");
-        (in_metadata && (path.ends_with("uv_cache.json") || path.ends_with("uv_build.json")))
-            || path == installation.site_packages.join(".lock")
-    };
-    add(tree, &installation.site_packages, packages, &is_installers)?;
-    add(tree, &installation.scripts, scripts, &|_, _| false)?;
+    let Packages {
+        prefix,
+        site_packages,
+        scripts,
+    } = packages;
+
+    let lock = site_packages.join(".lock");
+    let is_uvs_own = |path: &Path, _| path == lock || is_uv_record(path);
+    let mut listing = list(site_packages, &job.layout.packages, &is_uvs_own)?;
+    listing.merge(list(scripts, &job.layout.scripts, &|_, _| false)?);
+
     // Wheels can put data anywhere under the prefix.
-    let is_placed = |path: &Path, _| {
-        path == installation.site_packages
-            || path == installation.scripts
-            || path == installation.prefix.join(".lock")
-    };
-    add(
-        tree,
-        &installation.prefix,
-        tree::parent(scripts),
-        &is_placed,
-    )?;
-
-    let mut rewritten = HashSet::new();
-    for path in tree.below(scripts).map(<[u8]>::to_vec).collect::<Vec<_>>() {
-        if let Some(script) = tree
-            .file(&path)
-            .and_then(|file| file.source.as_deref())
-            .map(|source| with_bundled_python(source, inputs))
-            .transpose()?
-            .flatten()
-        {
-            replace(tree, &path, script);
-            rewritten.insert(path);
-        }
-    }
-    let metadata: Vec<_> = tree
-        .children(packages)
-        .filter(|name| name.ends_with(b".dist-info"))
-        .map(|name| tree::join(packages, name))
-        .collect();
-    metadata
-        .iter()
-        .try_for_each(|directory| tidy_metadata(tree, inputs, directory, &rewritten))
+    let lock = prefix.join(".lock");
+    let is_not_data = |path: &Path, _| path == site_packages || path == scripts || path == lock;
+    let data_directory = directory_of(&job.layout.scripts);
+    listing.merge(list(prefix, data_directory, &is_not_data)?);
+    Ok(listing)
 }
 
-fn replace(tree: &mut Tree, path: &[u8], contents: Vec<u8>) {
-    if let Some(item) = tree.items.get_mut(path) {
-        item.body = Body::File(File::made(contents, Origin::Package));
-    }
+fn is_uv_record(path: &Path) -> bool {
+    let is_in_metadata = path.parent().and_then(Path::extension) == Some("dist-info".as_ref());
+    is_in_metadata && (path.ends_with("uv_cache.json") || path.ends_with("uv_build.json"))
 }
 
-fn source_text(tree: &Tree, path: &[u8]) -> Result<Option<String>> {
-    let bytes = tree
-        .file(path)
-        .and_then(|file| file.source.as_ref())
-        .map(fs_err::read)
-        .transpose()?;
-    Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
-}
-
-/// The script with the bundle's interpreter on its first line, if it named the distribution's.
-fn with_bundled_python(source: &Path, inputs: &Inputs) -> Result<Option<Vec<u8>>> {
-    let start = crate::sniff::head(source)?;
-    let line_count = if start.starts_with(SHELL_TRAMPOLINE) {
-        3
+/// The rest of a script whose first lines start `installer`. `None` for any other file.
+fn code_after_shebang(script: &Path, installer: &Path) -> Result<Option<Vec<u8>>> {
+    let head = sniff::head(script)?;
+    let lines = head.split_inclusive(|&byte| byte == b'\n');
+    let length = if head.starts_with(SHELL_TRAMPOLINE) {
+        lines.take(3).map(<[u8]>::len).sum()
     } else {
-        1
+        let length = lines.take(1).map(<[u8]>::len).sum();
+        // Any of the interpreter's names will do: `python`, `python3`, `python3.13`.
+        let any_python = installer.with_file_name("python");
+        let mention = memchr::memmem::find(&head[..length], path_bytes::of(&any_python));
+        if !head.starts_with(b"#!") || mention.is_none() {
+            return Ok(None);
+        }
+        length
     };
-    let length = start
-        .split_inclusive(|&byte| byte == b'\n')
-        .take(line_count)
-        .map(<[u8]>::len)
-        .sum();
-    let directory = tree::parent(tree::bytes(inputs.build_python.path()));
-    let names_python = |text| memchr::memmem::find(&start[..length], text).is_some();
-    if !start.starts_with(b"#!")
-        || !(line_count == 3 || (names_python(&tree::join(directory, b"python"))))
-    {
-        return Ok(None);
-    }
-    Ok(Some(
-        [
-            b"#!",
-            ROOT.as_bytes(),
-            b"/",
-            &inputs.python(),
-            b"\n",
-            &fs_err::read(source)?[length..],
-        ]
-        .concat(),
-    ))
+    Ok(Some(fs_err::read(script)?.split_off(length)))
 }
 
-/// Drops the record of a local origin, keeps `RECORD` true, and marks the user's own project as the app.
+/// Drops the note of a local origin, keeps `RECORD` true, and marks the user's project as the app.
 fn tidy_metadata(
-    tree: &mut Tree,
-    inputs: &Inputs,
-    directory: &[u8],
-    rewritten: &HashSet<Vec<u8>>,
+    job: &Job,
+    listing: &mut Listing,
+    directory: &BundlePath,
+    rewritten: &[BundlePathBuf],
 ) -> Result<()> {
-    let origin_path = tree::join(directory, b"direct_url.json");
-    let origin = source_text(tree, &origin_path)?
-        .and_then(|text| serde_json::from_str::<serde_json::Value>(&text).ok());
-    let local = origin
-        .as_ref()
-        .and_then(|origin| origin["url"].as_str())
-        .filter(|url| url.starts_with("file:"))
-        .and_then(path_of_url);
-    if local.is_some() {
-        tree.items.remove(&origin_path);
+    let mut is_the_app = false;
+    let origin_path = directory.join("direct_url.json");
+    if let Some(json) = read_text(listing, &origin_path)?
+        && let Some(project) = local_origin(&json)
+    {
+        listing.remove(&origin_path);
+        // A wheel or project that is no longer there is not the app, which is.
+        is_the_app = same_file::is_same_file(project, &job.app.base).unwrap_or(false);
     }
-    let is_the_app =
-        local.is_some_and(|path| path.canonicalize().ok() == inputs.app.base.canonicalize().ok());
 
-    let record_path = tree::join(directory, b"RECORD");
-    let Some(record) = source_text(tree, &record_path)? else {
+    let record_path = directory.join("RECORD");
+    let Some(record) = read_text(listing, &record_path)? else {
         return Ok(());
     };
-    let mut lines = Vec::new();
+    let mut true_record = String::new();
     for line in record.lines() {
+        // A line is `path,hash,size`, and only the path can hold a comma.
         let field = line.rsplitn(3, ',').last().unwrap_or(line);
-        let path = tree::normalize(&tree::join(
-            tree::parent(directory),
-            field.trim_matches('"').as_bytes(),
-        ))
-        .unwrap_or_default();
-        let Some(item) = tree.items.get_mut(&path) else {
-            continue;
+        let path = match normalize(&job.layout.packages.join(field.trim_matches('"'))) {
+            Some(path) if listing.contains(&path) => path,
+            _ => continue,
         };
-        if let (Body::File(file), true) = (&mut item.body, is_the_app) {
+        if is_the_app && let Some(file) = listing.file_mut(&path) {
             file.origin = Origin::App;
         }
-        lines.push(if rewritten.contains(&path) {
-            format!("{field},,\n")
+        if rewritten.contains(&path) {
+            true_record.extend([field, ",,\n"]);
         } else {
-            format!("{line}\n")
-        });
+            true_record.extend([line, "\n"]);
+        }
     }
-    replace(tree, &record_path, lines.concat().into_bytes());
+    if let Some(file) = listing.file_mut(&record_path) {
+        file.origin = Origin::Package;
+        file.source = Source::Made(true_record.into_bytes());
+    }
     Ok(())
+}
+
+/// The path that a `direct_url.json` names, if the package came from this machine.
+fn local_origin(json: &str) -> Option<PathBuf> {
+    #[derive(Deserialize)]
+    struct DirectUrl {
+        url: String,
+    }
+    // The installer writes a well-formed one, so any other is a wheel's own file and stays.
+    let DirectUrl { url } = serde_json::from_str(json).ok()?;
+    if url.starts_with("file:") {
+        path_of_url(&url)
+    } else {
+        None
+    }
+}
+
+fn read_text(listing: &Listing, path: &BundlePath) -> Result<Option<String>> {
+    let Some(source) = listing.file(path).and_then(Listed::disk_path) else {
+        return Ok(None);
+    };
+    let bytes = fs_err::read(source)?;
+    Ok(Some(String::from_utf8_lossy(&bytes).into_owned()))
 }

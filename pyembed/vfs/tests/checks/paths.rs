@@ -7,7 +7,7 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
 use pyembed_format::write::{Builder, sample};
-use pyembed_format::{Bundle, Entry, Flags};
+use pyembed_format::{Bundle, BundlePath, Entry, Flags};
 use pyembed_vfs::resolve::{Links, Lookup, Walk, walk};
 
 const FILES: [&str; 4] = ["f", "a/f", "a/b/f", "b/a"];
@@ -40,9 +40,9 @@ impl Twins {
             symlink(text, directory.join(path)).unwrap();
             builder
                 .add_link(
-                    path.as_bytes(),
+                    BundlePath::new(path),
                     text.as_bytes(),
-                    target.as_bytes(),
+                    BundlePath::new(target),
                     Flags::NONE,
                 )
                 .unwrap();

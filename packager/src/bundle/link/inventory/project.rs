@@ -1,0 +1,45 @@
+//! An entry of the inventory, and what each source of entries works with.
+
+use std::path::{Path, PathBuf};
+
+use pyembed_format::BundlePath;
+use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Project {
+    pub name: String,
+    pub version: Option<String>,
+    pub license: Option<String>,
+    pub purl: Option<String>,
+    /// The paths of its libraries in the bundle.
+    pub libraries: Vec<String>,
+    pub texts: Vec<String>,
+}
+
+impl Project {
+    pub(super) fn text_length(&self) -> usize {
+        self.texts.iter().map(String::len).sum()
+    }
+}
+
+/// A file of the distribution that is not part of CPython.
+pub struct ThirdPartyFile<'a> {
+    pub path: &'a BundlePath,
+    pub source: &'a Path,
+    pub is_library: bool,
+}
+
+/// In a fixed order. What cannot be listed is passed over, since the inventory can do without it.
+pub fn files_below(directory: &Path) -> Vec<PathBuf> {
+    let entries = WalkDir::new(directory).sort_by_file_name().into_iter();
+    let paths = entries.flatten().map(walkdir::DirEntry::into_path);
+    paths.filter(|path| path.is_file()).collect()
+}
+
+/// `None` if it cannot be read. The licence report then names the project without its text.
+pub fn read_license(path: &Path) -> Option<String> {
+    let bytes = fs_err::read(path).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}

@@ -1,0 +1,124 @@
+//! The fourth phase: adds the interpreter, and the libraries that native code needs.
+
+mod foreign;
+mod inventory;
+mod libraries;
+mod missing;
+
+use anyhow::Result;
+use pyembed_format::{BundlePathBuf, Flags};
+
+pub use self::inventory::INVENTORY_PATH;
+#[cfg(feature = "cli")]
+pub use self::inventory::Project;
+use self::libraries::Resolved;
+pub use self::libraries::{Dependencies, GlibcNeed};
+use super::file::Origin;
+use super::intake::{self, Listed, Listing, Source};
+use super::job::Job;
+use super::layout::own_directory;
+use super::objects::Objects;
+use super::tree::{Body, Tree};
+use crate::report::hinted;
+
+/// What starts the interpreter.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Launch {
+    /// The launcher, which loads the bundled interpreter and the runtime.
+    Standalone,
+    /// A Rust program that has both linked in.
+    Embedded,
+}
+
+pub struct Linked<'a> {
+    /// Every entry of the bundle.
+    pub tree: Tree<'a>,
+    pub dependencies: Dependencies,
+    /// What the launcher loads: the runtime, and the libraries that the interpreter needs before
+    /// the runtime is there to supply them.
+    pub preloads: Vec<BundlePathBuf>,
+    pub glibc: GlibcNeed,
+}
+
+pub fn link<'a>(
+    job: &Job,
+    selected: &'a Tree,
+    launch: Launch,
+    objects: &Objects,
+) -> Result<Linked<'a>> {
+    let runtime = own_directory().join(job.platform.runtime().file_name);
+    let tree = with_interpreter(job, selected, launch, &runtime)?;
+    let Resolved {
+        mut tree,
+        dependencies,
+        missing,
+        glibc,
+    } = libraries::resolve(job, tree)?;
+    missing::report(job, &missing);
+    check_glibc(job, glibc.as_ref())?;
+    foreign::report(job, &tree)?;
+    let inventory = inventory::file(job, &tree, objects)?;
+    tree.add_file(INVENTORY_PATH.into(), inventory);
+
+    let mut preloads = Vec::new();
+    if launch == Launch::Standalone {
+        preloads.push(runtime.clone());
+        preloads.extend(dependencies.closure_of(&job.layout.interpreter));
+    }
+    let glibc = glibc.unwrap_or(GlibcNeed {
+        version: job.distribution.target.oldest_glibc(),
+        set_by: runtime,
+    });
+    Ok(Linked {
+        tree,
+        dependencies,
+        preloads,
+        glibc,
+    })
+}
+
+fn with_interpreter<'a>(
+    job: &Job,
+    selected: &'a Tree,
+    launch: Launch,
+    runtime_path: &BundlePathBuf,
+) -> Result<Tree<'a>> {
+    let made = |contents: &[u8]| Listed {
+        origin: Origin::Packager,
+        source: Source::Made(contents.to_vec()),
+    };
+    let mut listing = Listing::default();
+    let interpreter = match launch {
+        Launch::Standalone => {
+            listing.insert(own_directory().to_owned(), Body::Directory, Flags::UNLISTED);
+            listing.add_file(runtime_path.clone(), made(job.platform.runtime().contents));
+            Listed::on_disk(&job.distribution.executable, Origin::Distribution)
+        }
+        // It is only a name for `sys.executable`.
+        Launch::Embedded => made(b""),
+    };
+    let path = &job.layout.interpreter;
+    listing.insert(path.clone(), Body::File(interpreter), Flags::EXECUTABLE);
+    for alias in &job.layout.interpreter_aliases {
+        if selected.resolve(alias).is_none() {
+            listing.insert(alias.clone(), Body::Link(path.clone()), Flags::NONE);
+        }
+    }
+    let mut tree = Tree::over(selected);
+    tree.merge(intake::read(job, listing)?);
+    Ok(tree)
+}
+
+fn check_glibc(job: &Job, need: Option<&GlibcNeed>) -> Result<()> {
+    if let Some(limit) = job.app.glibc
+        && let Some(GlibcNeed { version, set_by }) = need
+        && *version > limit
+    {
+        return Err(hinted(
+            format!("`glibc` is set to {limit}, but `{set_by}` needs {version}"),
+            "raise `glibc`, or use a build of that file for an older one; conda-forge's and the \
+             default CPython need only 2.17",
+        ));
+    }
+    Ok(())
+}

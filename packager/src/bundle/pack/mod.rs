@@ -1,0 +1,43 @@
+//! The last phase: compresses the files, orders them, and lays the bundle out with its settings.
+
+mod compress;
+mod dictionary;
+mod extract;
+mod index;
+mod order;
+mod settings;
+
+use anyhow::Result;
+
+use self::extract::Extracted;
+use self::index::Index;
+pub use self::index::Packed;
+use super::collect::Collected;
+use super::job::Job;
+use super::link::Linked;
+use super::objects::Objects;
+use super::select::Selected;
+
+pub fn pack(
+    job: &Job,
+    collected: &Collected,
+    selected: &Selected,
+    linked: &Linked,
+    objects: &Objects,
+) -> Result<Packed> {
+    let tree = &linked.tree;
+    let extracted = Extracted::find(job, tree, &collected.sources);
+    let compressed = compress::compress(job, tree, objects)?;
+    let builder = settings::builder(job, collected, selected, linked, &extracted);
+
+    let mut index = Index::new(builder, tree, &compressed, &extracted);
+    let startup = order::startup_files(job, linked, &selected.startup_modules);
+    for path in &startup {
+        index.add(path)?;
+    }
+    index.end_startup();
+    for path in order::other_entries(tree, &startup) {
+        index.add(path)?;
+    }
+    index.finish()
+}

@@ -1,0 +1,68 @@
+//! Gathers the bundle's settings from the configuration and the results of the phases.
+
+use pyembed_format::write::Builder;
+use pyembed_format::{BundlePath, BundlePathBuf, List, Overlay, Settings, Start};
+
+use super::extract::Extracted;
+use crate::bundle::collect::{Collected, EntryPoint};
+use crate::bundle::job::Job;
+use crate::bundle::link::Linked;
+use crate::bundle::select::{Selected, StandIn};
+use crate::path_bytes;
+
+/// A bundle that has its settings, and no entries yet.
+pub fn builder(
+    job: &Job,
+    collected: &Collected,
+    selected: &Selected,
+    linked: &Linked,
+    extracted: &Extracted,
+) -> Builder {
+    let app = job.app;
+    let host_paths = &selected.host_paths;
+    let eager_imports = app.eager_imports.join(",");
+    let mut in_packages = linked.tree.children(&job.layout.packages);
+    Builder::new(&Settings {
+        name: &app.name,
+        python_version: &job.distribution.version.to_string(),
+        cache_tag: &job.release.cache_tag,
+        executable: &job.layout.interpreter,
+        stdlib: &job.layout.stdlib,
+        preloads: List::of(&borrowed(&linked.preloads)),
+        start: match &collected.entry_point {
+            EntryPoint::Interpreter => Start::Interpreter,
+            EntryPoint::Script(path) => Start::Script(path),
+            EntryPoint::Module(name) => Start::Module(name),
+        },
+        sources: List::of(&borrowed(&collected.sources)),
+        overlays: List::of(&overlays(&host_paths.overlays)),
+        fallbacks: List::of(&overlays(&host_paths.fallbacks)),
+        ca_file: host_paths.ca_file.as_deref(),
+        pruned: selected.pruned_list.as_deref(),
+        lazy_imports: app.lazy_imports.then_some(&eager_imports),
+        no_interpreter: !app.interpreter,
+        extract: !extracted.is_empty(),
+        plain_site: !in_packages.any(customises_site),
+        fast_exit: app.fast_exit,
+    })
+}
+
+/// Whether the `site` module would act on this entry of `site-packages`.
+fn customises_site(path: &BundlePath) -> bool {
+    path.has_suffix(".pth")
+        || path.has_suffix(".start")
+        || path.name().starts_with(b"sitecustomize")
+}
+
+fn borrowed(paths: &[BundlePathBuf]) -> Vec<&BundlePath> {
+    paths.iter().map(|path| &**path).collect()
+}
+
+fn overlays(stand_ins: &[StandIn]) -> Vec<Overlay<'_>> {
+    let mut overlays = Vec::new();
+    for StandIn { host, path } in stand_ins {
+        let host = path_bytes::of(host);
+        overlays.push(Overlay { host, path });
+    }
+    overlays
+}

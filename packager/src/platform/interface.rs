@@ -1,0 +1,125 @@
+//! The questions that a build asks about native code, which each system answers in its own way.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use pyembed_format::{BundlePath, BundlePathBuf};
+
+use super::needs::{Library, Needs};
+use crate::config::python::PythonVersion;
+
+/// How many of a file's first bytes [`Platform::is_native`] needs.
+pub const MAGIC_LENGTH: usize = 8;
+
+pub trait Platform: Sync {
+    // Recognising native code.
+
+    /// Whether a file that starts with these bytes is an executable or a library.
+    fn is_native(&self, start: &[u8]) -> bool;
+
+    /// The error says why the file cannot be loaded on the target.
+    fn needs(&self, binary: &[u8]) -> Result<Needs, &'static str>;
+
+    /// A loose test, which no library fails.
+    fn may_name_library(&self, name: &[u8]) -> bool;
+
+    /// What a name claims by its `suffix`, which starts at its first dot. The interpreter imports
+    /// native modules with the suffixes in `importable`.
+    fn claim_of(&self, suffix: &str, importable: &[String]) -> Claim;
+
+    /// Why a file that is named as a library cannot be loaded as one.
+    fn fault_in_library(&self, contents: &[u8], is_from_wheel: bool) -> Option<&'static str>;
+
+    // Finding libraries.
+
+    /// Where a Python prefix keeps its native files.
+    fn native_paths(&self, version: PythonVersion) -> NativePaths;
+
+    /// Where the loader looks in the bundle, in order, for a library that a file in `directory`
+    /// needs. The paths may contain `..`.
+    fn places_in_bundle(
+        &self,
+        library: &Library,
+        needs: &Needs,
+        directory: &BundlePath,
+    ) -> Vec<BundlePathBuf>;
+
+    /// Finds a library for a file in `directory` of the distribution at `prefix`. The rest of the
+    /// build machine is searched only if it is of the target's kind.
+    fn find_for_distribution(
+        &self,
+        library: &Library,
+        needs: &Needs,
+        directory: &Path,
+        prefix: &Path,
+    ) -> Option<PathBuf>;
+
+    /// Finds a library among the distribution's own, which stock Python prefers to the system's.
+    fn find_in_prefix(&self, library: &Library, prefix: &Path) -> Option<PathBuf>;
+
+    /// Whether this is CPython's own library, whose symbols the interpreter provides.
+    fn is_python_library(&self, name: &[u8]) -> bool;
+
+    /// Whether every host on which this library is of use has a copy of its own.
+    fn is_left_to_hosts(&self, library: &Library) -> bool;
+
+    // Relocation.
+
+    /// A copy of a file, without what native code does not need to run.
+    fn strip(&self, file: &[u8]) -> Vec<u8>;
+
+    /// Makes the path in the first `length` bytes of `rest_of_binary` lead to the bundle's root,
+    /// and moves nothing that other parts of the binary may point to.
+    fn redirect_path(&self, rest_of_binary: &mut [u8], length: usize);
+
+    // The executable.
+
+    /// The library that the launcher loads first.
+    fn runtime(&self) -> Runtime;
+
+    /// What to write around a bundle of this length to make it an executable.
+    fn wrap(&self, bundle_length: u64) -> Result<Wrapping>;
+
+    /// Starts the interpreter of a finished executable once. None of the app runs.
+    fn try_start(&self, executable: &Path) -> Result<Trial>;
+}
+
+/// What a file's name says that it is.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Claim {
+    Nothing,
+    /// A library or a native module for the target.
+    Library,
+    /// A native module for another Python or platform.
+    ForeignModule,
+}
+
+pub struct NativePaths {
+    pub interpreter: BundlePathBuf,
+    /// The interpreter's other names.
+    pub aliases: Vec<BundlePathBuf>,
+    /// The directory that is searched for every library.
+    pub libraries: BundlePathBuf,
+    /// The directory of the native standard modules, relative to the standard library.
+    pub modules: &'static str,
+}
+
+pub struct Runtime {
+    pub file_name: &'static str,
+    pub contents: &'static [u8],
+}
+
+/// An executable is `before`, the bundle, and `after`.
+pub struct Wrapping {
+    pub before: Vec<u8>,
+    pub after: Vec<u8>,
+}
+
+/// How the trial start of an executable went.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Trial {
+    Started,
+    /// The build machine would run no bundle, for this reason.
+    Untried(String),
+    Failed(String),
+}

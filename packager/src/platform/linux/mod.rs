@@ -1,0 +1,115 @@
+//! Linux with glibc, whose executables and libraries are ELF files.
+
+mod binary;
+mod executable;
+mod glibc;
+mod relocate;
+mod search;
+mod trial;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use pyembed_format::{BundlePath, BundlePathBuf, elf};
+
+use super::interface::{Claim, NativePaths, Platform, Runtime, Trial, Wrapping};
+use super::needs::{Library, Needs};
+use crate::config::python::PythonVersion;
+use crate::target::Target;
+
+pub struct Linux {
+    pub target: Target,
+}
+
+impl Platform for Linux {
+    fn is_native(&self, start: &[u8]) -> bool {
+        start.starts_with(elf::MAGIC)
+    }
+
+    fn needs(&self, binary: &[u8]) -> Result<Needs, &'static str> {
+        binary::needs(binary)
+    }
+
+    fn may_name_library(&self, name: &[u8]) -> bool {
+        memchr::memmem::find(name, b".so").is_some()
+    }
+
+    fn claim_of(&self, suffix: &str, importable: &[String]) -> Claim {
+        binary::claim_of(suffix, importable)
+    }
+
+    fn fault_in_library(&self, contents: &[u8], is_from_wheel: bool) -> Option<&'static str> {
+        binary::fault_in_library(contents, is_from_wheel)
+    }
+
+    fn native_paths(&self, version: PythonVersion) -> NativePaths {
+        NativePaths {
+            interpreter: BundlePathBuf::from(&format!("bin/python3.{}", version.minor)),
+            aliases: vec!["bin/python".into(), "bin/python3".into()],
+            libraries: search::LIBRARY_DIRECTORY.into(),
+            modules: "lib-dynload",
+        }
+    }
+
+    fn places_in_bundle(
+        &self,
+        library: &Library,
+        needs: &Needs,
+        directory: &BundlePath,
+    ) -> Vec<BundlePathBuf> {
+        search::places_in_bundle(library, needs, directory)
+    }
+
+    fn find_for_distribution(
+        &self,
+        library: &Library,
+        needs: &Needs,
+        directory: &Path,
+        prefix: &Path,
+    ) -> Option<PathBuf> {
+        search::Search::new(self.target, prefix).for_distribution(library, needs, directory)
+    }
+
+    fn find_in_prefix(&self, library: &Library, prefix: &Path) -> Option<PathBuf> {
+        search::Search::new(self.target, prefix).in_prefix(library)
+    }
+
+    fn is_python_library(&self, name: &[u8]) -> bool {
+        name.starts_with(b"libpython3")
+    }
+
+    fn is_left_to_hosts(&self, library: &Library) -> bool {
+        // These talk to the display or read the host's fonts. A host that has either has them too.
+        const DISPLAY_LIBRARIES: [&[u8]; 3] = [b"libX", b"libxcb", b"libfontconfig"];
+        DISPLAY_LIBRARIES
+            .iter()
+            .any(|start| library.spelling().starts_with(start))
+    }
+
+    fn strip(&self, file: &[u8]) -> Vec<u8> {
+        relocate::strip(file)
+    }
+
+    fn redirect_path(&self, rest_of_binary: &mut [u8], length: usize) {
+        relocate::redirect_path(rest_of_binary, length);
+    }
+
+    fn runtime(&self) -> Runtime {
+        Runtime {
+            file_name: "libpyembed.so",
+            contents: executable::RUNTIME,
+        }
+    }
+
+    fn wrap(&self, bundle_length: u64) -> Result<Wrapping> {
+        executable::wrap(bundle_length)
+    }
+
+    fn try_start(&self, executable: &Path) -> Result<Trial> {
+        if !self.target.is_build_machine() {
+            let reason = format!("it is for {}", self.target.description());
+            return Ok(Trial::Untried(reason));
+        }
+        trial::start(executable)
+    }
+}

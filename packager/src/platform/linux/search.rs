@@ -1,0 +1,167 @@
+//! Looks for a library where `ld.so` would: in the bundle, in the distribution, on this machine.
+
+use std::path::{Path, PathBuf};
+
+use pyembed_format::elf::{self, Elf};
+use pyembed_format::{BundlePath, BundlePathBuf};
+
+use crate::platform::needs::{Library, Needs};
+use crate::target::Target;
+use crate::{env, path_bytes, process, sniff};
+
+/// Where a prefix, and so a bundle, keeps its libraries.
+pub const LIBRARY_DIRECTORY: &str = "lib";
+
+pub fn places_in_bundle(
+    library: &Library,
+    needs: &Needs,
+    directory: &BundlePath,
+) -> Vec<BundlePathBuf> {
+    // Only a path that starts with `$ORIGIN` can lead into the bundle.
+    let mut places = Vec::new();
+    if let Some(path) = expand_origin(library.spelling(), directory.as_bytes()) {
+        places.push(BundlePathBuf::from(&path));
+    }
+    for entry in &needs.search_path {
+        if let Some(searched) = expand_origin(entry, directory.as_bytes()) {
+            places.push(BundlePath::new(&searched).join(library.file_name()));
+        }
+    }
+    places.push(BundlePath::new(LIBRARY_DIRECTORY).join(library.file_name()));
+    places
+}
+
+/// `None` unless the path starts with `$ORIGIN`.
+fn expand_origin(path: &[u8], origin: &[u8]) -> Option<Vec<u8>> {
+    Some([origin, elf::strip_origin(path)?].concat())
+}
+
+/// A search of the disk on behalf of one distribution.
+pub struct Search<'a> {
+    prefix: &'a Path,
+    /// The target, if the build machine's own libraries suit it.
+    this_machine: Option<Target>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(target: Target, prefix: &'a Path) -> Self {
+        Self {
+            prefix,
+            this_machine: target.is_build_machine().then_some(target),
+        }
+    }
+
+    pub fn in_prefix(&self, library: &Library) -> Option<PathBuf> {
+        let name = path_bytes::to_path(library.spelling());
+        let path = self.prefix.join(LIBRARY_DIRECTORY).join(name);
+        self.accepts(&path).then_some(path)
+    }
+
+    /// `directory` holds the file that needs the library.
+    pub fn for_distribution(
+        &self,
+        library: &Library,
+        needs: &Needs,
+        directory: &Path,
+    ) -> Option<PathBuf> {
+        let name = path_bytes::to_path(library.file_name());
+        for searched in self.directories(needs, directory) {
+            let path = searched.join(name);
+            if self.accepts(&path) {
+                return Some(path);
+            }
+        }
+        match self.this_machine {
+            Some(_) => find_in_loader_cache(name),
+            None => None,
+        }
+    }
+
+    fn directories(&self, needs: &Needs, origin: &Path) -> Vec<PathBuf> {
+        let mut directories = Vec::new();
+        for entry in &needs.search_path {
+            let expanded = expand_origin(entry, path_bytes::of(origin));
+            directories.push(path_bytes::to_path(expanded.as_ref().unwrap_or(entry)).to_owned());
+        }
+        directories.push(self.prefix.join(LIBRARY_DIRECTORY));
+        if let Some(target) = self.this_machine {
+            let from_environment = env::LD_LIBRARY_PATH.get().unwrap_or_default();
+            directories.extend(std::env::split_paths(&from_environment));
+            directories.extend(target.system_library_directories());
+        }
+        directories
+    }
+
+    /// A file can name any absolute path, which for a foreign target means another machine's.
+    fn accepts(&self, path: &Path) -> bool {
+        (self.this_machine.is_some() || path.starts_with(self.prefix)) && is_library(path)
+    }
+}
+
+fn find_in_loader_cache(name: &Path) -> Option<PathBuf> {
+    let mut ldconfig = process::command(Path::new("/sbin/ldconfig"));
+    // A machine without `ldconfig` has no cache to search.
+    let listing = process::run(ldconfig.arg("-p")).ok()?.stdout;
+    for line in listing.lines() {
+        if let Some((_, path)) = line.split_once(" => ") {
+            let path = PathBuf::from(path);
+            if path.ends_with(name) && is_library(&path) {
+                return Some(path);
+            }
+        }
+    }
+    None
+}
+
+/// Like `ld.so`, this passes over a file that cannot be read or is for another CPU.
+fn is_library(path: &Path) -> bool {
+    sniff::head(path).is_ok_and(|head| Elf::file_header(&head).is_ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::Tree;
+
+    fn searching(directories: &[&[u8]]) -> Needs {
+        Needs {
+            search_path: directories.iter().map(|path| path.to_vec()).collect(),
+            ..Needs::default()
+        }
+    }
+
+    #[test]
+    fn the_bundle_is_searched_from_the_origin_and_then_in_lib() {
+        let needs = searching(&[b"/usr/lib", b"$ORIGIN/../a.libs"]);
+        let library = Library::new(b"$ORIGIN/libx.so");
+        assert_eq!(
+            places_in_bundle(&library, &needs, BundlePath::new("site/a")),
+            ["site/a/libx.so", "site/a/../a.libs/libx.so", "lib/libx.so"].map(BundlePathBuf::from)
+        );
+    }
+
+    #[test]
+    fn a_foreign_target_gets_nothing_from_outside_its_prefix() {
+        let disk = Tree::new(&[("prefix/lib/libtext.so", "not a library")]);
+        let header = sniff::head(&std::env::current_exe().unwrap()).unwrap();
+        let own = disk.write("prefix/lib/libown.so", &header);
+        let outside = disk.write("system/liboutside.so", &header);
+        let prefix = disk.path("prefix");
+        let needs = searching(&[path_bytes::of(&disk.path("system"))]);
+        let find = |this_machine, name: &[u8]| {
+            let search = Search {
+                prefix: &prefix,
+                this_machine,
+            };
+            search.for_distribution(&Library::new(name), &needs, &prefix)
+        };
+        let host = Some(Target::HOST);
+        assert_eq!(find(host, b"liboutside.so"), Some(outside));
+        assert!(find(host, b"libc.so.6").is_some());
+        assert_eq!(find(host, b"libtext.so"), None);
+
+        assert_eq!(find(None, b"libown.so"), Some(own));
+        assert_eq!(find(None, b"liboutside.so"), None);
+        assert_eq!(find(None, b"libc.so.6"), None);
+    }
+}
