@@ -33,13 +33,7 @@ macro_rules! variables {
 // The packager's own.
 variables!(PACKAGER_CACHE_DIR, PACKAGER_PYTHON, PACKAGER_PYTHON_MIRROR);
 // The system's.
-variables!(
-    HOME,
-    HTTPS_PROXY,
-    LD_LIBRARY_PATH,
-    NO_COLOR,
-    XDG_CONFIG_DIRS
-);
+variables!(HTTPS_PROXY, LD_LIBRARY_PATH, NO_COLOR, XDG_CONFIG_DIRS);
 variables!(SSL_CERT_FILE, SSL_CLIENT_CERT, TCL_LIBRARY);
 // The tools that compile source packages.
 variables!(AR, CC, CXX, LDCXXSHARED, LDSHARED);
