@@ -68,10 +68,11 @@ fn a_link_stays_one_only_if_it_leads_to_data_inside() {
         symlink(target, fixture.disk.path(link)).unwrap();
     }
     let built = fixture.build("");
-    let kind = |path| built.entry(path).unwrap().kind();
-    assert_eq!(kind("app/inside"), Kind::Link);
-    assert!(matches!(kind("app/alias.py"), Kind::File(_)));
-    assert_eq!(kind("app/out"), Kind::Directory);
+    let app = built.entry("app").unwrap();
+    let kind = |name: &str| app.child(name.as_bytes()).unwrap().unwrap().kind();
+    assert_eq!(kind("inside"), Kind::Link);
+    assert!(matches!(kind("alias.py"), Kind::File(_)));
+    assert_eq!(kind("out"), Kind::Directory);
     built.assert_has(&["app/out/file"]);
     built.assert_lacks(&["app/broken", "app/out/back"]);
 }
