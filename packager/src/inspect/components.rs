@@ -10,6 +10,7 @@ use super::host::Binary;
 use super::metadata::Metadata;
 use crate::bundle::{INVENTORY_PATH, Project};
 use crate::config::normalize_project_name;
+use crate::platform::Platform;
 use crate::reader::{Item, Reader};
 use crate::text::printable;
 
@@ -40,12 +41,17 @@ pub struct Component {
     pub texts: Vec<String>,
 }
 
-pub fn all(reader: &Reader, binaries: &[Binary]) -> Result<Vec<Component>> {
+pub fn all(
+    reader: &Reader,
+    binaries: &[Binary],
+    platform: &dyn Platform,
+) -> Result<Vec<Component>> {
     let mut components = Vec::new();
     components.extend(interpreter(reader)?);
     let projects = read_inventory(reader)?;
     for binary in binaries {
-        if !is_recorded(binary.path, &projects) {
+        let is_part_of_cpython = platform.is_python_library(binary.path.name());
+        if !is_part_of_cpython && !is_recorded(binary.path, &projects) {
             components.extend(unrecorded_library(binary.path));
         }
     }
@@ -119,8 +125,7 @@ fn recorded_project(project: Project) -> Component {
 /// A library is listed by its file name if it is the distribution's, or is copyleft.
 fn unrecorded_library(path: &BundlePath) -> Option<Component> {
     let copyleft = copyleft::of_library(path);
-    let is_third_party = is_distribution_library(path) && !path.name().starts_with(b"libpython3");
-    if copyleft.is_none() && !is_third_party {
+    if copyleft.is_none() && !is_distribution_library(path) {
         return None;
     }
     Some(Component {

@@ -53,7 +53,7 @@ impl Summary {
             entry_point: entry_point(reader)?,
             file_size: reader.file.len() as u64,
             host: Host::needed_by(reader, &binaries, &*platform),
-            components: components::all(reader, &binaries)?,
+            components: components::all(reader, &binaries, &*platform)?,
             sizes: sizes::tree(reader, every_entry)?,
         })
     }

@@ -3,8 +3,6 @@
 //! Every entry is created anew, so nothing is overwritten and no existing link is followed.
 //! `std::fs` is used because `fs_err` would put the bundle's names into messages unescaped.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -14,6 +12,7 @@ use pyembed_format::{BundlePath, Entry, Flags, Kind};
 
 use super::contents::Reader;
 use super::index::Item;
+use crate::path_bytes;
 use crate::report::{Report, hinted};
 use crate::text::printable;
 
@@ -55,7 +54,7 @@ fn write_all(
     phase.set_total(reader.items.len() as u64);
     for item in reader.items.iter().filter(|item| !item.path.is_root()) {
         let path = destination(directory, item);
-        let failed = || format!("cannot write `{}`", printable(path.as_os_str().as_bytes()));
+        let failed = || format!("cannot write `{}`", printable(path_bytes::of(&path)));
         let file = create(&path, item.entry).with_context(failed)?;
         if is_top_level(item) {
             created.push(path.clone());
@@ -72,7 +71,7 @@ fn write_all(
 fn create(path: &Path, entry: Entry) -> io::Result<Option<fs::File>> {
     match entry.kind() {
         Kind::Directory => fs::create_dir(path)?,
-        Kind::Link => symlink(OsStr::from_bytes(entry.link_text()), path)?,
+        Kind::Link => symlink(path_bytes::to_path(entry.link_text()), path)?,
         Kind::File(_) => {
             let is_executable = entry.has(Flags::EXECUTABLE);
             let file = fs::File::options()
@@ -99,5 +98,5 @@ fn is_top_level(item: &Item) -> bool {
 }
 
 fn destination(directory: &Path, item: &Item) -> PathBuf {
-    directory.join(OsStr::from_bytes(item.path.as_bytes()))
+    directory.join(path_bytes::to_path(&item.path))
 }
