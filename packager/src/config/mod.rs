@@ -31,7 +31,6 @@ pub use self::names::{LONGEST_NAME, is_module_name, is_reserved_in_name};
 pub use self::project::{project_name, read_uv_table};
 #[cfg(feature = "cli")]
 pub use self::project_defaults::code_directory;
-pub use self::python::PythonRequest;
 pub use self::requirements_file::{
     ALL, Choices, FileSettings, Role, is_archive_name, project_of_archive,
 };

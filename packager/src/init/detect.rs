@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::description::{Description, relative};
+use crate::config::python::PythonRequest;
 use crate::config::{
-    App, Document, LONGEST_NAME, PythonRequest, Start, code_directory, is_module_name,
-    is_reserved_in_name, read_table,
+    App, Document, LONGEST_NAME, Start, code_directory, is_module_name, is_reserved_in_name,
+    read_table,
 };
 use crate::python::preferred_minor;
 use crate::report::{Report, hinted};
