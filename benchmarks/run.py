@@ -23,7 +23,7 @@ COMMAND_LINES = {
     "sphinx": ("sphinx.cmd.build", "main"),
     "twine": ("twine.__main__", "main"),
 }
-OPTIMISATIONS = ["importer", "gc", "re", "site"]
+OPTIMISATIONS = ["importer", "re", "site"]
 
 
 def start_up_workloads(tools: Tools) -> dict[str, Workload]:

@@ -67,7 +67,7 @@ def has_other_threads() -> bool:
 
 
 def flush_while_threads_run() -> None:
-    """A daemon thread may be stopped while it holds a stream's lock, and CPython aborts if it then has to flush that."""
+    """A daemon thread may be stopped while it holds a stream's lock. CPython aborts if it then flushes that."""
     for name in ("stdout", "stderr"):
         try:
             getattr(sys, name).flush()

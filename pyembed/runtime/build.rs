@@ -1,7 +1,8 @@
 //! Links the runtime so that it loads on any glibc from 2.17 on, whichever one this machine has.
 //!
-//! Empty libraries stand in for glibc's, so its symbols are referred to without versions. `ld.so` binds such a
-//! reference to the oldest version, which every later glibc keeps. The tests run the result on old ones.
+//! Empty libraries stand in for glibc's, so its symbols are referred to without versions. `ld.so`
+//! binds such a reference to the oldest version, which every later glibc keeps. The tests run the
+//! result on old ones.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -49,8 +50,13 @@ fn main() {
     println!("cargo::rustc-link-search=native={}", out.display());
 
     // With `-Bsymbolic-functions`, calls within the library need no look-up as it is loaded.
-    let options = "-soname,libpyembed.so -Bsymbolic-functions --build-id=none --no-as-needed,-ldl,-lpthread,-lc";
-    options
-        .split(' ')
-        .for_each(|option| println!("cargo::rustc-link-arg-cdylib=-Wl,{option}"));
+    let options = [
+        "-soname,libpyembed.so",
+        "-Bsymbolic-functions",
+        "--build-id=none",
+        "--no-as-needed,-ldl,-lpthread,-lc",
+    ];
+    for option in options {
+        println!("cargo::rustc-link-arg-cdylib=-Wl,{option}");
+    }
 }

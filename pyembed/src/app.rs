@@ -1,139 +1,133 @@
 //! Runs the app's entry point as `python` would run a script or a module.
 
-use pyembed_format::{Bundle, raw_settings as settings};
+use pyembed_format::{BundlePath, Settings, Start};
 use pyo3::exceptions::PySystemExit;
 use pyo3::prelude::*;
-use pyo3::types::{PyInt, PyList};
+use pyo3::types::PyInt;
 
-use crate::bytecode::Compiled;
+use crate::bytecode::{self, Compiled};
 use crate::exit::{self, Outcome};
-use crate::{importer, support};
-
-pub fn has_entry_point(bundle: &Bundle) -> bool {
-    bundle.raw_settings().has(settings::SCRIPT) || bundle.raw_settings().has(settings::MODULE)
-}
+use crate::python::{self, Object};
+use crate::{files, importer};
 
 /// Runs the app as the whole of a process. After `SystemExit`, this does not return.
-pub fn run_to_exit(py: Python, bundle: &Bundle) -> Outcome {
-    let result = run(py, bundle);
-    if bundle.raw_settings().has(settings::FAST_EXIT) {
+pub fn run_to_exit(py: Python, settings: &Settings) -> Outcome {
+    let result = run(py, settings);
+    if settings.fast_exit {
         // If that cannot be set up, as when memory has run out, the whole teardown is still right.
         let _ = exit::shorten(py);
     }
-    conclude(py, bundle, result)
+    conclude(py, settings, result)
 }
 
-/// Runs the app inside a host that goes on afterwards. Returns the status that `python` would exit with.
-pub fn run_in_host(py: Python, bundle: &Bundle) -> i32 {
-    match run(py, bundle) {
-        Err(exit) if exit.is_instance_of::<PySystemExit>(py) => status_of(py, &exit),
-        result => conclude(py, bundle, result).status(),
+/// Runs the app inside a host that goes on afterwards. Returns the status that `python` would exit
+/// with.
+pub fn run_in_host(py: Python, settings: &Settings) -> i32 {
+    match run(py, settings) {
+        Err(exit) if exit.is_instance_of::<PySystemExit>(py) => status_of(exit.value(py)),
+        result => conclude(py, settings, result).status(),
     }
 }
 
-fn run(py: Python, bundle: &Bundle) -> PyResult<()> {
-    let settings = bundle.raw_settings();
-    if let Some(exceptions) = settings.get(settings::LAZY_IMPORTS) {
-        support::own_module(py, "lazy_imports")?
-            .call_method1("install", (support::decode(py, exceptions)?,))?;
+fn run(py: Python, settings: &Settings) -> PyResult<()> {
+    if let Some(exceptions) = settings.lazy_imports {
+        bytecode::run_own_module(py, "lazy_imports")?.call_method1("install", (exceptions,))?;
     }
-    if let Some(name) = settings.get(settings::MODULE) {
-        py.import("runpy")?
-            .call_method1("_run_module_as_main", (support::decode(py, name)?, false))?;
-        return Ok(());
+    match settings.start {
+        Start::Interpreter => Ok(()),
+        Start::Module(name) => {
+            py.import("runpy")?
+                .call_method1("_run_module_as_main", (name, false))?;
+            Ok(())
+        }
+        Start::Script(path) => {
+            let result = run_script(py, path);
+            flush_standard_streams(py);
+            result
+        }
     }
-    let result = run_script(
-        py,
-        &support::absolute(settings.get(settings::SCRIPT).unwrap_or_default()),
-    );
-    // After a script, output comes before the traceback. Finalisation tries again, and reports a failure.
-    for stream in [c"stderr", c"stdout"] {
-        let _ = support::sys(py, stream).and_then(|stream| stream.call_method0("flush"));
-    }
-    result
 }
 
-fn conclude(py: Python, bundle: &Bundle, result: PyResult<()>) -> Outcome {
+/// After a script, output comes before the traceback.
+fn flush_standard_streams(py: Python) {
+    for name in [c"stderr", c"stdout"] {
+        // Finalisation tries again, and reports a failure.
+        let _ = python::sys(py, name).and_then(|stream| stream.call_method0("flush"));
+    }
+}
+
+fn conclude(py: Python, settings: &Settings, result: PyResult<()>) -> Outcome {
     let outcome = match result {
         Ok(()) => Outcome::Returned,
         Err(error) => exit::report(py, error),
     };
-    if bundle.raw_settings().has(settings::SCRIPT)
-        && let Some(main) = support::loaded_module(py, "__main__")
-    {
-        // `python` takes these back once a script has run. The script may have deleted them itself.
+    if let Start::Script(_) = settings.start {
+        // `python` takes these back once a script has run. The script may have done so itself.
         for name in ["__file__", "__cached__"] {
-            let _ = main.delattr(name);
+            let _ = main_module(py).and_then(|main| main.delattr(name));
         }
     }
     outcome
 }
 
-fn run_script(py: Python, path: &[u8]) -> PyResult<()> {
-    let file = support::decode(py, path)?;
-    let directory = support::decode(
-        py,
-        &path[..path.iter().rposition(|&byte| byte == b'/').unwrap_or(0)],
-    )?;
-    let search_path = support::sys(py, c"path")?.cast_into::<PyList>()?;
-    if !search_path
-        .get_item(0)
-        .is_ok_and(|first| first.eq(&directory).unwrap_or(false))
-    {
+fn main_module(py: Python<'_>) -> PyResult<Bound<'_, PyModule>> {
+    Ok(python::sys(py, c"modules")?
+        .get_item("__main__")?
+        .cast_into()?)
+}
+
+fn run_script(py: Python, script: &BundlePath) -> PyResult<()> {
+    let path = files::absolute(script);
+    let directory = python::decode(py, files::split(&path).0)?;
+    let search_path = python::sys_list(py, c"path")?;
+    if search_path.is_empty() || search_path.get_item(0)?.ne(&directory)? {
         search_path.insert(0, directory)?;
     }
 
-    let main = py.import("__main__")?;
+    let file = python::decode(py, &path)?;
     let loader = importer::new_loader("__main__", &file)?;
+    let main = main_module(py)?;
     main.setattr("__file__", &file)?;
-    if support::minor_version() < 15 {
+    if importer::sets_cached() {
         main.setattr("__cached__", py.None())?;
     }
     main.setattr("__loader__", &loader)?;
-    let is_optimised = support::sys(py, c"flags")?
-        .getattr("optimize")?
-        .is_truthy()?;
-    let Compiled { code, patterns } =
-        match importer::find_file(path).and_then(importer::bytecode_of) {
-            Some(bytecode) if !is_optimised => crate::bytecode::load(py, bytecode)?,
-            _ => {
-                let code = loader.call_method1(
-                    "source_to_code",
-                    (loader.call_method1("get_data", (&file,))?, &file),
-                )?;
-                Compiled {
-                    code,
-                    patterns: None,
-                }
-            }
-        };
+
+    let is_optimised = python::has_flag(py, "optimize")?;
+    let Compiled { code, patterns } = match files::find(&path).and_then(bytecode::of) {
+        Some(bytecode) if !is_optimised => bytecode::load(py, bytecode)?,
+        _ => Compiled {
+            code: importer::compile(&loader, &file)?,
+            patterns: None,
+        },
+    };
     py.import("_imp")?
         .call_method1("_fix_co_filename", (&code, &file))?;
-    importer::patterns::offering(patterns, || support::execute(&code, &main))
+    importer::offering_patterns(patterns, || python::execute(&code, &main))
 }
 
-fn status_of(py: Python, exit: &PyErr) -> i32 {
-    let code = exit
-        .value(py)
-        .getattr("code")
-        .unwrap_or_else(|_| exit.value(py).clone().into_any());
+/// What `python` makes of a `SystemExit`. A code that is no number is printed.
+fn status_of(exit: &Object) -> i32 {
+    let code = exit.getattr("code").unwrap_or_else(|_| exit.clone());
     if code.is_none() {
         return 0;
     }
     if code.is_instance_of::<PyInt>() {
         return code.extract::<i64>().map_or(-1, |status| status as i32);
     }
-    let Ok(text) = code.str() else { return 1 };
-    match support::sys(py, c"stderr")
-        .ok()
-        .filter(|stream| !stream.is_none())
-    {
-        Some(stream) => drop(
-            stream
-                .call_method1("write", (text,))
-                .and_then(|_| stream.call_method1("write", ("\n",))),
-        ),
-        None => eprintln!("{text}"),
-    }
+    // If the message cannot be printed, there is nowhere to say so.
+    let _ = print_message(&code);
     1
+}
+
+fn print_message(message: &Object) -> PyResult<()> {
+    let text = message.str()?;
+    match python::sys(message.py(), c"stderr") {
+        Ok(stream) if !stream.is_none() => {
+            stream.call_method1("write", (text,))?;
+            stream.call_method1("write", ("\n",))?;
+        }
+        _ => eprintln!("{text}"),
+    }
+    Ok(())
 }

@@ -1,15 +1,14 @@
 //! Reading a bundle from Rust, with no interpreter.
 
 use std::borrow::Cow;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use pyembed_format::{Entry, ROOT};
 
-use crate::Error;
+use crate::error::Error;
 
-/// The files of a bundle. Their paths are those of a Python prefix, with the app's sources under `app/`.
+/// The files of a bundle. Their paths are those of a Python prefix, with the app's sources under
+/// `app/`.
 pub struct Bundle<'a>(pub(crate) pyembed_format::Bundle<'a>);
 
 /// A file in a [`Bundle`].
@@ -26,6 +25,7 @@ impl<'a> Bundle<'a> {
 
     /// Every file.
     pub fn files(&self) -> impl Iterator<Item = File<'_>> {
+        // `open` has checked every entry, so none is an error.
         self.0
             .entries()
             .flatten()
@@ -35,18 +35,16 @@ impl<'a> Bundle<'a> {
 
     /// The file at a relative path such as `app/settings.toml`.
     pub fn get(&self, path: impl AsRef<Path>) -> Option<File<'_>> {
-        self.0
-            .get(path.as_ref().as_os_str().as_bytes())
-            .ok()?
-            .filter(|entry| entry.is_file())
-            .map(File)
+        let path = path.as_ref().as_os_str().as_encoded_bytes();
+        let entry = host::intact(self.0.get(path))?;
+        entry.is_file().then_some(File(entry))
     }
 }
 
 impl<'a> File<'a> {
     /// The path, relative to the top of the bundle.
     pub fn path(&self) -> PathBuf {
-        OsStr::from_bytes(&pyembed_vfs::path_of(self.0)[ROOT.len() + 1..]).into()
+        host::process::as_path(&host::path_of(self.0)[ROOT.len() + 1..]).into()
     }
 
     /// The length of the contents.
@@ -56,7 +54,7 @@ impl<'a> File<'a> {
 
     /// The contents: borrowed from the bundle, unless they are stored compressed.
     pub fn bytes(&self) -> Result<Cow<'a, [u8]>, Error> {
-        pyembed_vfs::read(self.0)
+        host::read(self.0)
             .map_err(|_| Error::Bundle(format!("`{}` is damaged", self.path().display())))
     }
 }

@@ -1,55 +1,136 @@
-//! The bundle's `.pyc` files: a header, the code, a table of regular expressions, and that table's length.
+//! Finds and loads the bytecode that was compiled when the bundle was built.
+//!
+//! Such a file is a `.pyc` header, the marshalled code, a marshalled table of regular expressions,
+//! and the length of that table.
 
-use pyembed_format::Entry;
-use pyo3::ffi;
+use host::intact;
+use pyembed_format::{BundlePath, Entry};
+use pyo3::exceptions::PyImportError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::support;
+use crate::files;
+use crate::python::{self, Object};
 
 const HEADER_LENGTH: usize = 16;
+const DIRECTORY: &[u8] = b"__pycache__";
 
 pub struct Compiled<'py> {
-    pub code: Bound<'py, PyAny>,
+    pub code: Object<'py>,
     pub patterns: Option<Bound<'py, PyDict>>,
 }
 
-/// The marshalled code and the marshalled table, which may be empty.
-pub fn split(file: &[u8]) -> (&[u8], &[u8]) {
-    let parts = || {
-        let (rest, length) = file.get(HEADER_LENGTH..)?.split_last_chunk()?;
-        rest.split_at_checked(
-            rest.len()
-                .checked_sub(u32::from_le_bytes(*length) as usize)?,
-        )
-    };
-    parts().unwrap_or_default()
+/// The two marshalled parts of a file. Both are empty if it is malformed, which fails to unmarshal.
+#[derive(Debug, Default, PartialEq)]
+pub struct Parts<'a> {
+    pub code: &'a [u8],
+    /// Empty if the module has no constant patterns.
+    pub patterns: &'a [u8],
+}
+
+impl<'a> Parts<'a> {
+    pub fn of(file: &'a [u8]) -> Self {
+        Self::of_intact(file).unwrap_or_default()
+    }
+
+    fn of_intact(file: &'a [u8]) -> Option<Self> {
+        let (both, length) = file.get(HEADER_LENGTH..)?.split_last_chunk()?;
+        let code_length = both
+            .len()
+            .checked_sub(u32::from_le_bytes(*length) as usize)?;
+        let (code, patterns) = both.split_at(code_length);
+        Some(Self { code, patterns })
+    }
 }
 
 /// Unmarshals a file straight from the mapping, unless it is compressed.
 pub fn load<'py>(py: Python<'py>, file: Entry) -> PyResult<Compiled<'py>> {
-    let bytes = pyembed_vfs::read(file).map_err(|errno| support::os_error(errno, file))?;
-    let (code, table) = split(&bytes);
-    let patterns = if table.is_empty() {
-        None
-    } else {
-        Some(unmarshal(py, table)?.cast_into()?)
+    let bytes = files::contents(file)?;
+    let parts = Parts::of(&bytes);
+    let patterns = match parts.patterns {
+        [] => None,
+        table => Some(python::unmarshal(py, table)?.cast_into()?),
     };
     Ok(Compiled {
-        code: unmarshal(py, code)?,
+        code: python::unmarshal(py, parts.code)?,
         patterns,
     })
 }
 
-fn unmarshal<'py>(py: Python<'py>, data: &[u8]) -> PyResult<Bound<'py, PyAny>> {
-    unsafe extern "C" {
-        fn PyMarshal_ReadObjectFromString(data: *const u8, length: isize) -> *mut ffi::PyObject;
+/// The bytecode of a source file, unless that did not compile or has been left as source alone.
+pub fn of(source: Entry<'static>) -> Option<Entry<'static>> {
+    let cache = intact(intact(source.parent())?.child(DIRECTORY))?;
+    intact(cache.child(&name_for(source.name(), cache_tag()?)))
+}
+
+/// What `importlib.util.cache_from_source` gives for the path of a module's source.
+pub fn path_for_module(source: &[u8]) -> Option<Vec<u8>> {
+    let (directory, name) = files::split(source);
+    if !name.ends_with(b".py") {
+        return None;
     }
-    // SAFETY: the pointer and length are a slice's, and the result is a new reference.
-    unsafe {
-        Bound::from_owned_ptr_or_err(
-            py,
-            PyMarshal_ReadObjectFromString(data.as_ptr(), data.len() as _),
-        )
+    Some([directory, DIRECTORY, &name_for(name, cache_tag()?)].join(&b'/'))
+}
+
+fn cache_tag() -> Option<&'static str> {
+    Some(host::bundle()?.settings().cache_tag)
+}
+
+/// The bytecode of a script such as `tool` must not take the name of that of `tool.py` beside it.
+fn name_for(source: &[u8], cache_tag: &str) -> Vec<u8> {
+    let (stem, suffix) = match source.strip_suffix(b".py") {
+        Some(stem) => (stem, "pyc"),
+        None => (source, "script"),
+    };
+    [stem, cache_tag.as_bytes(), suffix.as_bytes()].join(&b'.')
+}
+
+/// Runs one of the modules in `pyembed/python`, which every bundle carries. It stays out of
+/// `sys.modules`.
+pub fn run_own_module<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyModule>> {
+    let path = files::absolute(BundlePath::new(&format!(".packager/{name}.py")));
+    let Some(bytecode) = files::find(&path).and_then(of) else {
+        return Err(PyImportError::new_err(format!(
+            "the bundle lacks its `{name}` module"
+        )));
+    };
+    let module = PyModule::new(py, &format!("_pyembed.{name}"))?;
+    python::execute(&load(py, bytecode)?.code, &module)?;
+    Ok(module)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_length_at_the_end_splits_code_from_patterns() {
+        let file = |rest: &[u8]| [&[0; HEADER_LENGTH], rest].concat();
+        assert_eq!(
+            Parts::of(&file(b"codeab\x02\0\0\0")),
+            Parts {
+                code: b"code",
+                patterns: b"ab"
+            }
+        );
+        assert_eq!(
+            Parts::of(&file(b"code\0\0\0\0")),
+            Parts {
+                code: b"code",
+                patterns: b""
+            }
+        );
+        assert_eq!(Parts::of(&file(b"code\x05\0\0\0")), Parts::default());
+        assert_eq!(Parts::of(b"short"), Parts::default());
+    }
+
+    #[test]
+    fn a_script_and_a_module_of_one_name_have_different_bytecode() {
+        assert_eq!(name_for(b"tool.py", "cpython-313"), b"tool.cpython-313.pyc");
+        assert_eq!(name_for(b"tool", "cpython-313"), b"tool.cpython-313.script");
+        assert_eq!(
+            name_for(b"tool.pyw", "cpython-313"),
+            b"tool.pyw.cpython-313.script"
+        );
     }
 }

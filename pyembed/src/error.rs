@@ -15,7 +15,8 @@ pub enum Error {
     Start(String),
     /// The app names nothing to run.
     #[error(
-        "the app has no entry point; set `script`, `module`, `entry` or `command` in its `app.toml`"
+        "the app has no entry point; \
+         set `script`, `module`, `entry` or `command` in its `app.toml`"
     )]
     NoEntryPoint,
     /// Python could not stop cleanly.

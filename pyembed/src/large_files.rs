@@ -1,6 +1,8 @@
-//! Lets `open` read a large bundled file in place. A descriptor would need a copy of all of it first.
+//! Lets `open` read a large bundled file in place. A descriptor would need a copy of all of it
+//! first.
 //!
-//! The C function behind `open` is swapped, so that the object, which programs compare and alias, stays the same.
+//! The C function behind `open` is swapped, so that the object, which programs compare and alias,
+//! stays the same.
 
 use std::sync::OnceLock;
 
@@ -11,7 +13,8 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyCFunction, PyString};
 use pyo3::{Borrowed, ffi, wrap_pyfunction};
 
-use crate::{importer, support};
+use crate::python::{self, Object};
+use crate::{bytecode, files};
 
 type Arguments = *const *mut ffi::PyObject;
 type Open = unsafe extern "C" fn(
@@ -48,7 +51,8 @@ pub fn install(py: Python) -> PyResult<()> {
         .import("_io")?
         .getattr("open")?
         .cast_into::<PyCFunction>()?;
-    // SAFETY: the object is a built-in function, whose definition is a writable static. Its flags give its signature.
+    // SAFETY: the object is a built-in function, whose definition is a writable static. Its flags
+    // give its signature.
     unsafe {
         let definition = &mut *(*open.as_ptr().cast::<BuiltinFunction>()).definition;
         if definition.ml_flags == ffi::METH_FASTCALL | ffi::METH_KEYWORDS {
@@ -65,7 +69,8 @@ unsafe extern "C" fn open_any(
     count: isize,
     names: *mut ffi::PyObject,
 ) -> *mut ffi::PyObject {
-    // SAFETY: CPython calls this attached, with `count` live arguments. Each call returns a new reference or null.
+    // SAFETY: CPython calls this attached, with `count` live arguments. Each call returns a new
+    // reference or null.
     unsafe {
         let py = Python::assume_attached();
         if count > 0
@@ -86,7 +91,7 @@ unsafe extern "C" fn open_any(
 }
 
 /// A function that takes the rest of `open`'s arguments, if `file` should be read in place.
-fn opener_for<'py>(file: &Bound<'py, PyAny>) -> Option<Bound<'py, PyAny>> {
+fn opener_for<'py>(file: &Object<'py>) -> Option<Object<'py>> {
     let path = path_of(file)?;
     let entry = large_file(&path)?;
     // SAFETY: this thread is attached.
@@ -97,17 +102,19 @@ fn opener_for<'py>(file: &Bound<'py, PyAny>) -> Option<Bound<'py, PyAny>> {
         return None;
     }
     // The stock `open` gives the same contents, so it takes over whatever goes wrong here.
-    own_module(file.py())
-        .and_then(|module| module.call_method1("opener", (path, entry.id(), entry.size())))
+    let module = own_module(file.py()).ok()?;
+    module
+        .call_method1("opener", (path, entry.id(), entry.size()))
         .ok()
 }
 
 /// Other objects with a `__fspath__` are left alone, since calling it twice could be noticed.
-fn path_of<'py>(file: &Bound<'py, PyAny>) -> Option<Bound<'py, PyString>> {
+fn path_of<'py>(file: &Object<'py>) -> Option<Bound<'py, PyString>> {
     if let Ok(text) = file.cast::<PyString>() {
         return Some(text.clone());
     }
-    if file.get_type().name().is_ok_and(|name| name == "PosixPath") {
+    // Whatever fails here is no path of ours.
+    if file.get_type().name().ok()? == "PosixPath" {
         file.str().ok()
     } else {
         None
@@ -115,7 +122,8 @@ fn path_of<'py>(file: &Bound<'py, PyAny>) -> Option<Bound<'py, PyString>> {
 }
 
 fn large_file(path: &Bound<PyString>) -> Option<Entry<'static>> {
-    // SAFETY: the object is a string. Looking at one character spares most paths from being encoded.
+    // SAFETY: the object is a string. Looking at one character spares most paths from being
+    // encoded.
     let may_be_bundled = unsafe {
         ffi::PyUnicode_GetLength(path.as_ptr()) > 1
             && ffi::PyUnicode_ReadChar(path.as_ptr(), 1) == u32::from(ROOT.as_bytes()[1])
@@ -123,30 +131,27 @@ fn large_file(path: &Bound<PyString>) -> Option<Entry<'static>> {
     if !may_be_bundled {
         return None;
     }
-    let entry = importer::find_file(support::encode(path).ok()?.as_bytes())?;
+    let entry = files::named_by(path)?;
     let is_seekable = matches!(entry.kind(), Kind::File(Codec::Raw | Codec::ZstdChunks));
     (is_seekable && entry.size() > LARGEST_COPIED).then_some(entry)
 }
 
-/// The offset and the bytes of a part of a file that holds `position`, and `wanted` bytes from there if they are few.
+/// The offset and the bytes of a part of a file that holds `position`, and `wanted` bytes from
+/// there if they are few.
 #[pyfunction]
-fn window(
-    py: Python<'_>,
-    entry: u32,
-    position: u64,
-    wanted: u64,
-) -> PyResult<(u64, Bound<'_, PyAny>)> {
-    let entry = importer::entry(entry).filter(|entry| position < entry.size());
-    let entry =
-        entry.ok_or_else(|| PyValueError::new_err("not a place in a file of the bundle"))?;
+fn window(py: Python<'_>, entry: u32, position: u64, wanted: u64) -> PyResult<(u64, Object<'_>)> {
+    let entry = match host::bundle().map(|bundle| bundle.entry(entry)) {
+        Some(Ok(entry)) if position < entry.size() => entry,
+        _ => return Err(PyValueError::new_err("not a place in a file of the bundle")),
+    };
     let Some(chunk_size) = entry.chunk_size() else {
-        return Ok((0, support::static_view(py, entry.stored())?));
+        return Ok((0, python::static_view(py, entry.stored())?));
     };
     let start = position - position % chunk_size.bytes();
     let end = position + wanted.clamp(1, ChunkSize::LARGEST.bytes());
     let end = end.next_multiple_of(chunk_size.bytes()).min(entry.size());
-    let bytes = support::filled_bytes(py, entry, end - start, |buffer| {
-        pyembed_vfs::read_chunks(entry, start, buffer)
+    let bytes = files::filled_bytes(py, entry, end - start, |buffer| {
+        host::read_chunks(entry, start, buffer)
     })?;
     Ok((start, bytes))
 }
@@ -154,7 +159,7 @@ fn window(
 fn own_module(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
     static MODULE: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
     let load = || {
-        let module = support::own_module(py, "large_files")?;
+        let module = bytecode::run_own_module(py, "large_files")?;
         module.setattr("window", wrap_pyfunction!(window, py)?)?;
         Ok::<_, PyErr>(module.unbind())
     };

@@ -1,7 +1,7 @@
 //! Runs CPython inside a Rust program, from a bundle that the program carries.
 //!
-//! `build.rs` calls `packager::embed("app.toml")`, [`include_bundle!`] includes the result, and [`Config`]
-//! starts Python from it. `docs/embedding.md` goes through it step by step.
+//! `build.rs` calls `packager::embed("app.toml")`, [`include_bundle!`] includes the result, and
+//! [`Config`] starts Python from it. `docs/embedding.md` goes through it step by step.
 
 #![warn(missing_docs)]
 
@@ -11,19 +11,21 @@ mod bytecode;
 mod embed;
 mod error;
 mod exit;
+mod files;
 mod importer;
-mod initialize;
 mod large_files;
+mod optimisation;
 mod program;
-mod restarts;
-mod support;
+mod python;
+mod start;
 
 pub use bundle::{Bundle, File};
-pub use embed::{Allocator, Config, Interpreter, Module, allow_child_interpreters};
+pub use embed::{Config, Interpreter, Module, allow_child_interpreters};
 pub use error::Error;
 #[doc(hidden)]
 pub use program::run_launched;
 pub use pyo3;
+pub use start::Allocator;
 
 /// The bundle that `packager::embed` built in `build.rs`, as a page-aligned `&'static [u8]`.
 ///

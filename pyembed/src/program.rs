@@ -1,214 +1,271 @@
-//! A whole process that is Python: a bundle made by `packager build`, or a child interpreter of a Rust host.
+//! A whole process that is Python: a bundle made by `packager build`, or a child interpreter of a
+//! Rust host.
 
-use std::ffi::{CStr, CString, OsStr, c_int};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::ffi::{CStr, CString, c_int};
 
-use pyembed_format::{Bundle, raw_settings as settings};
-use pyembed_vfs::process::{self, InterpreterRequest};
+use host::process::{self, InterpreterRequest};
+use pyembed_format::{Bundle, Settings, Start};
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
-use crate::initialize::{Plan, Stopped, initialize};
-use crate::{app, exit, restarts, support};
+use crate::exit::{self, Outcome};
+use crate::start::{self, Allocator, Invocation, Profile, Stopped};
+use crate::{app, python};
 
 /// Checking a record takes some nanoseconds. A larger index is checked only where it is used.
 const MOST_ENTRIES_CHECKED_AT_START: u32 = 8192;
 /// With less to spare, CPython aborts because it cannot even raise `MemoryError`.
 const MEMORY_TO_START: usize = 2 << 20;
+/// The arguments with which a build checks that the interpreter starts. They run no code.
+const START_CHECK: [&CStr; 4] = [c"-I", c"-S", c"-c", c""];
+/// What a shell reports for a program that it found but could not run.
 const CANNOT_EXECUTE: c_int = 126;
 /// What `python` exits with, as for a bad value in one of its variables.
 const FAILED_TO_INITIALIZE: c_int = 1;
-/// How a build checks that the interpreter starts. It runs no code of anyone's.
-const START_CHECK: [&CStr; 4] = [c"-I", c"-S", c"-c", c""];
+
+unsafe extern "C" {
+    fn Py_RunMain() -> c_int;
+}
+
+/// Why the process ends before Python is running.
+enum Failure {
+    /// The host or the bundle will not have it.
+    Refused(String),
+    Stopped(Stopped),
+}
+
+impl From<Stopped> for Failure {
+    fn from(stopped: Stopped) -> Self {
+        Self::Stopped(stopped)
+    }
+}
+
+impl Failure {
+    /// Returns the exit status.
+    fn report(self) -> c_int {
+        let (reason, status) = match self {
+            Self::Stopped(Stopped::Exit(status)) => return status,
+            Self::Stopped(Stopped::Failed(reason)) => (reason, FAILED_TO_INITIALIZE),
+            Self::Refused(reason) => (reason, CANNOT_EXECUTE),
+        };
+        eprintln!("error: this program cannot start: {reason}");
+        status
+    }
+}
+
+/// Says why the program cannot start, and returns the exit status.
+pub fn refuse(reason: String) -> c_int {
+    Failure::Refused(reason).report()
+}
+
+/// What the process is.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Container {
+    /// A bundle, which the launcher has started.
+    Bundle,
+    RustHost,
+}
 
 /// The `main` of a bundle that the launcher has started.
 ///
 /// # Safety
 /// It must be the first thing that the process does.
 pub unsafe fn run_launched(bytes: &'static [u8], arguments: &[&CStr]) -> c_int {
-    let opened = Bundle::open(bytes).and_then(|bundle| {
-        let is_small = bundle.entry_count() <= MOST_ENTRIES_CHECKED_AT_START;
-        let bundle = if is_small {
-            bundle.with_checked_index()?
+    let bundle = match open(bytes) {
+        Ok(bundle) => bundle,
+        Err(error) => return refuse(format!("{error}; get a new copy of the file")),
+    };
+    let (name, arguments) = arguments.split_first().unwrap_or((&c"", &[]));
+    let request = process::interpreter_request(name);
+    // SAFETY: the caller vouches for the moment.
+    unsafe {
+        if request.is_some() || bundle.settings().start == Start::Interpreter {
+            run_plain(bundle, arguments, request, Container::Bundle)
         } else {
-            bundle
-        };
-        Ok(&*Box::leak(Box::new(bundle)))
-    });
-    match opened {
-        // SAFETY: the caller vouches for the moment.
-        Ok(bundle) => unsafe { run(bundle, arguments, request(arguments), true) },
-        Err(error) => refuse(&format!("{error}; get a new copy of the file")),
+            run_app(bundle, arguments).unwrap_or_else(Failure::report)
+        }
     }
 }
 
-pub fn request(arguments: &[&CStr]) -> Option<InterpreterRequest> {
-    process::interpreter_request(Path::new(OsStr::from_bytes(arguments.first()?.to_bytes())))
+fn open(bytes: &'static [u8]) -> pyembed_format::Result<&'static Bundle<'static>> {
+    let mut bundle = Bundle::open(bytes)?;
+    if bundle.entry_count() <= MOST_ENTRIES_CHECKED_AT_START {
+        bundle = bundle.with_checked_index()?;
+    }
+    Ok(Box::leak(Box::new(bundle)))
 }
 
-pub fn refuse(reason: &str) -> c_int {
-    eprintln!("error: this program cannot start: {reason}");
-    CANNOT_EXECUTE
-}
-
-/// Runs the app, or a plain `python` if that was requested or there is no app. Returns the exit status.
+/// Returns the exit status.
 ///
 /// # Safety
-/// Python must not have been started. If `launched`, there must be no other thread.
-pub unsafe fn run(
+/// Python must not have been started, and there must be no other thread.
+unsafe fn run_app(bundle: &'static Bundle<'static>, arguments: &[&CStr]) -> Result<c_int, Failure> {
+    if host::is_restarting_without_end(arguments) {
+        let reason = "it keeps starting itself without end; \
+            to start Python, run `sys.executable` exactly as it is spelled";
+        return Err(Failure::Refused(reason.into()));
+    }
+    let executable = mount(bundle, Container::Bundle, false)?;
+    // SAFETY: the caller vouches for the moment.
+    let prepared = unsafe { start::prepare(bundle, profile(Container::Bundle, true))? };
+
+    // As for a script, `sys.argv[0]` is the path that was executed.
+    let arguments = [&[process::started_as()], arguments].concat();
+    let invocation = Invocation {
+        arguments: &arguments,
+        executable: &executable,
+    };
+    let outcome = Python::attach(|py| {
+        prepared.begin(py, &invocation)?;
+        run_as_script(py, bundle).map_err(Stopped::from)
+    })?;
+    // SAFETY: this thread started Python and is still attached, and nothing uses Python afterwards.
+    Ok(unsafe { exit::finish(outcome) })
+}
+
+/// Acts as `python` with these arguments. Returns the exit status.
+///
+/// # Safety
+/// Python must not have been started. In a bundle, there must be no other thread.
+pub unsafe fn run_plain(
     bundle: &'static Bundle<'static>,
     arguments: &[&CStr],
     request: Option<InterpreterRequest>,
-    launched: bool,
+    container: Container,
 ) -> c_int {
-    let is_plain = request.is_some() || !app::has_entry_point(bundle);
-    let plan = match plan(
-        bundle,
-        arguments.get(1..).unwrap_or_default(),
-        request,
-        is_plain,
-        launched,
-    ) {
-        Ok(plan) => plan,
-        Err(reason) => return refuse(&reason),
+    // SAFETY: the caller vouches for the moment.
+    if let Err(failure) = unsafe { start_plain(bundle, arguments, request, container) } {
+        return failure.report();
+    }
+    let has_app = container == Container::Bundle && bundle.settings().start != Start::Interpreter;
+    let restarted = Python::attach(|py| {
+        if !has_app || !script_is_this_program(py)? {
+            return Ok(None);
+        }
+        run_as_script(py, bundle).map(Some).map_err(Stopped::from)
+    });
+    // SAFETY: this thread started Python and is still attached, and nothing uses Python afterwards.
+    unsafe {
+        match restarted {
+            Ok(Some(outcome)) => exit::finish(outcome),
+            Ok(None) => Py_RunMain(),
+            Err(stopped) => Failure::Stopped(stopped).report(),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`run_plain`].
+unsafe fn start_plain(
+    bundle: &'static Bundle<'static>,
+    arguments: &[&CStr],
+    request: Option<InterpreterRequest>,
+    container: Container,
+) -> Result<(), Failure> {
+    if let Some(reason) = refusal_of_plain(bundle.settings(), arguments, host::is_privileged()) {
+        return Err(Failure::Refused(reason.into()));
+    }
+    let executable = mount(bundle, container, arguments == START_CHECK)?;
+    host::inherit_directory();
+
+    let restored: Vec<_> = arguments
+        .iter()
+        .map(|argument| host::restore_bundled_path(argument))
+        .collect();
+    let mut arguments = arguments.to_vec();
+    for (argument, restored) in arguments.iter_mut().zip(&restored) {
+        if let Some(path) = restored {
+            *argument = path;
+        }
+    }
+    let link = match &request {
+        Some(InterpreterRequest::Link(link)) => Some(link.as_c_str()),
+        Some(InterpreterRequest::Direct) | None => None,
+    };
+    let invocation = Invocation {
+        arguments: &arguments,
+        executable: &executable,
     };
     // SAFETY: the caller vouches for the moment.
-    match unsafe { initialize(bundle, &plan) } {
-        Ok(()) => {}
-        Err(Stopped::Exit(status)) => return status,
-        Err(Stopped::Failed(reason)) => {
-            refuse(&reason);
-            return FAILED_TO_INITIALIZE;
-        }
-    }
-    let outcome = Python::attach(|py| {
-        let runs_app =
-            !is_plain || (launched && app::has_entry_point(bundle) && script_is_this_program(py));
-        runs_app.then(|| {
-            let _ = set_original_arguments(py);
-            app::run_to_exit(py, bundle)
-        })
-    });
-    unsafe extern "C" {
-        fn Py_RunMain() -> c_int;
-    }
-    // SAFETY: this thread started Python and is still attached, and nothing uses Python afterwards.
-    unsafe { outcome.map_or_else(|| Py_RunMain(), |outcome| exit::finish(outcome)) }
+    unsafe { start::plain(bundle, profile(container, false), link, &invocation)? };
+    Ok(())
 }
 
-/// Mounts the bundle and decides on Python's command line.
-fn plan(
-    bundle: &'static Bundle<'static>,
+fn refusal_of_plain(
+    settings: &Settings,
     arguments: &[&CStr],
-    request: Option<InterpreterRequest>,
-    is_plain: bool,
-    launched: bool,
-) -> Result<Plan, String> {
-    let is_privileged = pyembed_vfs::is_privileged();
-    if is_plain && is_privileged {
-        return Err("a setuid or `setcap` program never acts as a plain Python interpreter".into());
-    }
-    let is_start_check = is_plain && arguments == START_CHECK;
-    if is_plain && !is_start_check && bundle.raw_settings().has(settings::NO_INTERPRETER) {
-        return Err(
-            "it was started as `sys.executable`, but built with `interpreter = false`".into(),
-        );
-    }
-    if !is_plain {
-        restarts::check(arguments)?;
-    }
-    if !pyembed_vfs::has_memory(MEMORY_TO_START) {
-        return Err("it is out of memory; raise `ulimit -v` if that is set".into());
-    }
-    let interpreter = process::interpreter_path()
-        .map_err(|error| format!("it needs `/proc` to find its own file: {error}"))?;
-    let options = pyembed_vfs::Options {
-        interpreter: Some(interpreter.clone()),
-        launched,
-        skip_extraction: is_start_check,
-    };
-    pyembed_vfs::mount(bundle, options)?;
-
-    let own_path = |path: &Path| CString::new(path.as_os_str().as_bytes()).unwrap_or_default();
-    let arguments = if is_plain {
-        arguments
-            .iter()
-            .map(|argument| restore_bundled_path(argument))
-            .collect()
+    is_privileged: bool,
+) -> Option<&'static str> {
+    if is_privileged {
+        Some("a setuid or `setcap` program never acts as a plain Python interpreter")
+    } else if settings.no_interpreter && arguments != START_CHECK {
+        Some("it was started as `sys.executable`, but built with `interpreter = false`")
     } else {
-        let options = [c"-s"]
-            .into_iter()
-            .chain(is_privileged.then_some(c"-E"))
-            .chain([c"--"]);
-        // As for a script, `sys.argv[0]` is the path that was executed.
-        options
-            .map(CStr::to_owned)
-            .chain([own_path(process::started_as())])
-            .chain(arguments.iter().map(|&argument| argument.into()))
-            .collect()
+        None
+    }
+}
+
+/// Returns `sys.executable`.
+fn mount(
+    bundle: &'static Bundle<'static>,
+    container: Container,
+    skip_extraction: bool,
+) -> Result<CString, Failure> {
+    if !host::has_memory(MEMORY_TO_START) {
+        return Err(Failure::Refused(
+            "it is out of memory; raise `ulimit -v` if that is set".into(),
+        ));
+    }
+    let executable = process::interpreter_path().map_err(Failure::Refused)?;
+    let options = host::Options {
+        interpreter: Some(executable.clone()),
+        launched: container == Container::Bundle,
+        skip_extraction,
     };
-    let link = match request {
-        Some(InterpreterRequest::Link(path)) => {
-            Some(own_path(&std::path::absolute(&path).unwrap_or(path)))
-        }
-        _ => None,
-    };
-    Ok(Plan {
-        arguments,
-        link,
-        interpreter,
-        isolated: !is_plain,
-        defer_site: !is_plain,
+    host::mount(bundle, options).map_err(Failure::Refused)?;
+    Ok(executable)
+}
+
+fn profile(container: Container, isolated: bool) -> Profile {
+    Profile {
+        isolated,
         signal_handlers: true,
-        may_set_variables: launched,
-        allocator: 0,
-    })
+        may_set_variables: container == Container::Bundle,
+        allocator: Allocator::Python,
+    }
 }
 
-/// A bundled file that reached us through a shell was turned into a descriptor on the way.
-fn restore_bundled_path(argument: &CStr) -> CString {
-    let fd = argument
-        .to_str()
-        .ok()
-        .and_then(|text| text.strip_prefix("/proc/self/fd/")?.parse().ok());
-    let path = fd
-        .and_then(pyembed_vfs::identify)
-        .and_then(|entry| CString::new(pyembed_vfs::path_of(entry)).ok());
-    path.unwrap_or_else(|| argument.into())
-}
-
-/// Programs restart themselves with `[sys.executable, *sys.argv]`, which names the bundle as the script.
-fn script_is_this_program(py: Python) -> bool {
-    let identity = |path: &Path| {
-        std::fs::metadata(path)
-            .ok()
-            .map(|status| (status.dev(), status.ino()))
+/// Programs restart themselves with `[sys.executable, *sys.argv]`, which names the bundle as the
+/// script.
+fn script_is_this_program(py: Python) -> PyResult<bool> {
+    let Some(script) = python::encode(&python::sys(py, c"argv")?.get_item(0)?) else {
+        return Ok(false);
     };
-    let script = || {
-        Some(
-            support::encode(
-                support::sys(py, c"argv")
-                    .ok()?
-                    .get_item(0)
-                    .ok()?
-                    .cast()
-                    .ok()?,
-            )
-            .ok()?
-            .as_bytes()
-            .to_vec(),
-        )
-    };
-    let script = script()
-        .filter(|script| !script.starts_with(b"-"))
-        .and_then(|script| identity(Path::new(&std::ffi::OsString::from_vec(script))));
-    script.is_some() && script == identity(Path::new("/proc/self/exe"))
+    let script = script.as_bytes();
+    Ok(!script.starts_with(b"-") && process::is_own_file(script))
 }
 
-fn set_original_arguments(py: Python) -> PyResult<()> {
-    let arguments = PyList::new(py, [support::sys(py, c"executable")?])?;
-    arguments.call_method1("extend", (support::sys(py, c"argv")?,))?;
-    py.import("sys")?.setattr("orig_argv", arguments)
+/// Runs the app as if the command had been `sys.executable`, followed by `sys.argv`.
+fn run_as_script(py: Python, bundle: &Bundle) -> PyResult<Outcome> {
+    let original = PyList::new(py, [python::sys(py, c"executable")?])?;
+    original.call_method1("extend", (python::sys(py, c"argv")?,))?;
+    py.import("sys")?.setattr("orig_argv", original)?;
+    Ok(app::run_to_exit(py, bundle.settings()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_start_check_gets_past_interpreter_false_and_nothing_past_privilege() {
+        let forbidding = Settings {
+            no_interpreter: true,
+            ..Settings::default()
+        };
+        assert!(refusal_of_plain(&forbidding, &START_CHECK, false).is_none());
+        assert!(refusal_of_plain(&forbidding, &[c"-I", c"-S", c"-c", c"1"], false).is_some());
+        assert!(refusal_of_plain(&Settings::default(), &[], false).is_none());
+        assert!(refusal_of_plain(&Settings::default(), &START_CHECK, true).is_some());
+    }
 }

@@ -2,7 +2,8 @@
 
 use crate::{Codec, Entry, Kind};
 
-/// The table is a frame that zstd skips. Any value of this number's last four bits marks such a frame.
+/// The table is a frame that zstd skips. Any value of this number's last four bits marks such a
+/// frame.
 const SKIPPABLE: u32 = 0x184d_2a50;
 /// The length of that number and of the frame's size, which the offsets follow.
 const TABLE_HEADER_LENGTH: usize = 8;
@@ -44,7 +45,7 @@ impl ChunkSize {
 impl<'a> Entry<'a> {
     /// The size of the file's chunks, if it is stored in chunks.
     pub fn chunk_size(self) -> Option<ChunkSize> {
-        if self.kind != Kind::File(Codec::ZstdChunks) {
+        if self.kind() != Kind::File(Codec::ZstdChunks) {
             return None;
         }
         let first_byte = self.stored().first()?;
@@ -53,7 +54,8 @@ impl<'a> Entry<'a> {
         })
     }
 
-    /// The zstd frames of `count` chunks from the one numbered `first`. `None` if the table is damaged.
+    /// The zstd frames of `count` chunks from the one numbered `first`. `None` if the table is
+    /// damaged.
     pub fn chunk_frames(self, first: usize, count: usize) -> Option<&'a [u8]> {
         let stored = self.stored();
         let (offsets, _) = stored.get(TABLE_HEADER_LENGTH..)?.as_chunks();

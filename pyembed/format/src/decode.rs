@@ -20,15 +20,16 @@ impl Entry<'_> {
         workspace: &mut Workspace,
     ) -> Result<()> {
         let stored = self.stored();
-        match self.kind {
+        match self.kind() {
             Kind::File(Codec::Zstd | Codec::ZstdChunks) => {
                 decompress(stored, &[], output, workspace)
             }
             Kind::File(Codec::ZstdDictionary) => {
-                decompress(stored, self.bundle.dictionary(), output, workspace)
+                decompress(stored, self.index.dictionary, output, workspace)
             }
             Kind::File(Codec::Raw) if stored.len() == output.len() => {
-                // SAFETY: the lengths are equal, and a shared and an exclusive slice cannot overlap.
+                // SAFETY: the lengths are equal, and a shared and an exclusive slice cannot
+                // overlap.
                 unsafe {
                     stored
                         .as_ptr()
@@ -40,7 +41,8 @@ impl Entry<'_> {
         }
     }
 
-    /// Fills `output` from a [`Codec::ZstdChunks`] file. The range from `offset` must be made of whole chunks.
+    /// Fills `output` from a [`Codec::ZstdChunks`] file. The range from `offset` must be made of
+    /// whole chunks.
     pub fn read_chunks(
         self,
         offset: u64,
@@ -59,7 +61,8 @@ fn decompress(
     output: &mut [MaybeUninit<u8>],
     workspace: &mut Workspace,
 ) -> Result<()> {
-    // SAFETY: each pointer is passed with the length of its slice, and the workspace is aligned to 8.
+    // SAFETY: each pointer is passed with the length of its slice, and the workspace is aligned to
+    // 8.
     let written = unsafe {
         let context =
             zstd_sys::ZSTD_initStaticDCtx(workspace.as_mut_ptr().cast(), size_of_val(workspace));

@@ -3,20 +3,37 @@
 use core::cmp::Ordering;
 use core::ops::Range;
 
-use crate::layout::{Record, slice};
-use crate::{Bundle, Codec, Error, Flags, Kind, Result};
+use crate::error::{Error, Result};
+use crate::index::{Checked, Index};
+use crate::layout::{Codec, Flags, Kind, Record, slice};
+
+const DAMAGED: Error = Error::Damaged("index");
 
 /// An entry whose record has been checked.
+///
+/// The check has shown every range to be in bounds. Slices are still taken with `get`, so that no
+/// code that could panic is linked into the launcher or called in a signal handler.
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
-    pub(crate) bundle: &'a Bundle<'a>,
-    pub(crate) id: u32,
-    pub(crate) record: &'a Record,
-    pub(crate) kind: Kind,
-    pub(crate) text: &'a [u8],
+    pub(crate) index: &'a Index<'a>,
+    id: u32,
+    record: &'a Record,
+    kind: Kind,
+    text: &'a [u8],
 }
 
 impl<'a> Entry<'a> {
+    pub(crate) fn with_id(index: &'a Index<'a>, id: u32) -> Result<Self> {
+        let Checked { record, kind, text } = index.record(id).ok_or(DAMAGED)?;
+        Ok(Self {
+            index,
+            id,
+            record,
+            kind,
+            text,
+        })
+    }
+
     /// The position in the index.
     pub fn id(self) -> u32 {
         self.id
@@ -24,9 +41,16 @@ impl<'a> Entry<'a> {
 
     /// The last component of the path; empty for the root.
     pub fn name(self) -> &'a [u8] {
-        self.text
-            .get(..self.record.name_length.get().into())
-            .unwrap_or_default()
+        self.text.get(..self.name_length()).unwrap_or_default()
+    }
+
+    /// What `readlink` gives for a link; empty for other entries.
+    pub fn link_text(self) -> &'a [u8] {
+        self.text.get(self.name_length()..).unwrap_or_default()
+    }
+
+    fn name_length(self) -> usize {
+        self.record.name_length.get().into()
     }
 
     /// What this is.
@@ -61,9 +85,10 @@ impl<'a> Entry<'a> {
 
     /// A file's contents as they are stored; empty for other entries.
     pub fn stored(self) -> &'a [u8] {
-        slice(self.bundle.bytes, self.offset(), self.record.stored.get())
-            .filter(|_| self.is_file())
-            .unwrap_or_default()
+        if !self.is_file() {
+            return &[];
+        }
+        slice(self.index.bytes, self.offset(), self.record.stored.get()).unwrap_or_default()
     }
 
     /// A file's contents, unless they are compressed.
@@ -73,14 +98,7 @@ impl<'a> Entry<'a> {
 
     /// The BLAKE3 hash that a file's contents should have.
     pub fn hash(self) -> &'a [u8; 32] {
-        self.bundle.hashes.get(self.id as usize).unwrap_or(&[0; 32])
-    }
-
-    /// What `readlink` gives for a link; empty for other entries.
-    pub fn link_text(self) -> &'a [u8] {
-        self.text
-            .get(self.record.name_length.get().into()..)
-            .unwrap_or_default()
+        self.index.hashes.get(self.id as usize).unwrap_or(&[0; 32])
     }
 
     /// What a link finally leads to, or the entry itself.
@@ -88,21 +106,19 @@ impl<'a> Entry<'a> {
         if self.kind != Kind::Link {
             return Ok(self);
         }
-        let target = self.bundle.entry(self.record.start.get() as u32)?;
+        let target = Self::with_id(self.index, self.record.start.get() as u32)?;
         if target.kind == Kind::Link {
-            Err(Error::Damaged("index"))
-        } else {
-            Ok(target)
+            return Err(DAMAGED);
         }
+        Ok(target)
     }
 
     /// The directory that holds this entry, unless it is the root.
     pub fn parent(self) -> Result<Option<Self>> {
         if self.id == 0 {
-            Ok(None)
-        } else {
-            self.bundle.entry(self.record.parent.get()).map(Some)
+            return Ok(None);
         }
+        Self::with_id(self.index, self.record.parent.get()).map(Some)
     }
 
     /// A directory's entries in the order of their names, unlisted ones too.
@@ -114,42 +130,42 @@ impl<'a> Entry<'a> {
             0..0
         };
         Children {
-            bundle: self.bundle,
+            index: self.index,
             ids,
         }
     }
 
     /// The children from the first whose name is not less than `name`.
     pub fn children_from(self, name: &[u8]) -> Result<Children<'a>> {
-        let mut children = self.children();
-        let mut end = children.ids.end;
-        while children.ids.start < end {
-            let middle = children.ids.start + (end - children.ids.start) / 2;
-            match self.bundle.entry(middle)?.name().cmp(name) {
-                Ordering::Less => children.ids.start = middle + 1,
-                Ordering::Equal => (children.ids.start, end) = (middle, middle),
-                Ordering::Greater => end = middle,
+        let all = self.children().ids;
+        let (mut low, mut high) = (all.start, all.end);
+        while low < high {
+            let middle = low + (high - low) / 2;
+            match Self::with_id(self.index, middle)?.name().cmp(name) {
+                Ordering::Less => low = middle + 1,
+                Ordering::Greater => high = middle,
+                Ordering::Equal => {
+                    low = middle;
+                    break;
+                }
             }
         }
-        Ok(children)
+        Ok(Children {
+            index: self.index,
+            ids: low..all.end,
+        })
     }
 
     /// The child with this name. A link is not followed.
     pub fn child(self, name: &[u8]) -> Result<Option<Self>> {
-        Ok(self
-            .children_from(name)?
-            .next()
-            .transpose()?
-            .filter(|child| child.name() == name))
+        let candidate = self.children_from(name)?.next().transpose()?;
+        Ok(candidate.filter(|child| child.name() == name))
     }
 
-    /// The entry at a path below this one. Links are followed; `.` and `..` are names like any other.
+    /// The entry at a path below this one. Links are followed; `.` and `..` are ordinary names.
     pub fn descend(self, path: &[u8]) -> Result<Option<Self>> {
         let mut entry = self;
-        for name in path
-            .split(|&byte| byte == b'/')
-            .filter(|name| !name.is_empty())
-        {
+        for name in crate::path::BundlePath::new(path).names() {
             let Some(child) = entry.child(name)? else {
                 return Ok(None);
             };
@@ -158,18 +174,17 @@ impl<'a> Entry<'a> {
         Ok(Some(entry))
     }
 
-    /// Writes `prefix`, then `/name` for each level below the root, to the end of `buffer`, and returns that part.
+    /// Writes `prefix`, then `/name` for each level below the root, to the end of `buffer`.
+    /// Returns that part of it.
     pub fn path_in<'b>(self, prefix: &[u8], buffer: &'b mut [u8]) -> Result<&'b [u8]> {
         let mut start = buffer.len();
         let mut prepend = |text: &[u8]| {
-            start = start
-                .checked_sub(text.len())
-                .ok_or(Error::Damaged("index"))?;
+            let end = start;
+            start = end.checked_sub(text.len()).ok_or(DAMAGED)?;
             buffer
-                .iter_mut()
-                .skip(start)
-                .zip(text)
-                .for_each(|(place, byte)| *place = *byte);
+                .get_mut(start..end)
+                .ok_or(DAMAGED)?
+                .copy_from_slice(text);
             Ok(())
         };
         let mut entry = self;
@@ -179,14 +194,14 @@ impl<'a> Entry<'a> {
             entry = parent;
         }
         prepend(prefix)?;
-        Ok(buffer.get(start..).unwrap_or_default())
+        buffer.get(start..).ok_or(DAMAGED)
     }
 }
 
 /// The entries of one directory.
 #[derive(Clone)]
 pub struct Children<'a> {
-    bundle: &'a Bundle<'a>,
+    index: &'a Index<'a>,
     ids: Range<u32>,
 }
 
@@ -198,6 +213,7 @@ impl<'a> Iterator for Children<'a> {
     }
 
     fn nth(&mut self, skipped: usize) -> Option<Self::Item> {
-        self.ids.nth(skipped).map(|id| self.bundle.entry(id))
+        let id = self.ids.nth(skipped)?;
+        Some(Entry::with_id(self.index, id))
     }
 }

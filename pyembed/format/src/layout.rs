@@ -167,7 +167,8 @@ pub(crate) fn slice(bytes: &[u8], offset: u64, length: u64) -> Option<&[u8]> {
         .get(..usize::try_from(length).ok()?)
 }
 
-/// Detects accidental damage in a few nanoseconds, so that every record can be checked as it is used.
+/// Detects accidental damage in a few nanoseconds, so that every record can be checked as it is
+/// used.
 fn checksum(seed: u32, fields: &[u8], text: &[u8]) -> u32 {
     let mix = |state: u64, word: u64| {
         (state ^ word)

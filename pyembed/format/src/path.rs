@@ -2,7 +2,8 @@
 
 use core::fmt;
 
-use crate::ROOT;
+/// Where a running bundle's files appear. Nothing is on disk there.
+pub const ROOT: &str = "/__bundle__";
 
 /// A path relative to the bundle's root, with `/` between its names on every system.
 /// The root's own path is empty. Names are bytes, which need not be UTF-8.

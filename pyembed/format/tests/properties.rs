@@ -64,7 +64,9 @@ fn write(files: &Files) -> Vec<u8> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+    })]
 
     #[test]
     fn what_is_written_is_read(files in files()) {
@@ -74,11 +76,11 @@ proptest! {
         for entry in bundle.entries().map(Result::unwrap).filter(|entry| entry.is_file()) {
             let path = entry.path_in(b"link", &mut [0; 64])?.to_vec();
             prop_assert_eq!(bundle.get(&path)?.map(|found| found.id()), Some(entry.id()));
-            prop_assert!(bundle.get(&[&path[..], b"?"].concat())?.is_none());
+            prop_assert!(bundle.get([&path[..], b"?"].concat())?.is_none());
             listed.insert(path["link/".len()..].to_vec(), entry.raw().unwrap().to_vec());
         }
         prop_assert_eq!(listed, files);
-        prop_assert_eq!(bundle.raw_settings().get("name"), Some(&b"a=b"[..]));
+        prop_assert_eq!(bundle.settings().name, "a=b");
     }
 
     #[test]
@@ -92,15 +94,19 @@ proptest! {
     fn contents_are_aligned_and_never_overlap(shapes in vec((0..9000u64, any::<bool>()), 1..20)) {
         let mut builder = Builder::default();
         for (number, &(size, page_aligned)) in shapes.iter().enumerate() {
-            let content = Content { hash: [number as u8; 32], size, stored: size, codec: Codec::Raw, page_aligned };
-            prop_assert!(builder.add_file(BundlePath::new(&number.to_string()), content, Flags::NONE)?);
-            let is_new = builder.add_file(BundlePath::new(&format!("copies/{number}")), content, Flags::NONE)?;
+            let hash = [number as u8; 32];
+            let content = Content { hash, size, stored: size, codec: Codec::Raw, page_aligned };
+            let name = number.to_string();
+            prop_assert!(builder.add_file(BundlePath::new(&name), content, Flags::NONE)?);
+            let copy = format!("copies/{number}");
+            let is_new = builder.add_file(BundlePath::new(&copy), content, Flags::NONE)?;
             prop_assert!(!is_new);
         }
         let layout = builder.finish(b"dictionary", |_| [0; 32])?;
         let mut end = layout.head.len() as u64;
         for (&offset, (size, page_aligned)) in layout.offsets.iter().zip(shapes) {
-            prop_assert_eq!(offset, if page_aligned { end.next_multiple_of(PAGE_SIZE) } else { end });
+            let alignment = if page_aligned { PAGE_SIZE } else { 1 };
+            prop_assert_eq!(offset, end.next_multiple_of(alignment));
             end = offset + size;
         }
         prop_assert_eq!(layout.tail_offset, end);
@@ -117,17 +123,22 @@ proptest! {
     }
 
     #[test]
-    fn a_flipped_bit_in_the_header_or_index_is_noticed(files in files(), position: Index, bit in 0..8u8) {
+    fn a_flipped_bit_in_the_header_or_index_is_noticed(
+        files in files(), position: Index, bit in 0..8u8,
+    ) {
         let mut bytes = write(&files);
         let bundle = Bundle::open(&bytes)?;
-        let after_index = files.values().map(Vec::len).sum::<usize>() + 32 * bundle.entry_count() as usize;
+        let contents: usize = files.values().map(Vec::len).sum();
+        let after_index = contents + 32 * bundle.entry_count() as usize;
         let position = position.index(bytes.len() - after_index);
         bytes[position] ^= 1 << bit;
-        prop_assert!(Bundle::open(&bytes).map_or(true, |bundle| bundle.with_checked_index().is_err()));
+        prop_assert!(Bundle::open(&bytes).and_then(Bundle::with_checked_index).is_err());
     }
 
     #[test]
-    fn deliberate_damage_is_survived(edits in vec((0..2000usize, prop_oneof![0..24u8, 250..=255u8]), 1..12)) {
+    fn deliberate_damage_is_survived(
+        edits in vec((0..2000usize, prop_oneof![0..24u8, 250..=255u8]), 1..12),
+    ) {
         let mut bytes = FIXTURE.to_vec();
         edits.into_iter().for_each(|(position, byte)| bytes[position] = byte);
         checks::reseal(&mut bytes);

@@ -5,17 +5,23 @@
 use pyembed_format::{Entry, Workspace};
 
 use crate::failure::Failure;
-use crate::system::{self, File};
+use crate::system::{self, File, Limit};
 
 /// An in-memory file with the entry's contents.
 pub fn of(entry: Entry) -> Result<File, Failure> {
     // The limit on the size of files holds for these too.
-    let [soft, hard] = system::limit(system::RLIMIT_FSIZE);
-    if entry.size() > hard {
+    let limit = system::limit(system::RLIMIT_FSIZE);
+    if entry.size() > limit.hard {
         return Err(Failure::FileSizeLimit);
     }
-    if entry.size() > soft {
-        system::set_limit(system::RLIMIT_FSIZE, [hard, hard]);
+    if entry.size() > limit.soft {
+        system::set_limit(
+            system::RLIMIT_FSIZE,
+            Limit {
+                soft: limit.hard,
+                ..limit
+            },
+        );
     }
     let file = File::in_memory(c"pyembed")
         .and_then(File::above_standard_streams)
@@ -24,8 +30,8 @@ pub fn of(entry: Entry) -> Result<File, Failure> {
         Some(bytes) => file.write_all(bytes).map_err(Failure::Map)?,
         None => decompress(entry, file)?,
     }
-    if entry.size() > soft {
-        system::set_limit(system::RLIMIT_FSIZE, [soft, hard]);
+    if entry.size() > limit.soft {
+        system::set_limit(system::RLIMIT_FSIZE, limit);
     }
     Ok(file)
 }
@@ -34,8 +40,8 @@ fn decompress(entry: Entry, file: File) -> Result<(), Failure> {
     file.set_length(entry.size()).map_err(Failure::Map)?;
     let output = system::share(file, entry.size() as usize).map_err(Failure::Map)?;
     let workspace = system::allocate(size_of::<Workspace>()).map_err(Failure::Map)?;
-    // SAFETY: the workspace has its type's size and a page's alignment, and only initialised bytes are written to
-    // either. Neither is used after it is released.
+    // SAFETY: the workspace has its type's size and a page's alignment, and only initialised bytes
+    // are written to either. Neither is used after it is released.
     unsafe {
         let uninitialised =
             core::slice::from_raw_parts_mut(output.as_mut_ptr().cast(), output.len());

@@ -44,7 +44,8 @@ impl fmt::Display for Failure {
             }
             Self::NoMemoryFiles(Errno(code)) => write!(
                 out,
-                "this system does not let it execute in-memory files (memfd); allow that in its sandbox or security policy (errno {code})"
+                "this system does not let it execute in-memory files (memfd); \
+                 allow that in its sandbox or security policy (errno {code})"
             ),
             Self::FileSizeLimit => out
                 .write_str("the file size limit also caps its in-memory files; raise `ulimit -f`"),
@@ -70,6 +71,7 @@ impl Failure {
             buffer: &mut [0; 256],
             length: 0,
         };
+        // Formatting into the buffer cannot fail, and if the write does there is nobody to tell.
         let _ = writeln!(line, "error: this program cannot start: {self}");
         let _ = File(2).write_all(line.buffer.get(..line.length).unwrap_or_default());
         system::exit(CANNOT_EXECUTE)

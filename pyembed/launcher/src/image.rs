@@ -55,10 +55,12 @@ unsafe fn map_segment(load: &Segment, bias: u64, file: File, base: u64) -> Resul
     };
     let protection = load.protection();
     let is_writable = protection & PROT_READ_WRITE == PROT_READ_WRITE;
-    // SAFETY: all of this stays within the segment's pages, which are writable where they are written.
+    // SAFETY: all of this stays within the segment's pages, which are writable where they are
+    // written.
     unsafe {
         if zero_pages > start {
-            // Relocation writes to nearly every page of data, and one call is cheaper than a fault for each.
+            // Relocation writes to nearly every page of data, and one call is cheaper than a fault
+            // for each.
             let flags = if is_writable {
                 MAP_FIXED | MAP_POPULATE
             } else {

@@ -1,5 +1,6 @@
-//! The start of every bundle. It does the kernel's job for the `python` executable inside the bundle:
-//! maps it and the system's `ld.so`, and jumps there, having added the runtime to the libraries it needs.
+//! The start of every bundle. It does the kernel's job for the `python` executable inside the
+//! bundle: maps it and the system's `ld.so`, and jumps there, having added the runtime to the
+//! libraries it needs.
 
 #![no_std]
 #![no_main]
@@ -14,8 +15,8 @@ mod tables;
 
 use core::ffi::CStr;
 
-use pyembed_format::elf::{Elf, PT_INTERP, PT_LOAD, Segment};
-use pyembed_format::{Bundle, Entry, Error, PAGE_SIZE, raw_settings as settings};
+use pyembed_format::elf::{Elf, FileHeader, PT_INTERP, PT_LOAD, Segment};
+use pyembed_format::{Bundle, BundlePath, Entry, Error, PAGE_SIZE};
 
 use failure::Failure;
 use system::{Errno, File};
@@ -32,9 +33,12 @@ const DAMAGED_INTERPRETER: Failure = Failure::Bundle(Error::Damaged("interpreter
 #[unsafe(link_section = ".bundle")]
 static PLACEHOLDER: u8 = 1;
 
+/// `_start` calls this once it has applied the relocations.
+///
 /// # Safety
 /// `stack` must be the stack as the kernel set it up, and `base` the address of this program.
-unsafe extern "C" fn start(stack: *mut usize, base: *const u8) -> ! {
+#[unsafe(no_mangle)]
+unsafe extern "C" fn launcher_main(stack: *mut usize, base: *const u8) -> ! {
     // SAFETY: the caller vouches for both, and the first page holds this program's headers.
     unsafe {
         let own_headers = core::slice::from_raw_parts(base, PAGE_SIZE as usize);
@@ -45,33 +49,46 @@ unsafe extern "C" fn start(stack: *mut usize, base: *const u8) -> ! {
     }
 }
 
+/// An entry of the auxiliary vector, in which the kernel describes the program to `ld.so`.
+#[repr(C)]
+struct Auxiliary {
+    key: usize,
+    value: usize,
+}
+
 /// # Safety
-/// `stack` must point at the argument count, which the arguments, the environment and this vector follow.
-unsafe fn auxiliary_vector(stack: *mut usize) -> &'static mut [[usize; 2]] {
+/// `stack` must point at the argument count, which the arguments, the environment and this vector
+/// follow.
+unsafe fn auxiliary_vector(stack: *mut usize) -> &'static mut [Auxiliary] {
     // SAFETY: each of the three lists ends with a zero.
     unsafe {
-        let mut cursor = stack.add(*stack + 2);
-        while *cursor != 0 {
-            cursor = cursor.add(1);
+        let mut variable = stack.add(1 + *stack + 1);
+        while *variable != 0 {
+            variable = variable.add(1);
         }
-        let pairs = cursor.add(1).cast::<[usize; 2]>();
-        let count = (0..)
-            .take_while(|&index| (*pairs.add(index))[0] != 0)
-            .count();
-        core::slice::from_raw_parts_mut(pairs, count)
+        let entries = variable.add(1).cast::<Auxiliary>();
+        let mut count = 0;
+        while (*entries.add(count)).key != 0 {
+            count += 1;
+        }
+        core::slice::from_raw_parts_mut(entries, count)
     }
 }
 
+/// A program that has been mapped.
+struct Mapped {
+    /// What was added to the addresses in its file.
+    bias: u64,
+    entry: u64,
+}
+
 /// Returns the entry point of `ld.so`.
-fn load(own_headers: &[u8], auxiliary: &mut [[usize; 2]]) -> Result<usize, Failure> {
-    let file = File::open(c"/proc/self/exe").map_err(|errno| {
-        if errno == Errno::NOT_FOUND {
-            Failure::NoProc
-        } else {
-            Failure::Unreadable(errno)
-        }
+fn load(own_headers: &[u8], auxiliary: &mut [Auxiliary]) -> Result<usize, Failure> {
+    let file = File::open(c"/proc/self/exe").map_err(|errno| match errno {
+        Errno::NOT_FOUND => Failure::NoProc,
+        _ => Failure::Unreadable(errno),
     })?;
-    let (bytes, file_offset) = locate_bundle(own_headers, file)?;
+    let (bytes, bundle_offset) = locate_bundle(own_headers, file)?;
     let bundle = Bundle::open(bytes)?;
     if bundle
         .startup()
@@ -81,15 +98,9 @@ fn load(own_headers: &[u8], auxiliary: &mut [[usize; 2]]) -> Result<usize, Failu
         system::read_ahead(bundle.startup());
     }
 
-    let entry = named_entry(
-        &bundle,
-        bundle
-            .raw_settings()
-            .get(settings::EXECUTABLE)
-            .unwrap_or_default(),
-    )?;
+    let entry = named_file(&bundle, bundle.settings().executable)?;
     let (python_bytes, python_file, python_offset) = match entry.raw() {
-        Some(bytes) => (bytes, file, file_offset + entry.offset()),
+        Some(bytes) => (bytes, file, bundle_offset + entry.offset()),
         None => {
             file.close();
             let copy = copy::of(entry)?;
@@ -100,32 +111,51 @@ fn load(own_headers: &[u8], auxiliary: &mut [[usize; 2]]) -> Result<usize, Failu
             )
         }
     };
-    let python = Elf::parse(python_bytes).map_err(|_| DAMAGED_INTERPRETER)?;
-    let bias = image::map(python.header, python.segments, python_file, python_offset)
-        .map_err(Failure::mapping)?;
-    python_file.close();
-    let (loader_bias, loader_entry) = map_dynamic_loader(&python)?;
+    let elf = Elf::parse(python_bytes).map_err(|_| DAMAGED_INTERPRETER)?;
+    let python =
+        map(elf.header, elf.segments, python_file, python_offset).map_err(Failure::mapping)?;
+    let loader = map_dynamic_loader(&elf)?;
+    let segments = new_headers(&bundle, &elf, python.bias)?;
+    if entry.raw().is_none() {
+        // SAFETY: these bytes are the view of the copy, and nothing that borrows them is used
+        // again.
+        unsafe { system::release(python_bytes) };
+    }
 
-    let preload_count = bundle.raw_settings().all(settings::PRELOAD).count();
-    let memory = system::allocate(Tables::size(&python, preload_count)).map_err(Failure::Map)?;
-    let mut tables =
-        Tables::within(memory, &python, bias, preload_count).ok_or(DAMAGED_INTERPRETER)?;
-    add_preloads(&bundle, &mut tables)?;
-    let segments = tables.finish(bytes).ok_or(DAMAGED_INTERPRETER)?;
-    for [key, value] in auxiliary {
+    for Auxiliary { key, value } in auxiliary {
         match *key {
             AT_PHDR => *value = segments.as_ptr() as usize,
             AT_PHNUM => *value = segments.len(),
-            AT_BASE => *value = loader_bias as usize,
-            AT_ENTRY => *value = bias.wrapping_add(python.header.entry.get()) as usize,
+            AT_BASE => *value = loader.bias as usize,
+            AT_ENTRY => *value = python.entry as usize,
             _ => {}
         }
     }
-    if entry.raw().is_none() {
-        // SAFETY: these bytes are the view of the copy, and nothing that borrows them is used again.
-        unsafe { system::release(python_bytes) };
-    }
-    Ok(loader_entry as usize)
+    Ok(loader.entry as usize)
+}
+
+/// Maps the program that starts at `offset` in `file`, and closes that.
+fn map(
+    header: &FileHeader,
+    segments: &[Segment],
+    file: File,
+    offset: u64,
+) -> Result<Mapped, Errno> {
+    let bias = image::map(header, segments, file, offset)?;
+    file.close();
+    Ok(Mapped {
+        bias,
+        entry: bias.wrapping_add(header.entry.get()),
+    })
+}
+
+/// Program headers for the interpreter that make `ld.so` load the preloads.
+fn new_headers(bundle: &Bundle, python: &Elf, bias: u64) -> Result<&'static [Segment], Failure> {
+    let count = bundle.settings().preloads.iter().count();
+    let memory = system::allocate(Tables::size(python, count)).map_err(Failure::Map)?;
+    let mut tables = Tables::within(memory, python, bias, count).ok_or(DAMAGED_INTERPRETER)?;
+    add_preloads(bundle, &mut tables)?;
+    tables.finish(bundle.bytes()).ok_or(DAMAGED_INTERPRETER)
 }
 
 /// The bundle is this program's last segment. Returns it and its offset in the file.
@@ -136,7 +166,8 @@ fn locate_bundle(own_headers: &[u8], file: File) -> Result<(&'static [u8], u64),
         .rfind(|segment| segment.kind == PT_LOAD)
         .ok_or(Error::NotABundle)?;
     let (offset, length) = (segment.offset.get(), segment.file_size.get());
-    // The kernel maps a truncated file all the same, and touching what is missing would raise SIGBUS.
+    // The kernel maps a truncated file all the same, and touching what is missing would raise
+    // SIGBUS.
     if file.length().map_err(Failure::Unreadable)? < offset.saturating_add(length) {
         return Err(Error::Truncated.into());
     }
@@ -148,41 +179,40 @@ fn locate_bundle(own_headers: &[u8], file: File) -> Result<(&'static [u8], u64),
     ))
 }
 
-fn named_entry<'a>(bundle: &'a Bundle<'a>, path: &[u8]) -> Result<Entry<'a>, Failure> {
+fn named_file<'a>(bundle: &'a Bundle<'a>, path: &BundlePath) -> Result<Entry<'a>, Failure> {
     bundle
         .get(path)?
         .filter(|entry| entry.is_file())
         .ok_or(DAMAGED_INTERPRETER)
 }
 
-/// Returns the bias and the entry point of the `ld.so` that `python` asks for.
-fn map_dynamic_loader(python: &Elf) -> Result<(u64, u64), Failure> {
-    let path = python
-        .segment(PT_INTERP)
-        .and_then(|segment| python.bytes.get(segment.offset.get() as usize..));
-    let path = path
-        .and_then(|path| CStr::from_bytes_until_nul(path).ok())
-        .ok_or(DAMAGED_INTERPRETER)?;
-    let file = File::open(path).map_err(|_| Failure::NoGlibc)?;
+/// Maps the `ld.so` that `python` asks for.
+fn map_dynamic_loader(python: &Elf) -> Result<Mapped, Failure> {
+    let file = File::open(loader_path(python).ok_or(DAMAGED_INTERPRETER)?)
+        .map_err(|_| Failure::NoGlibc)?;
     let mut start = [0; 2048];
     file.read_start(&mut start).map_err(|_| Failure::NoGlibc)?;
     let (header, segments) = Elf::headers(&start).map_err(|_| Failure::NoGlibc)?;
-    let bias = image::map(header, segments, file, 0).map_err(Failure::Map)?;
-    file.close();
-    Ok((bias, bias.wrapping_add(header.entry.get())))
+    map(header, segments, file, 0).map_err(Failure::Map)
 }
 
-/// Copies the runtime, and the libraries that the interpreter needs beyond glibc, to in-memory files.
+fn loader_path<'a>(python: &Elf<'a>) -> Option<&'a CStr> {
+    let offset = python.segment(PT_INTERP)?.offset.get();
+    CStr::from_bytes_until_nul(python.bytes.get(offset as usize..)?).ok()
+}
+
+/// Copies the runtime, and the libraries that the interpreter needs beyond glibc, to in-memory
+/// files.
 fn add_preloads(bundle: &Bundle, tables: &mut Tables) -> Result<(), Failure> {
     let mut last = None;
-    for path in bundle.raw_settings().all(settings::PRELOAD) {
-        let file = copy::of(named_entry(bundle, path)?)?;
+    for path in bundle.settings().preloads.iter() {
+        let file = copy::of(named_file(bundle, path)?)?;
         tables.add_preload(file).ok_or(DAMAGED_INTERPRETER)?;
         last = Some(file);
     }
     // Two things that `ld.so` would report in words that help nobody.
     let last = last.ok_or(DAMAGED_INTERPRETER)?;
-    if system::limit(system::RLIMIT_NOFILE)[0] <= last.0 as u64 + 1 {
+    if system::limit(system::RLIMIT_NOFILE).soft <= last.0 as u64 + 1 {
         return Err(Failure::NoMemoryFiles(Errno::TOO_MANY_FILES));
     }
     // SAFETY: the kernel chooses a free range.

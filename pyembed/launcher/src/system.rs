@@ -65,7 +65,8 @@ impl File {
         let create =
             |flags| unsafe { call(cpu::MEMFD_CREATE, [name.as_ptr() as usize, flags]).map(Self) };
         match create(CLOSE_ON_EXEC) {
-            // Linux 6.3 to 6.5 demand this flag under `vm.memfd_noexec=2`. Code can still be mapped from such a file.
+            // Linux 6.3 to 6.5 demand this flag under `vm.memfd_noexec=2`. Code can still be mapped
+            // from such a file.
             Err(Errno::DENIED) => {
                 create(CLOSE_ON_EXEC | NEVER_A_PROGRAM).map_err(|_| Errno::DENIED)
             }
@@ -73,7 +74,8 @@ impl File {
         }
     }
 
-    /// Leaves closed standard streams closed. In a privileged process, `ld.so` reopens those that it finds so.
+    /// Leaves closed standard streams closed. In a privileged process, `ld.so` reopens those that
+    /// it finds so.
     pub fn above_standard_streams(self) -> Result<Self, Errno> {
         const DUPLICATE_CLOSE_ON_EXEC: usize = 1030;
         const FIRST_FREE: usize = 3;
@@ -118,7 +120,7 @@ impl File {
     }
 
     pub fn close(self) {
-        // SAFETY: no memory is involved.
+        // SAFETY: no memory is involved. The number is free afterwards, whatever the result.
         let _ = unsafe { call(cpu::CLOSE, [self.0]) };
     }
 }
@@ -132,16 +134,16 @@ pub unsafe fn map(
     flags: usize,
     file: Option<(File, u64)>,
 ) -> Result<u64, Errno> {
-    let (flags, (file, offset)) = file
-        .map_or((flags | MAP_ANONYMOUS, (File(usize::MAX), 0)), |file| {
-            (flags, file)
-        });
+    let (flags, fd, offset) = match file {
+        Some((file, offset)) => (flags | MAP_PRIVATE, file.0, offset),
+        None => (flags | MAP_PRIVATE | MAP_ANONYMOUS, usize::MAX, 0),
+    };
     let arguments = [
         at as usize,
         length as usize,
         protection as usize,
-        flags | MAP_PRIVATE,
-        file.0,
+        flags,
+        fd,
         offset as usize,
     ];
     // SAFETY: the caller vouches for the range.
@@ -203,7 +205,7 @@ pub fn view(file: File, length: usize) -> Result<&'static [u8], Errno> {
 /// # Safety
 /// The memory must come from one of the three functions above, and not be used again.
 pub unsafe fn release(memory: &[u8]) {
-    // SAFETY: the caller vouches for the range.
+    // SAFETY: the caller vouches for the range. A failure only leaves it mapped.
     let _ = unsafe { call(cpu::MUNMAP, [memory.as_ptr() as usize, memory.len()]) };
 }
 
@@ -211,7 +213,8 @@ pub unsafe fn release(memory: &[u8]) {
 pub fn is_cached(byte: &u8) -> bool {
     let mut resident = 1u8;
     let page = pyembed_format::elf::page_floor(core::ptr::from_ref(byte) as u64);
-    // SAFETY: the kernel writes one byte for one page.
+    // SAFETY: the kernel writes one byte for one page. If it will not tell, the page counts as
+    // cached.
     let _ = unsafe { call(cpu::MINCORE, [page as usize, 1, &raw mut resident as usize]) };
     resident & 1 == 1
 }
@@ -219,10 +222,11 @@ pub fn is_cached(byte: &u8) -> bool {
 /// Starts reading a part of a mapped file from the disk, without waiting for it.
 pub fn read_ahead(bytes: &[u8]) {
     const WILL_NEED: usize = 3;
-    // The kernel cuts each request down to the larger of the device's read-ahead and its best request size.
+    // The kernel cuts each request down to the larger of the device's read-ahead and its best
+    // request size.
     for chunk in bytes.chunks(512 << 10) {
         let page = pyembed_format::elf::page_floor(chunk.as_ptr() as u64) as usize;
-        // SAFETY: this advice changes no memory.
+        // SAFETY: this advice changes no memory, and does no harm if it is refused.
         let _ = unsafe {
             call(
                 cpu::MADVISE,
@@ -232,17 +236,28 @@ pub fn read_ahead(bytes: &[u8]) {
     }
 }
 
-/// The soft and the hard limit of a resource.
-pub fn limit(resource: usize) -> [u64; 2] {
-    let mut limits = [u64::MAX; 2];
-    // SAFETY: the kernel writes two words.
-    let _ = unsafe { call(cpu::PRLIMIT, [0, resource, 0, &raw mut limits as usize]) };
-    limits
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Limit {
+    pub soft: u64,
+    pub hard: u64,
 }
 
-pub fn set_limit(resource: usize, limits: [u64; 2]) {
-    // SAFETY: the kernel reads two words.
-    let _ = unsafe { call(cpu::PRLIMIT, [0, resource, &raw const limits as usize, 0]) };
+/// A limit that cannot be read counts as unlimited.
+pub fn limit(resource: usize) -> Limit {
+    let mut limit = Limit {
+        soft: u64::MAX,
+        hard: u64::MAX,
+    };
+    // SAFETY: the kernel writes one such structure.
+    let _ = unsafe { call(cpu::PRLIMIT, [0, resource, 0, &raw mut limit as usize]) };
+    limit
+}
+
+/// If a limit cannot be changed, whatever runs into it reports that.
+pub fn set_limit(resource: usize, limit: Limit) {
+    // SAFETY: the kernel reads one such structure.
+    let _ = unsafe { call(cpu::PRLIMIT, [0, resource, &raw const limit as usize, 0]) };
 }
 
 pub fn exit(status: usize) -> ! {

@@ -1,4 +1,5 @@
-//! New program headers and a new dynamic section for the interpreter, which make `ld.so` load our libraries.
+//! New program headers and a new dynamic section for the interpreter, which make `ld.so` load our
+//! libraries.
 
 use core::fmt::Write;
 

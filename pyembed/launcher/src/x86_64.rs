@@ -18,7 +18,8 @@ pub const OPENAT: usize = 257;
 pub const MEMFD_CREATE: usize = 319;
 pub const PRLIMIT: usize = 302;
 
-// The program's own relocations, all of them relative, are applied before any Rust code reads a pointer.
+// The program's own relocations, all of them relative, are applied before any Rust code reads a
+// pointer.
 global_asm!(
     ".globl _start",
     "_start:",
@@ -34,8 +35,7 @@ global_asm!(
     "add rcx, 24",
     "jmp 2b",
     "3: mov rdi, rsp",
-    "call {start}",
-    start = sym crate::start,
+    "call launcher_main",
 );
 
 // What compiled code expects of a C library. The allocator is referred to by zstd but never called.
@@ -103,6 +103,10 @@ pub unsafe fn syscall(number: usize, arguments: [usize; 6]) -> isize {
 pub unsafe fn enter(entry: usize, stack: *mut usize) -> ! {
     // SAFETY: a program starts with that stack, and with no exit handler in rdx.
     unsafe {
-        asm!("mov rsp, rsi", "xor ebp, ebp", "jmp rax", in("rax") entry, in("rsi") stack, in("rdx") 0, options(noreturn))
+        asm!(
+            "mov rsp, rsi", "xor ebp, ebp", "jmp rax",
+            in("rax") entry, in("rsi") stack, in("rdx") 0,
+            options(noreturn),
+        )
     }
 }

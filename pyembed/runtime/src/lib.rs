@@ -1,4 +1,5 @@
-//! The first library that a bundled `python` executable loads. It replaces that executable's `main` with ours.
+//! The first library that a bundled `python` executable loads. It replaces that executable's `main`
+//! with ours.
 //!
 //! This is a crate of its own because it would do the same to a Rust program that embeds Python.
 
@@ -38,32 +39,28 @@ unsafe extern "C" fn main(
     _: *const *const c_char,
 ) -> c_int {
     std::panic::set_hook(Box::new(memory::report_panic));
-    // SAFETY: these are the process's arguments, and nothing has run yet.
-    unsafe {
-        let arguments: Vec<_> = (0..count as usize)
-            .map(|index| CStr::from_ptr(*arguments.add(index)))
-            .collect();
-        pyembed::run_launched(bundle().unwrap_or_default(), &arguments)
+    let mut strings = Vec::new();
+    for position in 0..count as usize {
+        // SAFETY: the process has that many arguments, each a C string that stays for good.
+        strings.push(unsafe { CStr::from_ptr(*arguments.add(position)) });
     }
+    // Empty bytes are reported as not being a bundle.
+    let bundle = bundle().unwrap_or_default();
+    // SAFETY: nothing has run yet.
+    unsafe { pyembed::run_launched(bundle, &strings) }
 }
 
 /// The launcher has left the bundle's place among the program headers.
 fn bundle() -> Option<&'static [u8]> {
-    // SAFETY: the auxiliary vector describes the program headers, and those a range that stays mapped.
-    unsafe {
-        let table = libc::getauxval(libc::AT_PHDR);
-        let segments = std::slice::from_raw_parts(
-            table as *const Segment,
-            libc::getauxval(libc::AT_PHNUM) as usize,
-        );
-        let find = |kind: u32| segments.iter().find(|segment| segment.kind == kind);
-        let (bias, bundle) = (
-            table.wrapping_sub(find(PT_PHDR)?.address.get()),
-            find(PT_BUNDLE)?,
-        );
-        Some(std::slice::from_raw_parts(
-            bias.wrapping_add(bundle.address.get()) as *const u8,
-            bundle.memory_size.get() as usize,
-        ))
-    }
+    // SAFETY: the auxiliary vector gives the place and the number of the program headers.
+    let segments = unsafe {
+        let table = libc::getauxval(libc::AT_PHDR) as *const Segment;
+        std::slice::from_raw_parts(table, libc::getauxval(libc::AT_PHNUM) as usize)
+    };
+    let find = |kind: u32| segments.iter().find(|segment| segment.kind == kind);
+    let bias = (segments.as_ptr() as u64).wrapping_sub(find(PT_PHDR)?.address.get());
+    let bundle = find(PT_BUNDLE)?;
+    let start = bias.wrapping_add(bundle.address.get()) as *const u8;
+    // SAFETY: that header describes a range that stays mapped.
+    Some(unsafe { std::slice::from_raw_parts(start, bundle.memory_size.get() as usize) })
 }

@@ -1,4 +1,5 @@
-//! Keeps a lack of memory from ending in Rust's abort. CPython reports it as `MemoryError`, and carries on.
+//! Keeps a lack of memory from ending in Rust's abort. CPython reports it as `MemoryError`, and
+//! carries on.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::UnsafeCell;
@@ -11,7 +12,8 @@ const RESERVE_SIZE: usize = 128 << 10;
 const LARGEST_ESSENTIAL: usize = 32 << 10;
 const OUT_OF_MEMORY: &str = "error: this program cannot go on: it is out of memory\n";
 
-/// `malloc`, with a reserve for when that fails. The reserve is never reused, and untouched it costs nothing.
+/// `malloc`, with a reserve for when that fails. The reserve is never reused, and untouched it
+/// costs nothing.
 struct WithReserve {
     reserve: UnsafeCell<[u8; RESERVE_SIZE]>,
     used: AtomicUsize,
@@ -42,7 +44,8 @@ impl WithReserve {
     }
 }
 
-// SAFETY: each block comes from the system's allocator and goes back to it, or is a part of the reserve of its own.
+// SAFETY: each block comes from the system's allocator and goes back to it, or is a part of the
+// reserve of its own.
 unsafe impl GlobalAlloc for WithReserve {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller vouches for the layout.
@@ -62,7 +65,8 @@ unsafe impl GlobalAlloc for WithReserve {
     }
 }
 
-/// PyO3 panics where CPython has no memory for a string or a tuple. Any other panic is a fault, and still aborts.
+/// PyO3 panics where CPython has no memory for a string or a tuple. Any other panic is a fault, and
+/// still aborts.
 pub fn report_panic(panic: &PanicHookInfo) {
     if std::io::Error::last_os_error().raw_os_error() == Some(libc::ENOMEM) {
         pyembed_vfs::die(OUT_OF_MEMORY);

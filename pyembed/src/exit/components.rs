@@ -1,4 +1,5 @@
-//! Numbers the strongly connected components of a graph, by Gabow's path-based method. It does not recurse.
+//! Numbers the strongly connected components of a graph, by Gabow's path-based method. It does not
+//! recurse.
 
 use std::collections::{HashMap, TryReserveError};
 use std::hash::{BuildHasherDefault, Hasher};
@@ -41,8 +42,9 @@ enum Step {
     Leave(usize),
 }
 
-/// The number of each root's component, which is higher than that of any other component that it reaches.
-/// Beyond that, later roots get higher numbers. `successors` calls its second argument for each edge.
+/// The number of each root's component, which is higher than that of any other component that it
+/// reaches. Beyond that, later roots get higher numbers. `successors` calls its second argument for
+/// each edge.
 pub fn number(
     roots: &[Node],
     mut successors: impl FnMut(Node, &mut dyn FnMut(Node)),

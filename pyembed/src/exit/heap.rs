@@ -4,12 +4,11 @@ use std::ffi::{c_int, c_void};
 
 use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyType, PyWeakrefReference};
+use pyo3::types::{PyList, PyType, PyWeakref, PyWeakrefReference};
 use pyo3::{Borrowed, ffi};
 
 use super::components::{self, Node, NodeMap};
-
-type Object<'py> = Bound<'py, PyAny>;
+use crate::python::Object;
 
 unsafe extern "C" {
     fn PyObject_CallFinalizer(object: *mut ffi::PyObject);
@@ -29,7 +28,7 @@ impl Role {
         let finaliser = unsafe { ffi::PyType_GetSlot(object.get_type_ptr(), ffi::Py_tp_finalize) };
         if !finaliser.is_null() {
             Self::HasFinaliser
-        } else if object.is_instance_of::<pyo3::types::PyWeakref>() {
+        } else if object.is_instance_of::<PyWeakref>() {
             Self::WeakReference
         } else {
             Self::Other
@@ -65,11 +64,13 @@ pub fn survey<'py>(
     Ok((pending, callbacks))
 }
 
-/// A weak proxy has no `__callback__`. But the `tp_traverse` of plain weak references visits only the callback.
+/// A weak proxy has no `__callback__`. But the `tp_traverse` of plain weak references visits only
+/// the callback.
 fn callback_of<'py>(reference: &Object<'py>) -> Option<Object<'py>> {
     let py = reference.py();
     let mut callback = std::ptr::null_mut();
-    // SAFETY: every kind of weak reference starts with the layout of a plain one, and the callback is live.
+    // SAFETY: every kind of weak reference starts with the layout of a plain one, and the callback
+    // is live.
     unsafe {
         traverse_as(
             py.get_type::<PyWeakrefReference>().as_type_ptr(),
@@ -80,7 +81,8 @@ fn callback_of<'py>(reference: &Object<'py>) -> Option<Object<'py>> {
     }
 }
 
-/// Numbers `objects` as [`components::number`] does. References through `walls`, and perhaps classes, do not count.
+/// Numbers `objects` as [`components::number`] does. References through `walls`, and perhaps
+/// classes, do not count.
 #[pyfunction]
 pub fn groups(
     objects: &Bound<PyList>,
@@ -97,7 +99,8 @@ pub fn groups(
         .map(|wall| (wall.as_ptr() as Node, ()))
         .collect();
     let successors = |node: Node, visit: &mut dyn FnMut(Node)| {
-        // SAFETY: no Python code runs during the walk, so every object that was found is still live.
+        // SAFETY: no Python code runs during the walk, so every object that was found is still
+        // live.
         let object = unsafe { Borrowed::from_ptr(py, node as *mut ffi::PyObject) };
         if walls.contains_key(&node) || (stop_at_classes && object.is_instance_of::<PyType>()) {
             return;
@@ -112,7 +115,8 @@ pub fn groups(
     components::number(&roots, successors).map_err(|_| PyMemoryError::new_err(()))
 }
 
-/// Those of `objects` to which something refers that is not among them, such as the stack of a thread.
+/// Those of `objects` to which something refers that is not among them, such as the stack of a
+/// thread.
 #[pyfunction]
 pub fn held_from_outside<'py>(objects: &Bound<'py, PyList>) -> PyResult<Bound<'py, PyList>> {
     /// The list's reference, and the one through which it is counted.
@@ -158,7 +162,8 @@ pub fn pin(target: Object) {
 }
 
 fn for_each_referent(object: &Object, visit: &mut dyn FnMut(*mut ffi::PyObject)) {
-    // SAFETY: the object is live and of that type. The collector's objects are the ones that may be traversed.
+    // SAFETY: the object is live and of that type. The collector's objects are the ones that may be
+    // traversed.
     unsafe {
         if PyObject_IS_GC(object.as_ptr()) != 0 {
             traverse_as(object.get_type_ptr(), object.as_ptr(), visit);
@@ -178,7 +183,8 @@ unsafe fn traverse_as(
         unsafe { (*visit.cast::<&mut dyn FnMut(*mut ffi::PyObject)>())(referent) };
         0
     }
-    // SAFETY: the slot holds null or a function of this signature, and the caller vouches for the object.
+    // SAFETY: the slot holds null or a function of this signature, and the caller vouches for the
+    // object.
     unsafe {
         let slot = ffi::PyType_GetSlot(class, ffi::Py_tp_traverse);
         if let Some(traverse) = std::mem::transmute::<*mut c_void, Option<ffi::traverseproc>>(slot)

@@ -1,4 +1,5 @@
-//! Ends the process as `python` does. CPython's own finalisation does all the work; `fast-exit` only shortens it.
+//! Ends the process as `python` does. CPython's own finalisation does all the work; `fast-exit`
+//! only shortens it.
 
 mod components;
 mod heap;
@@ -9,7 +10,7 @@ use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 use pyo3::{ffi, wrap_pyfunction};
 
-use crate::support;
+use crate::{bytecode, python};
 
 /// What `python` exits with if it cannot flush standard output.
 const FLUSH_FAILED: c_int = 120;
@@ -34,9 +35,11 @@ impl Outcome {
     }
 }
 
-/// Prints an uncaught exception. For `SystemExit`, CPython finalises itself and exits, so this does not return.
+/// Prints an uncaught exception. For `SystemExit`, CPython finalises itself and exits, so this does
+/// not return.
 pub fn report(py: Python, error: PyErr) -> Outcome {
-    let is_interrupt = if support::minor_version() >= 14 {
+    // Before 3.14, a subclass counts as any other exception.
+    let is_interrupt = if python::minor_version() >= 14 {
         error.is_instance_of::<PyKeyboardInterrupt>(py)
     } else {
         error.get_type(py).is(py.get_type::<PyKeyboardInterrupt>())
@@ -54,7 +57,7 @@ pub fn report(py: Python, error: PyErr) -> Outcome {
 
 /// Arranges for the coming finalisation to skip what `fast-exit` allows.
 pub fn shorten(py: Python) -> PyResult<()> {
-    let module = support::own_module(py, "fast_exit")?;
+    let module = bytecode::run_own_module(py, "fast_exit")?;
     module.add_function(wrap_pyfunction!(heap::survey, py)?)?;
     module.add_function(wrap_pyfunction!(heap::groups, py)?)?;
     module.add_function(wrap_pyfunction!(heap::held_from_outside, py)?)?;
@@ -67,16 +70,13 @@ pub fn shorten(py: Python) -> PyResult<()> {
 /// Finalises Python. Returns the status to give to `exit`.
 ///
 /// # Safety
-/// This thread must be the one that started Python, and attached. Python may not be used afterwards.
+/// This thread must be the one that started Python, and attached. Python may not be used
+/// afterwards.
 pub unsafe fn finish(outcome: Outcome) -> c_int {
     // SAFETY: the caller vouches for the thread.
     let is_flushed = unsafe { ffi::Py_FinalizeEx() } == 0;
     if outcome == Outcome::Interrupted {
-        // SAFETY: no memory is involved. A shell stops a script only if the child died of the signal.
-        unsafe {
-            libc::signal(libc::SIGINT, libc::SIG_DFL);
-            libc::kill(libc::getpid(), libc::SIGINT);
-        }
+        host::process::die_of_interrupt();
     } else if !is_flushed {
         return FLUSH_FAILED;
     }

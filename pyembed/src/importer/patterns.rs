@@ -1,48 +1,57 @@
 //! Gives `re` the regular expressions that were compiled with the module that is being imported.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyDict, PyInt, PyString, PyTuple};
 use pyo3::wrap_pyfunction;
 
-use crate::support::Optimisation;
-
-type Object<'py> = Bound<'py, PyAny>;
+use crate::optimisation::Optimisation;
+use crate::python::Object;
 
 /// The module of the standard library that turns a pattern into the engine's instructions.
 pub const COMPILER: &str = "re._compiler";
 
-/// See `packager/python/patterns.py`. Threads may mix these up, and then only miss some patterns.
+/// The table of the running module, as `packager/python/patterns.py` makes it. Threads may mix
+/// tables up, and then only miss some patterns.
 static TABLE: Mutex<Option<Py<PyDict>>> = Mutex::new(None);
-/// The compiler's own `compile`, and the engine's.
-static STOCK: PyOnceLock<[Py<PyAny>; 2]> = PyOnceLock::new();
+static STOCK: PyOnceLock<StockFunctions> = PyOnceLock::new();
 
+struct StockFunctions {
+    /// Takes a pattern and its flags.
+    compiler: Py<PyAny>,
+    /// Takes a pattern and what the compiler has made of it.
+    engine: Py<PyAny>,
+}
+
+fn table() -> MutexGuard<'static, Option<Py<PyDict>>> {
+    TABLE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Replaces `compile` in the [`COMPILER`] module, the first time that is loaded.
 pub fn install(compiler: &Object) -> PyResult<()> {
     let py = compiler.py();
-    let stock = [
-        compiler.getattr("compile")?,
-        compiler.getattr("_sre")?.getattr("compile")?,
-    ];
-    if Optimisation::Patterns.is_on() && STOCK.set(py, stock.map(Bound::unbind)).is_ok() {
-        compiler.setattr("compile", wrap_pyfunction!(compile, py)?)?;
+    if !Optimisation::Patterns.is_on() || STOCK.get(py).is_some() {
+        return Ok(());
     }
-    Ok(())
+    let stock = StockFunctions {
+        compiler: compiler.getattr("compile")?.unbind(),
+        engine: compiler.getattr("_sre")?.getattr("compile")?.unbind(),
+    };
+    STOCK.get_or_init(py, || stock);
+    compiler.setattr("compile", wrap_pyfunction!(compile, py)?)
 }
 
 /// Offers a module's patterns while `run` runs it.
-pub fn offering<T>(table: Option<Bound<PyDict>>, run: impl FnOnce() -> T) -> T {
-    let Some(table) = table else { return run() };
-    let swap = |table| {
-        std::mem::replace(
-            &mut *TABLE.lock().unwrap_or_else(PoisonError::into_inner),
-            table,
-        )
+pub fn offering<T>(patterns: Option<Bound<PyDict>>, run: impl FnOnce() -> T) -> T {
+    let Some(patterns) = patterns else {
+        return run();
     };
-    let outer = swap(Some(table.unbind()));
+    let outer = table().replace(patterns.unbind());
     let result = run();
-    swap(outer);
+    // The table is freed only once the lock has been let go.
+    let _own = std::mem::replace(&mut *table(), outer);
     result
 }
 
@@ -50,28 +59,30 @@ pub fn offering<T>(table: Option<Bound<PyDict>>, run: impl FnOnce() -> T) -> T {
 #[pyo3(signature = (p, flags=None))]
 fn compile<'py>(p: &Object<'py>, flags: Option<&Object<'py>>) -> PyResult<Object<'py>> {
     let py = p.py();
-    let [compiler, engine] = STOCK
+    let stock = STOCK
         .get(py)
-        .expect("it is set before this is installed")
-        .each_ref()
-        .map(|it| it.bind(py));
+        .expect("it is set before this function is installed");
     let Some(flags) = flags else {
-        return compiler.call1((p,));
+        return stock.compiler.bind(py).call1((p,));
     };
-    let is_bytes = p.is_exact_instance_of::<PyBytes>();
-    let is_plain =
-        (is_bytes || p.is_exact_instance_of::<PyString>()) && flags.is_exact_instance_of::<PyInt>();
-    let table = TABLE
-        .lock()
-        .ok()
-        .filter(|_| is_plain)
-        .and_then(|table| Some(table.as_ref()?.bind(py).clone()));
-    match table
-        .map(|table| table.get_item((is_bytes, flags, p)))
-        .transpose()?
-        .flatten()
-    {
-        Some(rest) => engine.call1(PyTuple::new(py, [p])?.add(rest)?.cast_into::<PyTuple>()?),
-        None => compiler.call1((p, flags)),
+    match precompiled(p, flags)? {
+        Some(rest) => {
+            let arguments = PyTuple::new(py, [p])?.add(rest)?.cast_into::<PyTuple>()?;
+            stock.engine.bind(py).call1(arguments)
+        }
+        None => stock.compiler.bind(py).call1((p, flags)),
     }
+}
+
+/// The engine's arguments after the pattern, if the table has them.
+fn precompiled<'py>(pattern: &Object<'py>, flags: &Object<'py>) -> PyResult<Option<Object<'py>>> {
+    let is_bytes = pattern.is_exact_instance_of::<PyBytes>();
+    // A subclass could compare equal to a key and still mean something else.
+    let is_plain = (is_bytes || pattern.is_exact_instance_of::<PyString>())
+        && flags.is_exact_instance_of::<PyInt>();
+    let patterns = match &*table() {
+        Some(patterns) if is_plain => patterns.bind(pattern.py()).clone(),
+        _ => return Ok(None),
+    };
+    patterns.get_item((is_bytes, flags, pattern))
 }

@@ -1,48 +1,60 @@
 //! Explains the absence of a standard module that `stdlib = "used"` left out.
 
-use pyembed_format::{Bundle, raw_settings as settings};
-use pyembed_vfs::intact;
+use std::ffi::CStr;
+
+use host::intact;
+use pyembed_format::{Bundle, Entry};
 use pyo3::exceptions::PyModuleNotFoundError;
 use pyo3::prelude::*;
 use pyo3::types::{PyCFunction, PyDict, PyTuple};
 
-/// Wraps the import statement's path alone: `importlib.util.find_spec` must still answer `None`.
-pub fn install(bootstrap: &Bound<PyAny>, bundle: &'static Bundle<'static>) -> PyResult<()> {
-    let Some(list) = bundle
-        .raw_settings()
-        .get(settings::PRUNED)
-        .and_then(|path| intact(bundle.get(path)))
-    else {
+use crate::files;
+use crate::python::Object;
+
+/// Only the import statement goes through this function of `importlib`'s.
+/// `importlib.util.find_spec` must still answer `None`.
+const WRAPPED: &CStr = c"_find_and_load_unlocked";
+
+pub fn install(bootstrap: &Object, bundle: &'static Bundle<'static>) -> PyResult<()> {
+    let Some(path) = bundle.settings().pruned else {
         return Ok(());
     };
-    let stock = bootstrap.getattr("_find_and_load_unlocked")?.unbind();
-    let explaining = move |arguments: &Bound<PyTuple>, keywords: Option<&Bound<PyDict>>| {
-        let py = arguments.py();
-        stock.call(py, arguments, keywords).or_else(|error| {
-            let name = arguments.get_item(0)?;
-            let is_listed = || {
-                let (names, name) = (pyembed_vfs::read(list).unwrap_or_default(), name.to_string());
-                names.split(|&byte| byte == b'\n').any(|listed| listed == name.as_bytes())
-            };
-            if error.is_instance_of::<PyModuleNotFoundError>(py)
-                && error.value(py).getattr("name")?.eq(&name)?
-                && is_listed()
-            {
-                let message = format!(
-                    "No module named '{name}': it was left out of this program by `stdlib = \"used\"`; \
-                     add \"{name}\" to `include` under `[bundle]` and build again"
-                );
-                error.value(py).setattr("msg", &message)?;
-                error.value(py).setattr("args", (message,))?;
-            }
-            Err::<Py<PyAny>, _>(error)
-        })
+    let Some(list) = intact(bundle.get(path)) else {
+        return Ok(());
     };
-    let function = PyCFunction::new_closure(
-        bootstrap.py(),
-        Some(c"_find_and_load_unlocked"),
-        None,
-        explaining,
-    )?;
-    bootstrap.setattr("_find_and_load_unlocked", function)
+    let name = WRAPPED.to_string_lossy();
+    let stock = bootstrap.getattr(&*name)?.unbind();
+    let explaining = move |arguments: &Bound<PyTuple>, keywords: Option<&Bound<PyDict>>| {
+        let result = stock.call(arguments.py(), arguments, keywords);
+        if let Err(error) = &result {
+            explain(error, &arguments.get_item(0)?, list)?;
+        }
+        result
+    };
+    let function = PyCFunction::new_closure(bootstrap.py(), Some(WRAPPED), None, explaining)?;
+    bootstrap.setattr(&*name, function)
+}
+
+/// Rewrites the error's message, if it is about `module` and `list` has that.
+fn explain(error: &PyErr, module: &Object, list: Entry) -> PyResult<()> {
+    let py = module.py();
+    if !error.is_instance_of::<PyModuleNotFoundError>(py) {
+        return Ok(());
+    }
+    let exception = error.value(py);
+    let name = module.to_string();
+    if exception.getattr("name")?.ne(module)? || !is_listed(&name, &files::contents(list)?) {
+        return Ok(());
+    }
+    let message = format!(
+        "No module named '{name}': it was left out of this program by `stdlib = \"used\"`; \
+         add \"{name}\" to `include` under `[bundle]` and build again"
+    );
+    exception.setattr("msg", &message)?;
+    exception.setattr("args", (message,))
+}
+
+fn is_listed(name: &str, list: &[u8]) -> bool {
+    list.split(|&byte| byte == b'\n')
+        .any(|line| line == name.as_bytes())
 }

@@ -1,11 +1,13 @@
-//! The parts of `importlib` that the importer builds on, and whether they still are as CPython made them.
+//! The parts of `importlib` that the importer builds on, and whether they still are as CPython made
+//! them.
 
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyList, PyString};
 
-use super::{importer, loader};
-use crate::support;
+use super::installed::Installed;
+use super::loader;
+use crate::python::{self, Object};
 
 /// A class's attribute as it was at the start.
 struct Original {
@@ -15,49 +17,47 @@ struct Original {
     value: Option<Py<PyAny>>,
 }
 
+impl Original {
+    fn is_unchanged(&self, py: Python) -> PyResult<bool> {
+        let members = self.members.bind(py);
+        match &self.value {
+            Some(value) => Ok(members.get_item(&self.name)?.is(value)),
+            None => Ok(!members.contains(&self.name)?),
+        }
+    }
+}
+
+/// Attributes that a program may replace, to change how modules are found or loaded.
 pub struct Originals(Vec<Original>);
 
 impl Originals {
-    fn record(attributes: &[(&Bound<PyAny>, &str)]) -> PyResult<Self> {
-        let record = |&(class, name): &(&Bound<PyAny>, &str)| {
-            let (members, name) = (
-                class.getattr("__dict__")?,
-                PyString::intern(class.py(), name),
-            );
-            let value = members
-                .contains(&name)?
-                .then(|| members.get_item(&name))
-                .transpose()?;
-            Ok(Original {
-                members: members.unbind(),
-                name: name.unbind(),
-                value: value.map(Bound::unbind),
-            })
-        };
-        attributes
-            .iter()
-            .map(record)
-            .collect::<PyResult<_>>()
-            .map(Self)
+    /// Records each of `names` in each of `classes`.
+    fn record(classes: &[Object], names: &[&str]) -> PyResult<Self> {
+        let mut originals = Vec::new();
+        for class in classes {
+            let members = class.getattr("__dict__")?;
+            for name in names {
+                let name = PyString::intern(class.py(), name);
+                let value = if members.contains(&name)? {
+                    Some(members.get_item(&name)?.unbind())
+                } else {
+                    None
+                };
+                originals.push(Original {
+                    members: members.clone().unbind(),
+                    name: name.unbind(),
+                    value,
+                });
+            }
+        }
+        Ok(Self(originals))
     }
 
     pub fn are_unchanged(&self, py: Python) -> bool {
-        self.0.iter().all(
-            |Original {
-                 members,
-                 name,
-                 value,
-             }| match value {
-                Some(value) => members
-                    .bind(py)
-                    .get_item(name)
-                    .is_ok_and(|current| current.is(value)),
-                None => members
-                    .bind(py)
-                    .contains(name)
-                    .is_ok_and(|present| !present),
-            },
-        )
+        // Reading an attribute fails if it has been deleted, which is a change.
+        self.0
+            .iter()
+            .all(|original| original.is_unchanged(py).unwrap_or(false))
     }
 }
 
@@ -69,19 +69,21 @@ pub struct Stock {
     pub file_finder_hook: Py<PyAny>,
     /// What a default `FileFinder` tries, in order: pairs of a suffix and a loader class.
     pub file_types: Py<PyList>,
-    /// The same, with the suffixes as bytes.
-    pub suffixes: Vec<(Vec<u8>, Py<PyAny>)>,
+    /// The suffixes of those pairs.
+    pub suffixes: Vec<Vec<u8>>,
+    /// And their classes.
+    pub loaders: Vec<Py<PyAny>>,
     /// The lists from which new `FileFinder`s take their suffixes.
-    suffix_lists: [Py<PyList>; 3],
+    suffix_lists: Vec<Py<PyList>>,
+    /// `SourceFileLoader`.
     pub loader_class: Py<PyAny>,
     pub spec_class: Py<PyAny>,
     pub imp: Py<PyAny>,
     pub call_with_frames_removed: Py<PyAny>,
     pub exec: Py<PyAny>,
-    /// Whether the bundle's bytecode is what the stock importer would use, which `-O` and a cache prefix change.
+    /// Whether the stock importer would use the bundle's bytecode. `-O` and a cache prefix make it
+    /// look for other files.
     pub uses_bytecode: bool,
-    /// 3.15 no longer gives modules a `__cached__`.
-    pub sets_cached: bool,
     pub finding: Originals,
     pub loading: Originals,
 }
@@ -92,89 +94,86 @@ pub fn get(py: Python) -> PyResult<Option<&'static Stock>> {
     if let Some(stock) = STOCK.get(py) {
         return Ok(Some(stock));
     }
-    let hooks = support::sys(py, c"path_hooks")?.cast_into::<PyList>()?;
-    let Some(hook) = hooks.iter().last() else {
+    let Some(file_finder_hook) = python::sys_list(py, c"path_hooks")?.iter().last() else {
         return Ok(None);
     };
-    let stock = Stock::gather(py, hook)?;
+    let stock = Stock::gather(py, file_finder_hook)?;
     Ok(Some(STOCK.get_or_init(py, || stock)))
 }
 
 impl Stock {
-    fn gather(py: Python, file_finder_hook: Bound<PyAny>) -> PyResult<Self> {
-        let modules = support::sys(py, c"modules")?;
-        let (bootstrap, external) = (
-            importer(py)?.bootstrap.bind(py),
-            modules.get_item("_frozen_importlib_external")?,
-        );
-        let (builtin_importer, frozen_importer) = (
+    fn gather(py: Python, file_finder_hook: Object) -> PyResult<Self> {
+        let modules = python::sys(py, c"modules")?;
+        let bootstrap = Installed::get(py)?.bootstrap.bind(py);
+        let external = modules.get_item("_frozen_importlib_external")?;
+        let finders = [
             bootstrap.getattr("BuiltinImporter")?,
             bootstrap.getattr("FrozenImporter")?,
-        );
-        let (path_finder, file_finder) = (
             external.getattr("PathFinder")?,
             external.getattr("FileFinder")?,
-        );
+        ];
+        let finding = Originals::record(&finders, &["find_spec"])?;
+        let [builtin_importer, frozen_importer, path_finder, file_finder] =
+            finders.map(Bound::unbind);
+
         let loader_class = external.getattr("SourceFileLoader")?;
         loader::extend(&loader_class)?;
-
-        let (file_types, mut suffixes) = (PyList::empty(py), Vec::new());
-        for pair in support::to_vec(&external.call_method0("_get_supported_file_loaders")?)? {
-            let (class, list): (Bound<PyAny>, Bound<PyList>) = pair.extract()?;
-            for suffix in &list {
-                file_types.append((&suffix, &class))?;
-                suffixes.push((suffix.extract::<&str>()?.into(), class.clone().unbind()));
-            }
-        }
-        let list = |name| Ok::<_, PyErr>(external.getattr(name)?.cast_into::<PyList>()?.unbind());
-
-        let loader_classes = support::to_vec(&loader_class.getattr("__mro__")?)?;
-        let methods = ["create_module", "exec_module", "get_code", "get_data"];
-        let ancestors = loader_classes.iter().take(loader_classes.len() - 1);
-        let loading: Vec<_> = ancestors
-            .flat_map(|class| methods.map(|method| (class, method)))
+        let mut loader_classes: Vec<_> = python::to_tuple(&loader_class.getattr("__mro__")?)?
+            .into_iter()
             .collect();
-        let finding = [
-            &builtin_importer,
-            &frozen_importer,
-            &path_finder,
-            &file_finder,
-        ]
-        .map(|class| (class, "find_spec"));
-        Ok(Self {
-            finding: Originals::record(&finding)?,
-            loading: Originals::record(&loading)?,
-            builtin_importer: builtin_importer.unbind(),
-            frozen_importer: frozen_importer.unbind(),
-            path_finder: path_finder.unbind(),
-            file_finder: file_finder.unbind(),
+        // Nobody can change `object`.
+        loader_classes.pop();
+        let loading_methods = ["create_module", "exec_module", "get_code", "get_data"];
+
+        let mut stock = Self {
+            builtin_importer,
+            frozen_importer,
+            path_finder,
+            file_finder,
             file_finder_hook: file_finder_hook.unbind(),
-            file_types: file_types.unbind(),
-            suffixes,
-            suffix_lists: [
-                list("EXTENSION_SUFFIXES")?,
-                list("SOURCE_SUFFIXES")?,
-                list("BYTECODE_SUFFIXES")?,
-            ],
+            file_types: PyList::empty(py).unbind(),
+            suffixes: Vec::new(),
+            loaders: Vec::new(),
+            suffix_lists: Vec::new(),
             loader_class: loader_class.unbind(),
             spec_class: bootstrap.getattr("ModuleSpec")?.unbind(),
             imp: modules.get_item("_imp")?.unbind(),
             call_with_frames_removed: bootstrap.getattr("_call_with_frames_removed")?.unbind(),
             exec: modules.get_item("builtins")?.getattr("exec")?.unbind(),
-            uses_bytecode: !support::sys(py, c"flags")?
-                .getattr("optimize")?
-                .is_truthy()?
-                && support::sys(py, c"pycache_prefix")?.is_none(),
-            sets_cached: support::minor_version() < 15,
-        })
+            uses_bytecode: !python::has_flag(py, "optimize")?
+                && python::sys(py, c"pycache_prefix")?.is_none(),
+            finding,
+            loading: Originals::record(&loader_classes, &loading_methods)?,
+        };
+        stock.gather_file_types(&external)?;
+        Ok(stock)
+    }
+
+    fn gather_file_types(&mut self, external: &Object) -> PyResult<()> {
+        for pair in python::to_tuple(&external.call_method0("_get_supported_file_loaders")?)? {
+            let (class, suffixes): (Object, Bound<PyList>) = pair.extract()?;
+            for suffix in &suffixes {
+                self.file_types
+                    .bind(external.py())
+                    .append((&suffix, &class))?;
+                self.suffixes.push(suffix.extract::<&str>()?.into());
+                self.loaders.push(class.clone().unbind());
+            }
+        }
+        for name in ["EXTENSION_SUFFIXES", "SOURCE_SUFFIXES", "BYTECODE_SUFFIXES"] {
+            self.suffix_lists
+                .push(external.getattr(name)?.cast_into()?.unbind());
+        }
+        Ok(())
     }
 
     /// Whether nobody has taught the stock finders a new kind of file.
     pub fn has_default_suffixes(&self, py: Python) -> bool {
-        self.suffix_lists
+        let count: usize = self
+            .suffix_lists
             .iter()
             .map(|list| list.bind(py).len())
-            .sum::<usize>()
-            == self.suffixes.len()
+            .sum();
+        count == self.suffixes.len()
     }
 }

@@ -29,7 +29,8 @@ pub fn read_into(entry: Entry, output: &mut [MaybeUninit<u8>]) -> Result<()> {
     with_workspace(|workspace| entry.read_into(output, workspace))
 }
 
-/// Fills `output` with whole chunks, from the one that starts at `offset`, of a file that is stored in chunks.
+/// Fills `output` with whole chunks, from the one that starts at `offset`, of a file that is stored
+/// in chunks.
 pub fn read_chunks(entry: Entry, offset: u64, output: &mut [MaybeUninit<u8>]) -> Result<()> {
     with_workspace(|workspace| entry.read_chunks(offset, output, workspace))
 }
@@ -66,8 +67,9 @@ pub fn read(entry: Entry<'_>) -> Result<Cow<'_, [u8]>> {
 
 /// Writes the contents to an empty file, a part at a time.
 ///
-/// Decompressing into a mapping of the file would save a copy. But a `fork` in another thread would duplicate that
-/// mapping, and the kernel refuses to seal a file while anyone has it mapped for writing.
+/// Decompressing into a mapping of the file would save a copy. But a `fork` in another thread would
+/// duplicate that mapping, and the kernel refuses to seal a file while anyone has it mapped for
+/// writing.
 pub(crate) fn copy_to(entry: Entry, file: &Fd) -> Result<()> {
     let _limit = RaisedLimit::file_size(entry.size());
     if let Some(raw) = entry.raw() {
@@ -93,10 +95,8 @@ pub(crate) fn copy_to(entry: Entry, file: &Fd) -> Result<()> {
             read_into(entry, part)?;
         }
         // SAFETY: the part has just been filled.
-        file.write_at(
-            unsafe { std::slice::from_raw_parts(part.as_ptr().cast(), part.len()) },
-            offset,
-        )?;
+        let filled = unsafe { std::slice::from_raw_parts(part.as_ptr().cast(), part.len()) };
+        file.write_at(filled, offset)?;
         offset += length;
     }
     Ok(())

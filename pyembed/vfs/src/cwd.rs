@@ -1,33 +1,38 @@
 //! The working directory, while it is inside the bundle.
 
 use std::cell::Cell;
+use std::ffi::CStr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use pyembed_format::Entry;
 
-use crate::mount::{self, Mount, intact};
-use crate::system::{self, Errno, Result};
+use crate::mounted::{self, Mount};
+use crate::paths::{below_root, intact, with_path};
+use crate::process;
+use crate::system::{self, Errno, Result, StackPath};
 
+/// In place of an entry's id: the kernel's working directory is the true one.
 const ON_HOST: u32 = u32::MAX;
 
-/// Where the kernel thinks the process is meanwhile: a place in which no stray relative path can do harm.
-const PARKED: &std::ffi::CStr = c"/proc/self/fdinfo";
+/// Where the kernel thinks the process is meanwhile. No stray relative path can do harm there.
+const PARKED: &CStr = c"/proc/self/fdinfo";
 
 static EVER_INSIDE: AtomicBool = AtomicBool::new(false);
+/// The process whose memory this is.
 static OWNER: AtomicU32 = AtomicU32::new(0);
+/// The id of the owner's directory.
 static DIRECTORY: AtomicU32 = AtomicU32::new(ON_HOST);
 
-thread_local! {
-    /// The pid and directory of a `vfork` child, which shares its parent's memory but not its directory.
-    static BORROWER: Cell<(u32, u32)> = const { Cell::new((0, ON_HOST)) };
+/// A child of `vfork`, which shares its parent's memory but not its directory.
+#[derive(Clone, Copy)]
+struct Borrower {
+    pid: u32,
+    directory: u32,
 }
 
-pub fn start(inherited: Option<Entry>) {
-    take_ownership();
-    if let Some(directory) = inherited.filter(|entry| entry.is_directory()) {
-        set(Some(directory));
-    }
+thread_local! {
+    static BORROWER: Cell<Option<Borrower>> = const { Cell::new(None) };
 }
 
 /// Notes that this process has memory of its own: at the start, and in a child of `fork`.
@@ -40,48 +45,65 @@ pub fn is_vfork_child() -> bool {
     system::pid() != OWNER.load(Relaxed)
 }
 
+/// Enters the directory of the mounted bundle that the parent of this interpreter was in, if any.
+pub fn inherit() {
+    // Anyone can spell a path so, and a number that is no directory's means nothing.
+    if let Some(id) = process::inherited_directory()
+        && let Some(mount) = mounted::current()
+        && let Ok(directory) = mount.bundle.entry(id)
+        && directory.is_directory()
+    {
+        set(id);
+    }
+}
+
 pub fn get() -> Option<Entry<'static>> {
     if !EVER_INSIDE.load(Relaxed) {
         return None;
     }
     let id = match BORROWER.get() {
-        (0, _) => DIRECTORY.load(Relaxed),
-        (pid, id) if pid == system::pid() => id,
+        Some(borrower) if borrower.pid == system::pid() => borrower.directory,
+        // Any borrower has started its program by now.
         _ => {
-            BORROWER.set((0, ON_HOST));
+            BORROWER.set(None);
             DIRECTORY.load(Relaxed)
         }
     };
-    mount::current()
-        .filter(|_| id != ON_HOST)
-        .map(|mount| intact(mount.bundle.entry(id)))
+    if id == ON_HOST {
+        return None;
+    }
+    Some(intact(mounted::current()?.bundle.entry(id)))
 }
 
 pub fn enter(mount: &Mount, directory: Entry) -> Result<()> {
     if !directory.is_directory() {
         return Err(Errno(libc::ENOTDIR));
     }
-    let extracted = mount.extracted_path(directory);
-    let real = extracted.as_ref().map_or(PARKED, |path| path.as_c_str());
-    // SAFETY: the path ends with a zero.
-    unsafe { system::call(libc::SYS_chdir, [real.as_ptr() as usize])? };
-    set(Some(directory));
+    match mount.extracted_root_for(directory) {
+        Some(root) => with_path(directory, |path| {
+            system::change_directory(StackPath::of(&[root.to_bytes(), below_root(path)]).as_c_str())
+        })?,
+        None => system::change_directory(PARKED)?,
+    }
+    set(directory.id());
     Ok(())
 }
 
 /// Notes that the kernel's working directory is the true one again.
 pub fn leave() {
     if EVER_INSIDE.load(Relaxed) {
-        set(None);
+        set(ON_HOST);
     }
 }
 
-fn set(directory: Option<Entry>) {
-    let (pid, id) = (system::pid(), directory.map_or(ON_HOST, Entry::id));
+fn set(directory: u32) {
     EVER_INSIDE.store(true, Relaxed);
-    if pid == OWNER.load(Relaxed) {
-        DIRECTORY.store(id, Relaxed)
+    if is_vfork_child() {
+        BORROWER.set(Some(Borrower {
+            pid: system::pid(),
+            directory,
+        }));
     } else {
-        BORROWER.set((pid, id))
+        DIRECTORY.store(directory, Relaxed);
     }
 }

@@ -1,9 +1,11 @@
-//! Entries as descriptors: sealed in-memory files, so that `read`, `mmap`, `sendfile` and children need no help.
+//! Entries as descriptors: sealed in-memory files, so that `read`, `mmap`, `sendfile` and children
+//! need no help.
 //!
-//! Such a file carries the id of its entry in the nanoseconds of its modification time. `fstat` returns that
-//! anyway, so recognising one costs real files nothing, and it survives `dup`, `fork` and `exec`.
+//! Such a file carries the id of its entry in the nanoseconds of its modification time. `fstat`
+//! returns that anyway, so recognising one costs real files nothing, and it survives `dup`, `fork`
+//! and `exec`.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, CString, c_int};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
@@ -11,17 +13,21 @@ use pyembed_format::{Entry, Flags, Kind};
 
 use crate::contents;
 use crate::lock::Lock;
-use crate::mount::{self, Mount};
+use crate::mounted::{self, Mount};
+use crate::paths::path_of;
 use crate::resolve::Lookup;
 use crate::system::{self, Errno, Fd, Result};
 
-/// A file of this size or more is kept in memory from its second copy on, so that there is no third.
+/// A file of this size or more is kept in memory from its second copy on, so that there is no
+/// third.
 const SMALLEST_KEPT: u64 = 256 << 10;
 /// From this size on, looking through all descriptors for a copy is cheaper than making another.
 const SMALLEST_SHARED: u64 = 4 << 20;
-/// Only one file of this size or more is kept. The program needs that much memory whenever it opens the file anyway.
+/// Only one file of this size or more is kept. The program needs that much memory whenever it opens
+/// the file anyway.
 const HUGE: u64 = 256 << 20;
-/// Out of the way of the program's own numbers, but within the kernel's first table, which is slow to grow.
+/// Out of the way of the program's own numbers, but within the kernel's first table, which is slow
+/// to grow.
 const FIRST_KEPT_NUMBER: c_int = 56;
 
 static KEPT: [Slot; 4] = [const { Slot::new() }; 4];
@@ -51,13 +57,9 @@ pub(crate) fn open_lookup(mount: &Mount, lookup: Lookup, flags: c_int) -> Result
 }
 
 /// Opens an entry of the mounted bundle for reading. The descriptor is closed on `exec`.
-pub fn open(entry: Entry) -> Result<c_int> {
-    open_entry(
-        mount::current().ok_or(Errno(libc::ENOENT))?,
-        entry,
-        libc::O_CLOEXEC,
-    )
-    .map(Fd::into_raw)
+pub(crate) fn open(entry: Entry) -> Result<Fd> {
+    let mount = mounted::current().ok_or(Errno::NOT_FOUND)?;
+    open_entry(mount, entry, libc::O_CLOEXEC)
 }
 
 pub(crate) fn open_entry(mount: &Mount, entry: Entry, flags: c_int) -> Result<Fd> {
@@ -112,7 +114,8 @@ fn seal(mount: &Mount, entry: Entry, file: &Fd) -> Result<()> {
     Ok(())
 }
 
-/// A new in-memory file is open for writing too. Reopens it under the same number, the lowest that was free.
+/// A new in-memory file is open for writing too. Reopens it under the same number, the lowest that
+/// was free.
 pub(crate) fn make_read_only(file: Fd, flags: c_int) -> Result<Fd> {
     let close_on_exec = flags & libc::O_CLOEXEC;
     match Fd::open(
@@ -126,17 +129,17 @@ pub(crate) fn make_read_only(file: Fd, flags: c_int) -> Result<Fd> {
                 [reopened.0 as usize, file.0 as usize, close_on_exec as usize],
             )?;
         },
-        // With no second number to spare, or no `/proc` after a `chroot`, the seals still refuse every write.
-        Err(_) => drop(system::control(
-            file.0,
-            libc::F_SETFD,
-            (close_on_exec != 0).into(),
-        )?),
+        // With no second number to spare, or no `/proc` after a `chroot`, the seals still refuse
+        // every write.
+        Err(_) => {
+            system::control(file.0, libc::F_SETFD, (close_on_exec != 0).into())?;
+        }
     }
     Ok(file)
 }
 
-/// Whether `fd` is a copy of the entry with this id, and not the empty file that stands for it under `O_PATH`.
+/// Whether `fd` is a copy of the entry with this id, and not the empty file that stands for it
+/// under `O_PATH`.
 fn holds_contents(fd: c_int, id: u32) -> bool {
     let Ok(status) = system::fstat(fd) else {
         return false;
@@ -145,7 +148,8 @@ fn holds_contents(fd: c_int, id: u32) -> bool {
         .is_some_and(|(_, entry)| entry.id() == id && entry.size() == status.st_size as u64)
 }
 
-/// A descriptor with its own position in the same copy. The program may close `fd` and reuse its number at any time.
+/// A descriptor with its own position in the same copy. The program may close `fd` and reuse its
+/// number at any time.
 fn reopen(fd: c_int, entry: Entry, flags: c_int) -> Option<Fd> {
     if !holds_contents(fd, entry.id()) {
         return None;
@@ -155,7 +159,8 @@ fn reopen(fd: c_int, entry: Entry, flags: c_int) -> Option<Fd> {
     holds_contents(reopened.0, entry.id()).then_some(reopened)
 }
 
-/// The id of the file that was copied last, and in the upper half the descriptor that keeps its copy, or zero.
+/// The id of the file that was copied last, and in the upper half the descriptor that keeps its
+/// copy, or zero.
 struct Slot(AtomicU64);
 
 impl Slot {
@@ -181,7 +186,8 @@ impl Slot {
         reopen(kept?, entry, flags)
     }
 
-    /// Keeps the copy if the file has been copied before, so that one that is read once holds no memory afterwards.
+    /// Keeps the copy if the file has been copied before, so that one that is read once holds no
+    /// memory afterwards.
     fn note(&self, entry: Entry, copy: &Fd) {
         let (last_id, _) = Self::unpack(self.0.load(Relaxed));
         let mut kept = 0;
@@ -228,7 +234,7 @@ impl Stamp {
 
 /// The entry that a file is a copy of.
 pub(crate) fn recognise(stamp: Stamp) -> Option<(&'static Mount, Entry<'static>)> {
-    let mount = mount::current()?;
+    let mount = mounted::current()?;
     if stamp.seconds != mount.date {
         return None;
     }
@@ -253,4 +259,23 @@ pub(crate) fn identify_directory(fd: c_int) -> Option<Entry<'static>> {
     } else {
         None
     }
+}
+
+/// A duplicate above the numbers that `posix_spawn`'s file actions and shell scripts use.
+pub(crate) fn out_of_the_way(file: &Fd, inherited: bool) -> Result<Fd> {
+    const FIRST_NUMBER: c_int = 20;
+    let command = if inherited {
+        libc::F_DUPFD
+    } else {
+        libc::F_DUPFD_CLOEXEC
+    };
+    system::control(file.0, command, FIRST_NUMBER).map(Fd)
+}
+
+/// The bundled path that an argument stands for. One that reached this process through a shell
+/// was turned into a descriptor on the way.
+pub fn restore_bundled_path(argument: &CStr) -> Option<CString> {
+    let number = argument.to_str().ok()?.strip_prefix("/proc/self/fd/")?;
+    let entry = identify(number.parse().ok()?)?;
+    CString::new(path_of(entry)).ok()
 }

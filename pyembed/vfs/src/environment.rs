@@ -10,7 +10,7 @@ pub const CACHE_HOME: &str = "XDG_CACHE_HOME";
 pub const HOME: &str = "HOME";
 /// Holds the extracted files where there is no cache.
 pub const TEMPORARY: &str = "TMPDIR";
-/// Turns off the start-up optimisations that it lists, to measure them: `importer`, `gc`, `re`, `site`.
+/// Turns off the start-up optimisations that it lists, to measure them: `importer`, `re`, `site`.
 pub const DISABLE: &str = "PYEMBED_DISABLE";
 
 /// The variable's value, if it is set, not empty, and may be trusted.

@@ -1,12 +1,17 @@
-//! Serves a bundle as a read-only tree under [`ROOT`](pyembed_format::ROOT), and loads its shared libraries.
+//! What the runtime needs from Linux: the bundle as a read-only tree under
+//! [`ROOT`](pyembed_format::ROOT), its shared libraries, and facts about the process.
 //!
-//! Linking this crate replaces libc's functions that take a path. They pass everything through until
-//! [`mount`] is called. Those that POSIX allows in signal handlers do not allocate, panic, or wait for the thread that they interrupt.
+//! Linking this crate replaces libc's functions that take a path. They pass everything through
+//! until [`mount`] is called. Those that POSIX allows in signal handlers do not allocate, panic, or
+//! wait for the thread that they interrupt.
 
-mod contents;
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 #[macro_use]
 mod cpu;
+#[macro_use]
+mod hidden;
+
+mod contents;
 mod cwd;
 mod descriptor;
 pub mod environment;
@@ -17,21 +22,30 @@ mod limits;
 mod loader;
 mod lock;
 mod metadata;
-mod mount;
+mod mounted;
+mod paths;
 mod privilege;
 pub mod process;
 #[doc(hidden)]
 pub mod resolve;
+mod restarts;
 mod route;
 mod spelling;
+mod start;
 mod system;
 mod trust;
 
 pub use contents::{read, read_chunks, read_into};
-pub use descriptor::{identify, open};
-pub use interpose::{hide_variables, next_symbol};
+pub use cwd::inherit as inherit_directory;
+pub use descriptor::restore_bundled_path;
+pub use hidden::next_symbol;
+pub use interpose::hide_variables;
 #[doc(hidden)]
 pub use loader::stub;
-pub use mount::{Options, intact, mount, path_of};
+pub use mounted::{Options, bundle, look_up};
+pub use paths::{intact, path_of};
 pub use privilege::is_privileged;
+pub use resolve::Lookup;
+pub use restarts::is_restarting_without_end;
+pub use start::mount;
 pub use system::{Errno, die, has_memory};

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use crate::lock::Lock;
 use crate::system;
 
-/// A limit belongs to the whole process, so the first thread that needs it raises it and the last puts it back.
+/// A limit belongs to the whole process, so the first thread that needs it raises it and the last
+/// puts it back.
 struct Resource {
     number: u32,
     users: AtomicU32,

@@ -1,6 +1,7 @@
 //! A lock that may be taken in a signal handler, and after `fork` or `vfork`.
 //!
-//! It never waits for a holder that cannot let go: this very thread, or a thread of another process.
+//! It never waits for a holder that cannot let go: this very thread, or a thread of another
+//! process.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 

@@ -4,10 +4,11 @@ use std::ffi::c_int;
 
 use pyembed_format::{Entry, Flags, Kind, PAGE_SIZE};
 
-use crate::mount::Mount;
+use crate::mounted::Mount;
 use crate::system::{Errno, Result};
 
-/// Major number 0 is for file systems without a device, and the kernel counts their minor numbers up from 1.
+/// Major number 0 is for file systems without a device, and the kernel counts their minor numbers
+/// up from 1.
 const DEVICE: libc::dev_t = libc::makedev(0, 0xf_b0d1);
 
 pub fn inode(entry: Entry) -> u64 {
@@ -40,7 +41,9 @@ pub fn stat(mount: &Mount, entry: Entry) -> libc::stat {
     status.st_size = size as _;
     status.st_blksize = PAGE_SIZE as _;
     status.st_blocks = size.div_ceil(512) as _;
-    (status.st_atime, status.st_mtime, status.st_ctime) = (mount.date, mount.date, mount.date);
+    status.st_atime = mount.date;
+    status.st_mtime = mount.date;
+    status.st_ctime = mount.date;
     status
 }
 
@@ -70,7 +73,8 @@ pub fn statx(mount: &Mount, entry: Entry) -> libc::statx {
 pub fn statvfs(mount: &Mount) -> libc::statvfs {
     // SAFETY: the structure holds only integers.
     let mut status: libc::statvfs = unsafe { std::mem::zeroed() };
-    (status.f_bsize, status.f_frsize) = (PAGE_SIZE, PAGE_SIZE);
+    status.f_bsize = PAGE_SIZE;
+    status.f_frsize = PAGE_SIZE;
     status.f_blocks = (mount.bundle.bytes().len() as u64).div_ceil(PAGE_SIZE);
     status.f_files = mount.bundle.entry_count().into();
     status.f_flag = libc::ST_RDONLY;
@@ -79,14 +83,18 @@ pub fn statvfs(mount: &Mount) -> libc::statvfs {
 }
 
 pub fn statfs(mount: &Mount) -> libc::statfs64 {
+    // Programs that ask know this for a local, read-only file system.
     const SQUASHFS_MAGIC: i64 = 0x7371_7368;
     let portable = statvfs(mount);
     // SAFETY: the structure holds only integers.
     let mut status: libc::statfs64 = unsafe { std::mem::zeroed() };
     status.f_type = SQUASHFS_MAGIC;
-    (status.f_bsize, status.f_frsize) = (portable.f_bsize as _, portable.f_frsize as _);
-    (status.f_blocks, status.f_files) = (portable.f_blocks, portable.f_files);
-    (status.f_flags, status.f_namelen) = (portable.f_flag as _, portable.f_namemax as _);
+    status.f_bsize = portable.f_bsize as _;
+    status.f_frsize = portable.f_frsize as _;
+    status.f_blocks = portable.f_blocks;
+    status.f_files = portable.f_files;
+    status.f_flags = portable.f_flag as _;
+    status.f_namelen = portable.f_namemax as _;
     status
 }
 

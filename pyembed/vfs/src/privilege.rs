@@ -1,7 +1,8 @@
 //! Keeps the caller of a setuid or `setcap` program from choosing the code that it loads or runs.
 //!
-//! `ld.so` removes the variables that steer glibc. This does the same, as early, for CPython, its standard library and
-//! their libraries. Those read the environment in many ways and at any time, so hiding the variables would not do.
+//! `ld.so` removes the variables that steer glibc. This does the same, as early, for CPython, its
+//! standard library and their libraries. Those read the environment in many ways and at any time,
+//! so hiding the variables would not do.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -59,7 +60,8 @@ const REMOVED: &[&str] = &[
 
 const SYSTEM_PATH: &str = "/usr/bin:/bin";
 
-/// Whether the process has more privilege than the user who started it, as with setuid or file capabilities.
+/// Whether the process has more privilege than the user who started it, as with setuid or file
+/// capabilities.
 pub fn is_privileged() -> bool {
     // SAFETY: this only reads the auxiliary vector.
     unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
@@ -97,11 +99,13 @@ fn is_removed(name: &[u8]) -> bool {
         })
 }
 
-/// The part of a `PATH` that only root can put programs in. The standard library runs `uname`, `gcc` and others by name.
+/// The part of a `PATH` that only root can put programs in. The standard library runs `uname`,
+/// `gcc` and others by name.
 fn system_directories(search_path: OsString) -> OsString {
     let mut kept: Vec<PathBuf> = Vec::new();
     for directory in std::env::split_paths(&search_path) {
-        // A directory that cannot be examined is not trusted. A link could be changed later, so its target is kept.
+        // A directory that cannot be examined is not trusted. A link could be changed later, so its
+        // target is kept.
         let Ok(real) = directory.canonicalize() else {
             continue;
         };

@@ -1,11 +1,11 @@
 //! How this process was started: as the app, or as the plain `python` that `sys.executable` names.
 //!
-//! The two differ only in how the path of the program is spelled. Unlike an environment variable, that
-//! survives `env -i` and is never inherited by mistake.
+//! The two differ only in how the path of the program is spelled. Unlike an environment variable,
+//! that survives `env -i` and is never inherited by mistake.
 
 use std::ffi::{CStr, CString, OsStr};
 use std::fs;
-use std::io::Read;
+use std::io::{self, Read};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
@@ -16,93 +16,138 @@ use crate::system::{self, Fd, StackPath};
 /// In front of the program's path, this asks for a plain `python`. It leads to the same file.
 pub(crate) const MARKER: &[u8] = b"/proc/thread-self/root";
 pub(crate) const OWN_FILE: &CStr = c"/proc/self/exe";
+/// How much of a script's first line the kernel reads.
+pub(crate) const LONGEST_SHEBANG: usize = 256;
 const MOST_LINKS: usize = 40;
 
-/// The status of the program's file. Under qemu-user, `stat` of [`OWN_FILE`] describes the emulator but `open` does not.
+/// The path that these bytes spell.
+pub fn as_path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+/// The status of the program's file. Under qemu-user, `stat` of [`OWN_FILE`] describes the emulator
+/// but `open` does not.
 pub(crate) fn own_status() -> system::Result<libc::stat> {
     system::fstat(Fd::open(OWN_FILE, libc::O_PATH | libc::O_CLOEXEC)?.0)
 }
 
-/// The path that was given to `exec`.
-pub fn started_as() -> &'static Path {
-    // SAFETY: the kernel supplies a string that lives as long as the process.
-    let path = unsafe {
-        (libc::getauxval(libc::AT_EXECFN) as *const libc::c_char)
-            .as_ref()
-            .map(|path| CStr::from_ptr(path))
-    };
-    Path::new(OsStr::from_bytes(path.unwrap_or_default().to_bytes()))
+/// Whether `path` leads to the file that this process runs.
+pub fn is_own_file(path: &[u8]) -> bool {
+    system::is_same_file(
+        system::stat(StackPath::of(&[path]).as_c_str()),
+        own_status(),
+    )
 }
 
-/// The path that starts this program as a plain `python`.
-pub fn interpreter_path() -> std::io::Result<CString> {
-    let own = fs::read_link(OsStr::from_bytes(OWN_FILE.to_bytes()))?
-        .into_os_string()
-        .into_vec();
-    let is_gone = || !Path::new(OsStr::from_bytes(&own)).exists();
-    let own = own
-        .strip_suffix(b" (deleted)")
-        .filter(|_| is_gone())
-        .unwrap_or(&own);
-    Ok(CString::new([MARKER, own].concat())?)
+/// The path that was given to `exec`.
+pub fn started_as() -> &'static CStr {
+    // SAFETY: the kernel supplies null, or a string that lives as long as the process.
+    unsafe {
+        let path = libc::getauxval(libc::AT_EXECFN) as *const libc::c_char;
+        if path.is_null() {
+            c""
+        } else {
+            CStr::from_ptr(path)
+        }
+    }
+}
+
+/// The path that starts this program as a plain `python`. The error is a sentence for the user.
+pub fn interpreter_path() -> Result<CString, String> {
+    let explain = |error| format!("it needs `/proc` to find its own file: {error}");
+    let link = fs::read_link(as_path(OWN_FILE.to_bytes())).map_err(explain)?;
+    let mut path = link.as_os_str().as_bytes();
+    if let Some(original) = path.strip_suffix(b" (deleted)")
+        && !link.exists()
+    {
+        path = original;
+    }
+    CString::new([MARKER, path].concat()).map_err(|error| explain(error.into()))
 }
 
 /// How a plain `python` was asked for.
 pub enum InterpreterRequest {
     /// By `sys.executable` itself.
     Direct,
-    /// By this link to it, which may belong to a virtual environment.
-    Link(PathBuf),
+    /// By a link to it, at this absolute path, which may belong to a virtual environment.
+    Link(CString),
 }
 
-/// Whether this process was started through `sys.executable`, a link to it, or a script that names either.
-pub fn interpreter_request(first_argument: &Path) -> Option<InterpreterRequest> {
+/// Whether this process was started through `sys.executable`, a link to it, or a script that names
+/// either.
+pub fn interpreter_request(first_argument: &CStr) -> Option<InterpreterRequest> {
     let started_as = started_as();
-    request_by(started_as).or_else(|| {
-        // Anyone can choose the first argument, so it counts only where the kernel took it from a script.
-        let request = (first_argument != started_as).then(|| request_by(first_argument))??;
-        let mut start = Vec::new();
-        fs::File::open(started_as)
-            .ok()?
-            .take(256)
-            .read_to_end(&mut start)
-            .ok()?;
-        (shebang(&start)?.0 == first_argument.as_os_str().as_bytes()).then_some(request)
-    })
+    if let Some(request) = request_by(started_as) {
+        return Some(request);
+    }
+    if first_argument == started_as {
+        return None;
+    }
+    // Anyone can choose the first argument, so it counts only if the kernel took it from a script.
+    let request = request_by(first_argument)?;
+    let start = read_start(as_path(started_as.to_bytes())).ok()?;
+    let is_from_script = Shebang::parse(&start)?.interpreter == first_argument.to_bytes();
+    is_from_script.then_some(request)
 }
 
-fn request_by(path: &Path) -> Option<InterpreterRequest> {
-    let mut current = path.to_owned();
-    for followed in 0..MOST_LINKS {
-        if strip_directory(current.as_os_str().as_bytes(), MARKER).is_some() {
-            return Some(if followed == 0 {
-                InterpreterRequest::Direct
-            } else {
-                InterpreterRequest::Link(path.into())
-            });
-        }
+fn read_start(script: &Path) -> io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    fs::File::open(script)?
+        .take(LONGEST_SHEBANG as u64)
+        .read_to_end(&mut start)?;
+    Ok(start)
+}
+
+fn request_by(program: &CStr) -> Option<InterpreterRequest> {
+    let is_marked = |path: &Path| strip_directory(path.as_os_str().as_bytes(), MARKER).is_some();
+    let program = as_path(program.to_bytes());
+    if is_marked(program) {
+        return Some(InterpreterRequest::Direct);
+    }
+    let mut current = program.to_owned();
+    for _ in 0..MOST_LINKS {
+        // Reading fails at the first file that is no link.
         current = current.parent()?.join(fs::read_link(&current).ok()?);
+        if is_marked(&current) {
+            // With no working directory to be found, the relative path still leads there.
+            let link = std::path::absolute(program).unwrap_or_else(|_| PathBuf::from(program));
+            return CString::new(link.into_os_string().into_vec())
+                .ok()
+                .map(InterpreterRequest::Link);
+        }
     }
     None
 }
 
-/// The interpreter that a script's first line names, and the argument for it, which may be empty.
-pub(crate) fn shebang(start: &[u8]) -> Option<(&[u8], &[u8])> {
-    let line = start
-        .strip_prefix(b"#!")?
-        .split(|&byte| byte == b'\n')
-        .next()?
-        .trim_ascii();
-    let (interpreter, argument) = line.split_at_checked(
-        line.iter()
-            .position(u8::is_ascii_whitespace)
-            .unwrap_or(line.len()),
-    )?;
-    Some((interpreter, argument.trim_ascii()))
+/// What the first line of a script says.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Shebang<'a> {
+    pub interpreter: &'a [u8],
+    /// The one argument for it, or nothing.
+    pub argument: &'a [u8],
 }
 
-/// A path that starts the very file that this process runs, even if it has been replaced, as a plain `python`.
-/// It carries the id of the child's working directory, if that is in the bundle.
+impl<'a> Shebang<'a> {
+    pub fn parse(start: &'a [u8]) -> Option<Self> {
+        let line = start
+            .strip_prefix(b"#!")?
+            .split(|&byte| byte == b'\n')
+            .next()?
+            .trim_ascii();
+        let end = line
+            .iter()
+            .position(u8::is_ascii_whitespace)
+            .unwrap_or(line.len());
+        let (interpreter, argument) = line.split_at_checked(end)?;
+        Some(Self {
+            interpreter,
+            argument: argument.trim_ascii(),
+        })
+    }
+}
+
+/// A path that starts the very file that this process runs, even if it has been replaced, as a
+/// plain `python`. It carries the id of the child's working directory, if that is in the bundle.
 pub(crate) fn own_interpreter_path(usual: &CStr, directory: Option<u32>) -> StackPath {
     // Under qemu-user, the kernel would take `OWN_FILE` for the emulator.
     let is_in_place = system::is_same_file(system::stat(usual), own_status());
@@ -116,5 +161,34 @@ pub(crate) fn own_interpreter_path(usual: &CStr, directory: Option<u32>) -> Stac
 
 /// The id of the directory that the parent passed to [`own_interpreter_path`].
 pub(crate) fn inherited_directory() -> Option<u32> {
-    spelling::decode(started_as().as_os_str().as_bytes().strip_prefix(MARKER)?)?.checked_sub(1)
+    let encoded = started_as().to_bytes().strip_prefix(MARKER)?;
+    spelling::decode(encoded)?.checked_sub(1)
+}
+
+/// Ends the process as Ctrl-C would. A shell stops a script only if its child died of the signal.
+pub fn die_of_interrupt() {
+    // SAFETY: no memory is involved.
+    unsafe {
+        libc::signal(libc::SIGINT, libc::SIG_DFL);
+        libc::kill(libc::getpid(), libc::SIGINT);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Shebang;
+
+    #[test]
+    fn all_that_follows_the_interpreter_is_one_argument() {
+        let parsed = Shebang::parse(b"#! /bin/python -X utf8 \nprint()").unwrap();
+        assert_eq!(
+            parsed,
+            Shebang {
+                interpreter: b"/bin/python",
+                argument: b"-X utf8"
+            }
+        );
+        assert_eq!(Shebang::parse(b"#!/bin/sh").unwrap().argument, b"");
+        assert_eq!(Shebang::parse(b"\x7fELF"), None);
+    }
 }

@@ -2,6 +2,8 @@
 
 use pyembed_format::{Entry, Kind, ROOT, Result};
 
+use crate::system::Errno;
+
 const LONGEST_NAME: usize = 255;
 
 /// Whether a link at the end of a path is followed.
@@ -28,12 +30,17 @@ pub enum Walk<'a> {
 }
 
 impl<'a> Lookup<'a> {
+    /// Whether nothing has this path, as opposed to the path being wrong in some other way.
+    pub fn is_missing(self) -> bool {
+        matches!(self, Self::Absent | Self::Failed(libc::ENOENT))
+    }
+
     /// The entry, or the error for a call that needs one.
-    pub fn entry(self) -> std::result::Result<Entry<'a>, crate::Errno> {
+    pub fn entry(self) -> std::result::Result<Entry<'a>, Errno> {
         match self {
             Self::Found(entry) => Ok(entry),
-            Self::Absent => Err(crate::Errno(libc::ENOENT)),
-            Self::Failed(code) => Err(crate::Errno(code)),
+            Self::Absent => Err(Errno(libc::ENOENT)),
+            Self::Failed(code) => Err(Errno(code)),
         }
     }
 }
@@ -50,6 +57,7 @@ pub fn walk<'a>(start: Entry<'a>, path: &[u8], links: Links) -> Result<Walk<'a>>
         let end = next + name.len();
         next = end + 1;
         if path.is_empty() {
+            // Splitting gave one empty name, but no slash follows `start`.
             break;
         }
         entry = entry.follow()?;

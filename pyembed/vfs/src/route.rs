@@ -4,7 +4,8 @@ use std::ffi::{CStr, c_int};
 
 use pyembed_format::{Entry, ROOT};
 
-use crate::mount::{self, Mount, intact};
+use crate::mounted::{self, Mount};
+use crate::paths::intact;
 use crate::resolve::{Confinement, Links, Lookup, Walk, strip_directory, walk};
 use crate::system::{self, StackPath};
 use crate::{cwd, descriptor};
@@ -26,21 +27,22 @@ pub enum Route<'a> {
 
 /// Routes `path`, which is relative to the descriptor `directory`.
 pub fn route(directory: c_int, path: &CStr, links: Links) -> Route<'_> {
-    let Some(mount) = mount::current().filter(|_| !path.is_empty()) else {
+    let Some(mount) = mounted::current() else {
         return Route::Host(path);
     };
-    if path.to_bytes() == mount.ca_file
+    if path.is_empty() {
+        return Route::Host(path);
+    }
+    if mount.bundle.settings().ca_file == Some(path.to_bytes())
         && let Some(file) = host_ca_file(path)
     {
         return Route::Host(file);
     }
+    // `..` may lead out of the bundle, and the rest of the path back in.
     let mut path = path;
     while let Some((start, skipped)) = entrance(mount, directory, path.to_bytes()) {
-        match intact(walk(
-            start,
-            path.to_bytes().get(skipped..).unwrap_or_default(),
-            links,
-        )) {
+        let inside = path.to_bytes().get(skipped..).unwrap_or_default();
+        match intact(walk(start, inside, links)) {
             Walk::Inside(lookup) => return Route::Bundle(mount, lookup),
             Walk::Outside(position) => path = tail(path, skipped + position),
         }
@@ -48,10 +50,13 @@ pub fn route(directory: c_int, path: &CStr, links: Links) -> Route<'_> {
     Route::Host(path)
 }
 
+/// The part of `path` from a slash on, or the root if nothing is left.
 fn tail(path: &CStr, start: usize) -> &CStr {
-    let rest =
-        CStr::from_bytes_until_nul(path.to_bytes_with_nul().get(start..).unwrap_or_default());
-    rest.ok().filter(|rest| !rest.is_empty()).unwrap_or(c"/")
+    let rest = path.to_bytes_with_nul().get(start..).unwrap_or_default();
+    match CStr::from_bytes_until_nul(rest) {
+        Ok(rest) if !rest.is_empty() => rest,
+        _ => c"/",
+    }
 }
 
 fn bundled_directory(directory: c_int) -> Option<Entry<'static>> {
@@ -93,21 +98,26 @@ fn entrance(mount: &Mount, directory: c_int, path: &[u8]) -> Option<(Entry<'stat
     }
     for overlay in &mount.overlays {
         let host = overlay.host.to_bytes();
-        if strip_directory(path, host).is_some()
-            && !(overlay.only_if_missing && system::stat(&overlay.host).is_ok())
-        {
+        if strip_directory(path, host).is_none() {
+            continue;
+        }
+        if !overlay.only_if_missing || system::stat(&overlay.host).is_err() {
             return Some((overlay.entry, host.len()));
         }
     }
-    if let Some(rest) = strip_directory(path, ROOT.as_bytes().get(1..)?)
-        && leads_to_host_root(directory, b".")
-    {
-        return Some((mount.root, path.len() - rest.len()));
+    Some((mount.root, length_up_to_root(directory, path)?))
+}
+
+/// The length of the part of `path` that leads to the bundle's root, however it is spelled.
+fn length_up_to_root(directory: c_int, path: &[u8]) -> Option<usize> {
+    let name = ROOT.as_bytes().strip_prefix(b"/")?;
+    if strip_directory(path, name).is_some() && leads_to_host_root(directory, b".") {
+        return Some(name.len());
     }
     let (before, rest) = path.split_at_checked(system::find(path, ROOT.as_bytes())?)?;
     strip_directory(rest, ROOT.as_bytes())?;
-    (before.is_empty() || leads_to_host_root(directory, before))
-        .then_some((mount.root, before.len() + ROOT.len()))
+    let is_at_root = before.is_empty() || leads_to_host_root(directory, before);
+    is_at_root.then_some(before.len() + ROOT.len())
 }
 
 /// Recognises spellings such as `../../__bundle__`, which `os.path.relpath` produces.

@@ -11,15 +11,16 @@ pub fn user() -> u32 {
     unsafe { libc::geteuid() }
 }
 
-/// Whether only this user and the administrator can replace `directory`, or what this user makes in it.
-/// The path must be canonical.
+/// Whether only this user and the administrator can replace `directory`, or what this user makes in
+/// it. The path must be canonical.
 pub fn keeps_names(directory: &Path) -> io::Result<bool> {
     // In a user namespace, root's directories belong to some other number.
     let owners = [0, fs::metadata("/")?.uid(), user()];
     // SAFETY: `getegid` has no preconditions.
     let own_group = unsafe { libc::getegid() };
     all_ancestors(directory, |status| {
-        // Many systems give each user a group of the same number, and make new directories writable for it.
+        // Many systems give each user a group of the same number, and make new directories writable
+        // for it.
         let is_personal_group = status.gid() == own_group && own_group == user();
         let others_write = status.mode() & if is_personal_group { 0o002 } else { 0o022 } != 0;
         let is_sticky = status.mode() & libc::S_ISVTX != 0;

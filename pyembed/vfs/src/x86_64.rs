@@ -4,9 +4,10 @@ use std::arch::asm;
 use std::ffi::{CStr, c_long};
 
 /// The relocation that stores a symbol's address.
-pub const ABSOLUTE_RELOCATION: u64 = 1;
+pub const ABSOLUTE_RELOCATION: u64 = pyembed_format::elf::R_X86_64_64;
 
-/// The version to ask for where glibc has several: before 2.36, `dlsym(RTLD_NEXT)` gives the oldest.
+/// The version to ask for where glibc has several: before 2.36, `dlsym(RTLD_NEXT)` gives the
+/// oldest.
 pub fn current_version(function: &CStr) -> Option<&'static CStr> {
     match function.to_bytes() {
         b"realpath" => Some(c"GLIBC_2.3"),
@@ -73,7 +74,8 @@ impl Call {
     }
 }
 
-/// Defines a libc function that asks `$choose(&mut Call)` for an address and jumps there, leaving no frame.
+/// Defines a libc function that asks `$choose(&mut Call)` for an address and jumps there, leaving
+/// no frame.
 macro_rules! trampoline {
     ($name:ident => $choose:path) => {
         #[unsafe(naked)]
@@ -83,13 +85,15 @@ macro_rules! trampoline {
                 ".cfi_startproc",
                 "sub rsp, 56",
                 ".cfi_adjust_cfa_offset 56",
-                "mov [rsp], rdi", "mov [rsp + 8], rsi", "mov [rsp + 16], rdx", "mov [rsp + 24], rcx",
-                "mov [rsp + 32], r8", "mov [rsp + 40], r9", "mov [rsp + 48], rax",
+                "mov [rsp], rdi", "mov [rsp + 8], rsi", "mov [rsp + 16], rdx",
+                "mov [rsp + 24], rcx", "mov [rsp + 32], r8", "mov [rsp + 40], r9",
+                "mov [rsp + 48], rax",
                 "mov rdi, rsp",
                 "call {choose}",
                 "mov r11, rax",
-                "mov rdi, [rsp]", "mov rsi, [rsp + 8]", "mov rdx, [rsp + 16]", "mov rcx, [rsp + 24]",
-                "mov r8, [rsp + 32]", "mov r9, [rsp + 40]", "mov rax, [rsp + 48]",
+                "mov rdi, [rsp]", "mov rsi, [rsp + 8]", "mov rdx, [rsp + 16]",
+                "mov rcx, [rsp + 24]", "mov r8, [rsp + 32]", "mov r9, [rsp + 40]",
+                "mov rax, [rsp + 48]",
                 "add rsp, 56",
                 ".cfi_adjust_cfa_offset -56",
                 "jmp r11",

@@ -94,7 +94,9 @@ proptest! {
     })]
 
     #[test]
-    fn a_damaged_library_is_survived(edits in vec((any::<Index>(), boundary_value(), select(vec![2, 4, 8])), 1..5)) {
+    fn a_damaged_library_is_survived(
+        edits in vec((any::<Index>(), boundary_value(), select(vec![2, 4, 8])), 1..5),
+    ) {
         let mut bytes = library();
         for (position, value, width) in edits {
             let start = position.index(bytes.len() / width) * width;

@@ -107,8 +107,9 @@ def open_within_limits():
     """Not a `same_*` case, because gVisor lacks the call."""
     libc, directory = ctypes.CDLL(None, use_errno=True), os.open(DATA, os.O_RDONLY)
     openat2, no_links, beneath, in_root = 437, 4, 8, 16
+    paths = (WORDS, "words.txt", "/words.txt", "../data/words.txt", "link/deep.txt", "link/../words.txt", "x/y")
     for limits in (0, no_links, beneath, in_root):
-        for path in (WORDS, "words.txt", "/words.txt", "../data/words.txt", "link/deep.txt", "link/../words.txt", "x/y"):
+        for path in paths:
             how = (ctypes.c_uint64 * 3)(os.O_RDONLY, 0, limits)
             fd = libc.syscall(openat2, directory, path.encode(), how, ctypes.c_size_t(24))
             print(os.read(fd, 4) if fd >= 0 else ctypes.get_errno())

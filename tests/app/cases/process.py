@@ -143,3 +143,12 @@ def exit_with_a_new_descriptor():
     import os
 
     sys.exit(10 + os.open(os.devnull, os.O_RDONLY))
+
+
+def same_arguments_in_a_subinterpreter():
+    import importlib
+
+    module = importlib.import_module("_interpreters" if sys.version_info >= (3, 13) else "_xxsubinterpreters")
+    interpreter = module.create()
+    module.run_string(interpreter, "import sys; print(sys.argv[1:], flush=True)")
+    module.destroy(interpreter)

@@ -4,9 +4,7 @@ mod seal;
 
 use std::mem::MaybeUninit;
 
-use pyembed_format::{
-    Bundle, ChunkSize, Entry, Kind, WORKSPACE_SIZE, Workspace, raw_settings as settings,
-};
+use pyembed_format::{Bundle, ChunkSize, Entry, Kind, WORKSPACE_SIZE, Workspace};
 pub use seal::reseal;
 
 /// Uses every part of the reader, which must neither panic nor loop.
@@ -15,10 +13,9 @@ pub fn read_everything(bytes: &[u8]) {
         return;
     };
     assert!(bundle.bytes().len() <= bytes.len());
-    bundle
-        .raw_settings()
-        .all(settings::PRELOAD)
-        .for_each(|path| _ = bundle.get(path));
+    for path in bundle.settings().preloads.iter() {
+        let _ = bundle.get(path);
+    }
     let mut workspace = Box::new([MaybeUninit::uninit(); WORKSPACE_SIZE]);
     for entry in bundle.entries().flatten() {
         assert!(

@@ -1,26 +1,31 @@
-//! Starts programs on behalf of `exec` and `posix_spawn`. Other programs cannot see into the bundle, so what
-//! they are given is translated. This runs between `vfork` and `exec`: it may not allocate.
+//! Starts programs on behalf of `exec`, `posix_spawn` and `system`. Other programs cannot see into
+//! the bundle, so what they are given is translated.
+//!
+//! This runs between `vfork` and `exec`, so it may not allocate, and on stacks as small as 32 KiB,
+//! so functions with a path on the stack are never inlined.
 
 mod arena;
 mod refusal;
 mod scratch;
+mod strings;
 mod translate;
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_int};
 
 use pyembed_format::{Entry, Flags, ROOT};
 
-use crate::mount::{self, Mount, intact};
-use crate::resolve::{self, Links, Lookup};
+use crate::mounted::{self, Mount};
+use crate::paths::{below_root, with_path};
+use crate::process::{self, Shebang};
+use crate::resolve::{Links, Lookup};
 use crate::route::{Route, route};
-use crate::system::{self, Errno, Fd, Result, StackPath};
-use crate::{cwd, descriptor, metadata, process};
+use crate::system::{self, Errno, Result, StackPath};
+use crate::{cwd, descriptor, metadata};
 use arena::Arena;
-pub use arena::Strings;
 use refusal::Refusal;
 pub use refusal::report_pending;
 pub use scratch::prepare;
-pub use translate::shell_command;
+pub use strings::Strings;
 
 /// A program with its arguments and environment.
 #[derive(Clone, Copy)]
@@ -30,113 +35,130 @@ pub struct Command<'a> {
     pub environment: Strings<'a>,
 }
 
-/// What the command's program turned out to be.
+/// Hands a command to libc, and returns what that does.
+pub type Start<'a> = &'a dyn Fn(Command) -> c_int;
+
+/// Whether a program's bare name is looked up on `PATH`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Search {
+    Path,
+    None,
+}
+
+/// What a command's program turned out to be.
 enum Program<'a> {
     Python,
     Bundled(Entry<'static>),
     Host(&'a CStr),
 }
 
-/// Calls `start` with a command that the kernel can run. With `search`, a bare name is looked up on `PATH`.
-pub fn run<T>(command: Command, search: bool, start: &mut dyn FnMut(Command) -> T) -> Result<T> {
-    let Some(mount) = mount::current() else {
+/// Calls `start` with a command that the kernel can run.
+pub fn run(command: Command, search: Search, start: Start) -> Result<c_int> {
+    let Some(mount) = mounted::current() else {
         return Ok(start(command));
     };
-    let program = if search && !command.program.to_bytes().contains(&b'/') {
-        find_bundled(command.program).map_or(Program::Host(command.program), Program::Bundled)
-    } else {
-        match route(libc::AT_FDCWD, command.program, Links::Follow) {
-            Route::Host(path) if Some(path) == mount.options.interpreter.as_deref() => {
-                Program::Python
-            }
-            Route::Host(path) => Program::Host(path),
-            Route::Bundle(_, lookup) => Program::Bundled(lookup.entry()?),
-        }
-    };
-    let mentions_bundle = |strings: Strings| strings.iter().any(|text| mentions(text) > 0);
-    match program {
+    match find_program(mount, command.program, search)? {
         Program::Python => run_python(mount, command, start),
-        Program::Bundled(entry) if mount.is_python(entry) => run_python(mount, command, start),
-        Program::Host(program)
-            if cwd::get().is_none()
-                && !mentions_bundle(command.arguments)
-                && !(mount.extracted.is_some() && mentions_bundle(command.environment)) =>
-        {
-            Ok(start(Command { program, ..command }))
-        }
-        Program::Host(program) => with_arena(mount, command, |arena| {
-            run_external(mount, Command { program, ..command }, arena, start)
-        }),
         Program::Bundled(entry) => with_arena(mount, command, |arena| {
             run_bundled(mount, entry, command, arena, start)
         }),
+        Program::Host(program) => {
+            let command = Command { program, ..command };
+            if !involves_bundle(mount, command) {
+                return Ok(start(command));
+            }
+            with_arena(mount, command, |arena| {
+                run_external(mount, command, arena, start)
+            })
+        }
     }
 }
 
-fn mentions(text: &CStr) -> usize {
-    text.to_bytes()
-        .windows(ROOT.len())
-        .filter(|window| *window == ROOT.as_bytes())
-        .count()
+/// Calls `start` with a command line for `system` or `popen`.
+pub fn run_in_shell<T>(line: &CStr, start: impl FnOnce(&CStr) -> T) -> Result<T> {
+    check_directory()?;
+    let Some(mount) = mounted::current() else {
+        return Ok(start(line));
+    };
+    // These two may allocate, and would hold the thread's scratch memory for a whole command.
+    let mut buffer = Box::new_uninit_slice(translate::room_for(mount, line));
+    Ok(start(translate::extracted(
+        mount,
+        line,
+        &mut Arena::new(&mut buffer),
+    )?))
+}
+
+fn find_program<'a>(mount: &Mount, name: &'a CStr, search: Search) -> Result<Program<'a>> {
+    let entry = if search == Search::Path && !name.to_bytes().contains(&b'/') {
+        match find_bundled_on_path(name) {
+            Some(entry) => entry,
+            None => return Ok(Program::Host(name)),
+        }
+    } else {
+        match route(libc::AT_FDCWD, name, Links::Follow) {
+            Route::Bundle(_, lookup) => lookup.entry()?,
+            Route::Host(path) if Some(path) == mount.options.interpreter.as_deref() => {
+                return Ok(Program::Python);
+            }
+            Route::Host(path) => return Ok(Program::Host(path)),
+        }
+    };
+    Ok(if mount.is_python(entry) {
+        Program::Python
+    } else {
+        Program::Bundled(entry)
+    })
 }
 
 /// The first program of this name on `PATH`, if that is in the bundle.
 #[inline(never)]
-fn find_bundled(name: &CStr) -> Option<Entry<'static>> {
-    let path = Strings::environment()
-        .iter()
-        .find_map(|pair| pair.to_bytes().strip_prefix(b"PATH="))?;
+fn find_bundled_on_path(name: &CStr) -> Option<Entry<'static>> {
+    let path = Strings::environment().find_map(|pair| pair.to_bytes().strip_prefix(b"PATH="))?;
     system::find(path, ROOT.as_bytes())?;
-    for directory in path
-        .split(|&byte| byte == b':')
-        .filter(|directory| !directory.is_empty())
-    {
-        match route(
-            libc::AT_FDCWD,
-            StackPath::of(&[directory, b"/", name.to_bytes()]).as_c_str(),
-            Links::Follow,
-        ) {
+    for directory in path.split(|&byte| byte == b':') {
+        if directory.is_empty() {
+            continue;
+        }
+        let candidate = StackPath::of(&[directory, b"/", name.to_bytes()]);
+        match route(libc::AT_FDCWD, candidate.as_c_str(), Links::Follow) {
             Route::Bundle(_, Lookup::Found(entry)) if entry.has(Flags::EXECUTABLE) => {
                 return Some(entry);
             }
-            Route::Host(path)
-                if system::stat(path).is_ok_and(|status| status.st_mode & 0o111 != 0) =>
-            {
-                break;
-            }
+            Route::Host(path) if system::stat(path).is_ok_and(has_execute_bits) => return None,
             _ => {}
         }
     }
     None
 }
 
-#[inline(never)]
-fn with_arena<T>(
+fn has_execute_bits(status: libc::stat) -> bool {
+    status.st_mode & 0o111 != 0
+}
+
+fn involves_bundle(mount: &Mount, command: Command) -> bool {
+    let mentions_bundle = |mut strings: Strings| strings.any(|text| translate::mentions(text) > 0);
+    cwd::get().is_some()
+        || mentions_bundle(command.arguments)
+        || (mount.extracted.is_some() && mentions_bundle(command.environment))
+}
+
+fn with_arena(
     mount: &Mount,
     command: Command,
-    work: impl FnOnce(&mut Arena) -> Result<T>,
-) -> Result<T> {
-    let growth = mount
-        .extracted
-        .as_ref()
-        .map_or(0, |directory| directory.count_bytes())
-        + 64;
-    let needs = |text: &CStr| match mentions(text) {
-        0 => 2 * size_of::<*const c_char>(),
-        count => text.count_bytes() + count * growth,
-    };
-    let strings = command.arguments.iter().chain(command.environment.iter());
-    let size = strings.map(needs).sum::<usize>() + 3 * libc::PATH_MAX as usize;
+    work: impl FnOnce(&mut Arena) -> Result<c_int>,
+) -> Result<c_int> {
+    // Room for the program, a script and an option, which the command does not have yet.
+    let mut size = 3 * libc::PATH_MAX as usize;
+    for text in command.arguments.chain(command.environment) {
+        size += size_of::<*const c_char>() + translate::room_for(mount, text);
+    }
     scratch::with_memory(size, |memory| work(&mut Arena::new(memory)))
 }
 
 /// A child interpreter sees the bundle itself, so nothing is translated.
 #[inline(never)]
-fn run_python<T>(
-    mount: &Mount,
-    command: Command,
-    start: &mut dyn FnMut(Command) -> T,
-) -> Result<T> {
+fn run_python(mount: &Mount, command: Command, start: Start) -> Result<c_int> {
     let usual = mount
         .options
         .interpreter
@@ -149,33 +171,25 @@ fn run_python<T>(
     }))
 }
 
-fn run_bundled<T>(
+fn run_bundled(
     mount: &Mount,
     entry: Entry,
     command: Command,
     arena: &mut Arena,
-    start: &mut dyn FnMut(Command) -> T,
-) -> Result<T> {
+    start: Start,
+) -> Result<c_int> {
     if !entry.is_file() {
         return Err(Errno(libc::EACCES));
     }
     metadata::access(entry, libc::X_OK)?;
     let copy = descriptor::open_entry(mount, entry, libc::O_CLOEXEC)?;
-    let mut first_line = [0; 256];
-    let shebang = process::shebang(copy.read_at(&mut first_line, 0)?);
-    if let Some((interpreter, option)) = shebang
-        && let Some(Lookup::Found(interpreter)) = intact(resolve::absolute(mount.root, interpreter))
+    let mut first_line = [0; process::LONGEST_SHEBANG];
+    let shebang = Shebang::parse(copy.read_at(&mut first_line, 0)?);
+    if let Some(shebang) = &shebang
+        && let Some(interpreter) = mount.find(shebang.interpreter)
         && mount.is_python(interpreter)
     {
-        let python = mount.options.interpreter.as_deref().unwrap_or_default();
-        let option = Some(arena.string(&[option])?).filter(|option| !option.is_empty());
-        let script = mount::with_path(entry, |path| arena.string(&[path]))?;
-        let arguments = [python]
-            .into_iter()
-            .chain(option)
-            .chain([script])
-            .chain(command.arguments.iter().skip(1));
-        let arguments = arena.strings(arguments, |_, argument| Ok(argument))?;
+        let arguments = script_arguments(mount, entry, shebang, command.arguments, arena)?;
         return run_python(
             mount,
             Command {
@@ -185,31 +199,27 @@ fn run_bundled<T>(
             start,
         );
     }
-    if let Some(directory) = mount
-        .extracted
-        .as_ref()
-        .filter(|_| entry.has(Flags::EXTRACTED))
-    {
-        let program = mount::with_path(entry, |path| {
-            arena.string(&[
-                directory.to_bytes(),
-                path.get(ROOT.len()..).unwrap_or_default(),
-            ])
+
+    if let Some(root) = mount.extracted_root_for(entry) {
+        let program = with_path(entry, |path| {
+            arena.string(&[root.to_bytes(), below_root(path)])
         })?;
         if !system::can_execute(program) && system::stat(program).is_ok() {
             return Err(Refusal::Extracted.report());
         }
         return run_external(mount, Command { program, ..command }, arena, start);
     }
-    if system::fstat(copy.0)?.st_mode & 0o111 == 0 {
+
+    if !has_execute_bits(system::fstat(copy.0)?) {
         return Err(Refusal::InMemory.report());
     }
     // A script's interpreter opens it by name, after `exec`.
-    let copy = out_of_the_way(&copy, shebang.is_some())?;
+    let copy = descriptor::out_of_the_way(&copy, shebang.is_some())?;
+    let program = system::descriptor_path(copy.0);
     run_external(
         mount,
         Command {
-            program: system::descriptor_path(copy.0).as_c_str(),
+            program: program.as_c_str(),
             ..command
         },
         arena,
@@ -217,44 +227,42 @@ fn run_bundled<T>(
     )
 }
 
-/// A duplicate above the numbers that `posix_spawn`'s file actions and shell scripts use.
-pub fn out_of_the_way(file: &Fd, inherited: bool) -> Result<Fd> {
-    system::control(
-        file.0,
-        if inherited {
-            libc::F_DUPFD
-        } else {
-            libc::F_DUPFD_CLOEXEC
-        },
-        20,
-    )
-    .map(Fd)
+/// The arguments that the kernel would give to the interpreter of a Python script.
+fn script_arguments<'s, 'a: 's>(
+    mount: &'s Mount,
+    script: Entry,
+    shebang: &Shebang,
+    given: Strings<'s>,
+    arena: &mut Arena<'a>,
+) -> Result<Strings<'s>> {
+    let python = mount
+        .options
+        .interpreter
+        .as_deref()
+        .ok_or(Errno(libc::EACCES))?;
+    let option = match shebang.argument {
+        b"" => None,
+        argument => Some(arena.string(&[argument])?),
+    };
+    let script = with_path(script, |path| arena.string(&[path]))?;
+    let arguments = [python]
+        .into_iter()
+        .chain(option)
+        .chain([script])
+        .chain(given.skip(1));
+    arena.strings(arguments, |_, _, argument| Ok(argument))
 }
 
-/// Fails if the working directory is one that other programs cannot see: they would work in the wrong place.
-pub fn check_directory() -> Result<()> {
-    match cwd::get() {
-        Some(directory) if !directory.has(Flags::EXTRACTED) => Err(Errno(libc::ENOTSUP)),
-        _ => Ok(()),
-    }
-}
-
-fn run_external<T>(
-    mount: &Mount,
-    command: Command,
-    arena: &mut Arena,
-    start: &mut dyn FnMut(Command) -> T,
-) -> Result<T> {
+fn run_external(mount: &Mount, command: Command, arena: &mut Arena, start: Start) -> Result<c_int> {
     check_directory()?;
-    let mut is_first = true;
-    let arguments = arena.strings(command.arguments.iter(), |arena, argument| {
-        if std::mem::take(&mut is_first) {
-            Ok(argument)
-        } else {
-            translate::argument(mount, argument, arena)
-        }
-    })?;
-    let environment = arena.strings(command.environment.iter(), |arena, pair| {
+    let arguments = arena.strings(
+        command.arguments,
+        |arena, position, argument| match position {
+            0 => Ok(argument),
+            _ => translate::argument(mount, argument, arena),
+        },
+    )?;
+    let environment = arena.strings(command.environment, |arena, _, pair| {
         translate::extracted(mount, pair, arena)
     })?;
     Ok(start(Command {
@@ -262,4 +270,12 @@ fn run_external<T>(
         arguments,
         environment,
     }))
+}
+
+/// Fails if other programs cannot see the working directory: they would work in the wrong place.
+fn check_directory() -> Result<()> {
+    match cwd::get() {
+        Some(directory) if !directory.has(Flags::EXTRACTED) => Err(Errno(libc::ENOTSUP)),
+        _ => Ok(()),
+    }
 }

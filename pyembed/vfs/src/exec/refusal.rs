@@ -32,10 +32,12 @@ impl Refusal {
         match self {
             Self::InMemory => {
                 "error: cannot run a bundled program: this system forbids running in-memory files \
-                 (`vm.memfd_noexec`); allow that, or name the program in `extract` under `[bundle]`\n"
+                 (`vm.memfd_noexec`); allow that, \
+                 or name the program in `extract` under `[bundle]`\n"
             }
             Self::Extracted => {
-                "error: cannot run a bundled program: it was extracted to a file system that is mounted `noexec`; \
+                "error: cannot run a bundled program: it was extracted \
+                 to a file system that is mounted `noexec`; \
                  set `XDG_CACHE_HOME` to a directory on another\n"
             }
         }

@@ -1,7 +1,8 @@
 //! Memory in which a thread rewrites command lines.
 //!
-//! A child of `vfork` shares its parent's memory, and a successful `exec` leaves it no chance to free any. The stack
-//! may be too small. So each thread has one mapping, which it reuses, and which is freed when the thread ends.
+//! A child of `vfork` shares its parent's memory, and a successful `exec` leaves it no chance to
+//! free any. The stack may be too small. So each thread has one mapping, which it reuses, and which
+//! is freed when the thread ends.
 
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -15,7 +16,8 @@ const USUAL_SIZE: usize = 64 << 10;
 thread_local! {
     /// The address and length of the mapping.
     static MAPPING: Cell<Option<(usize, usize)>> = const { Cell::new(None) };
-    /// The process that is using it, or zero. If that is a child of this thread, the child is gone by now.
+    /// The process that is using it, or zero. If that is a child of this thread, the child is gone
+    /// by now.
     static USER: Cell<u32> = const { Cell::new(0) };
 }
 
@@ -48,7 +50,8 @@ pub fn with_memory<T>(
         _ => remap(size.max(USUAL_SIZE))?,
     };
     USER.set(pid);
-    // SAFETY: the range is mapped, belongs to this thread, and `USER` keeps it from being lent twice.
+    // SAFETY: the range is mapped, belongs to this thread, and `USER` keeps it from being lent
+    // twice.
     let result = work(unsafe { std::slice::from_raw_parts_mut(address as *mut _, length) });
     USER.set(0);
     result

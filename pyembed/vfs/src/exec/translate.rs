@@ -1,57 +1,75 @@
 //! Turns paths of the bundle into ones that another program can open.
 
 use std::ffi::CStr;
-use std::mem::MaybeUninit;
 
 use pyembed_format::{Entry, Flags, ROOT};
 
 use super::arena::Arena;
 use crate::descriptor;
-use crate::mount::{self, Mount, intact};
-use crate::resolve::{self, Lookup};
+use crate::mounted::Mount;
+use crate::paths::intact;
 use crate::system::{self, Result};
 
 /// What can end a path inside a longer text, such as a shell command or a search path.
 const DELIMITERS: &[u8] = b" \t\n\"':;,)|&<>";
 
-/// A file that is the whole argument, or the value in `--option=FILE`, becomes a descriptor that the child inherits.
+/// How often the bundle's root occurs in `text`.
+pub fn mentions(text: &CStr) -> usize {
+    text.to_bytes()
+        .windows(ROOT.len())
+        .filter(|window| *window == ROOT.as_bytes())
+        .count()
+}
+
+/// The most that translating `text` can take of an arena.
+pub fn room_for(mount: &Mount, text: &CStr) -> usize {
+    /// For the path of a descriptor, and the record that holds it open.
+    const PER_DESCRIPTOR: usize = 64;
+    let longest =
+        |path: &Option<std::ffi::CString>| path.as_ref().map_or(0, |path| path.count_bytes());
+    let growth =
+        longest(&mount.extracted).max(longest(&mount.options.interpreter)) + PER_DESCRIPTOR;
+    match mentions(text) {
+        0 => 0,
+        count => text.count_bytes() + count * growth,
+    }
+}
+
+/// A file that is the whole argument, or the value in `--option=FILE`, becomes a descriptor that
+/// the child inherits.
 pub fn argument<'s, 'a: 's>(
     mount: &Mount,
     text: &'s CStr,
     arena: &mut Arena<'a>,
 ) -> Result<&'s CStr> {
-    let bytes = text.to_bytes();
-    let Some((option, path)) =
-        system::find(bytes, ROOT.as_bytes()).and_then(|at| bytes.split_at_checked(at))
-    else {
-        return Ok(text);
+    let Some((option, path)) = split_option(text.to_bytes()) else {
+        return extracted(mount, text, arena);
     };
-    let stands_alone = option.is_empty() || (option.starts_with(b"-") && option.ends_with(b"="));
-    match intact(resolve::absolute(mount.root, path)) {
-        Some(Lookup::Found(entry)) if stands_alone && mount.is_python(entry) => arena.string(&[
-            option,
-            mount
+    match mount.find(path) {
+        Some(entry) if mount.is_python(entry) => {
+            let python = mount
                 .options
                 .interpreter
                 .as_deref()
-                .map_or(path, CStr::to_bytes),
-        ]),
-        Some(Lookup::Found(entry))
-            if stands_alone && entry.is_file() && !entry.has(Flags::EXTRACTED) =>
-        {
-            let copy = super::out_of_the_way(
-                &descriptor::open_entry(mount, entry, libc::O_CLOEXEC)?,
-                true,
-            )?;
-            let translated = arena.string(&[
-                option,
-                system::descriptor_path(copy.0).as_c_str().to_bytes(),
-            ])?;
-            arena.hold(copy)?;
-            Ok(translated)
+                .map_or(path, CStr::to_bytes);
+            arena.string(&[option, python])
+        }
+        Some(entry) if entry.is_file() && !entry.has(Flags::EXTRACTED) => {
+            let copy = descriptor::open_entry(mount, entry, libc::O_CLOEXEC)?;
+            let inherited = descriptor::out_of_the_way(&copy, true)?;
+            let path = system::descriptor_path(inherited.0);
+            arena.hold(inherited)?;
+            arena.string(&[option, path.as_c_str().to_bytes()])
         }
         _ => extracted(mount, text, arena),
     }
+}
+
+/// The option, which may be empty, and the path, if the argument is no more than these.
+fn split_option(argument: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (option, path) = argument.split_at_checked(system::find(argument, ROOT.as_bytes())?)?;
+    let is_option = option.starts_with(b"-") && option.ends_with(b"=");
+    (option.is_empty() || is_option).then_some((option, path))
 }
 
 /// Replaces the root wherever `text` mentions something that has been extracted.
@@ -60,67 +78,112 @@ pub fn extracted<'s, 'a: 's>(
     text: &'s CStr,
     arena: &mut Arena<'a>,
 ) -> Result<&'s CStr> {
-    let Some(directory) = mount
-        .extracted
-        .as_ref()
-        .filter(|_| super::mentions(text) > 0)
-    else {
-        return Ok(text);
-    };
-    let mut rest = text.to_bytes();
-    let pieces = std::iter::from_fn(move || {
-        if let Some(path) = rest.strip_prefix(ROOT.as_bytes()) {
-            rest = path;
-            return Some(if reaches_extracted(mount.root, path) {
-                directory.to_bytes()
+    match &mount.extracted {
+        Some(directory) if mentions(text) > 0 => arena.join(Pieces {
+            root: mount.root,
+            directory: directory.to_bytes(),
+            rest: text.to_bytes(),
+        }),
+        _ => Ok(text),
+    }
+}
+
+/// The pieces of a translated text: what stands for each mention of the root, and what lies
+/// between.
+#[derive(Clone)]
+struct Pieces<'a> {
+    root: Entry<'a>,
+    directory: &'a [u8],
+    rest: &'a [u8],
+}
+
+impl<'a> Iterator for Pieces<'a> {
+    type Item = &'a [u8];
+
+    fn next(&mut self) -> Option<&'a [u8]> {
+        if self.rest.is_empty() {
+            return None;
+        }
+        if let Some(path) = self.rest.strip_prefix(ROOT.as_bytes()) {
+            self.rest = path;
+            return Some(if reaches_extracted(self.root, path) {
+                self.directory
             } else {
                 ROOT.as_bytes()
             });
         }
-        let piece;
-        (piece, rest) =
-            rest.split_at_checked(system::find(rest, ROOT.as_bytes()).unwrap_or(rest.len()))?;
-        Some(piece).filter(|piece| !piece.is_empty())
-    });
-    arena.join(pieces)
+        let end = system::find(self.rest, ROOT.as_bytes()).unwrap_or(self.rest.len());
+        self.rest.split_off(..end)
+    }
 }
 
-/// Whether the path with which `text` starts, wherever it may end, leads to or through an extracted entry.
+/// Whether the path with which `text` starts, wherever it may end, leads to or through an extracted
+/// entry.
 fn reaches_extracted(root: Entry, text: &[u8]) -> bool {
     let mut entry = root;
-    for name in text
-        .split(|&byte| byte == b'/')
-        .filter(|name| !matches!(*name, b"" | b"."))
-    {
-        let next = if name == b".." {
-            intact(entry.parent())
-        } else {
-            intact(entry.child(name))
+    for name in text.split(|&byte| byte == b'/') {
+        let next = match name {
+            b"" | b"." => continue,
+            b".." => intact(entry.parent()),
+            _ => intact(entry.child(name)),
         };
-        let Some(next) = next else {
-            let cuts = name
-                .iter()
-                .enumerate()
-                .filter(|(_, byte)| DELIMITERS.contains(byte));
-            let mut last = cuts.filter_map(|(cut, _)| intact(entry.child(name.get(..cut)?)));
-            return entry.has(Flags::EXTRACTED) || last.any(|entry| entry.has(Flags::EXTRACTED));
-        };
-        entry = intact(next.follow());
+        match next {
+            Some(next) => entry = intact(next.follow()),
+            None => return entry.has(Flags::EXTRACTED) || starts_with_extracted_child(entry, name),
+        }
     }
     entry.has(Flags::EXTRACTED)
 }
 
-/// Calls `start` with a command line for `system` or `popen`, which may allocate.
-pub fn shell_command<T>(command: &CStr, start: impl FnOnce(&CStr) -> T) -> Result<T> {
-    super::check_directory()?;
-    let Some(mount) = mount::current() else {
-        return Ok(start(command));
-    };
-    let growth = mount
-        .extracted
-        .as_ref()
-        .map_or(0, |directory| directory.count_bytes());
-    let mut buffer =
-        vec![MaybeUninit::uninit(); command.count_bytes() + 1 + super::mentions(command) * growth];
-    extracted(mount, command, &mut Arena::new(&mut buffer)).map(start)
+/// Whether `text` is the name of an extracted child of `directory`, a delimiter, and more.
+fn starts_with_extracted_child(directory: Entry, text: &[u8]) -> bool {
+    for (end, byte) in text.iter().enumerate() {
+        if DELIMITERS.contains(byte)
+            && let Some(name) = text.get(..end)
+            && let Some(child) = intact(directory.child(name))
+            && child.has(Flags::EXTRACTED)
+        {
+            return true;
+        }
+    }
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use pyembed_format::Bundle;
+    use pyembed_format::write::{Builder, sample};
+
+    use super::*;
+
+    #[test]
+    fn only_a_lone_path_or_the_value_of_an_option_is_split() {
+        assert_eq!(
+            split_option(b"/__bundle__/a"),
+            Some((&b""[..], &b"/__bundle__/a"[..]))
+        );
+        assert_eq!(
+            split_option(b"--in=/__bundle__/a"),
+            Some((&b"--in="[..], &b"/__bundle__/a"[..]))
+        );
+        assert_eq!(split_option(b"cat /__bundle__/a"), None);
+    }
+
+    #[test]
+    fn only_mentions_of_what_is_extracted_are_replaced() {
+        let mut builder = Builder::default();
+        builder.add_directory(b"out", Flags::EXTRACTED).unwrap();
+        let bytes = sample(builder, &[(b"in/file", b"")]).unwrap();
+        let bundle = Bundle::open(&bytes).unwrap();
+        let rest = b"ls /__bundle__/in/../out; cat /__bundle__/in/file:/__bundle__/out/new";
+        let pieces = Pieces {
+            root: bundle.root().unwrap(),
+            directory: b"/cache",
+            rest,
+        };
+        assert_eq!(
+            pieces.collect::<Vec<_>>().concat(),
+            b"ls /cache/in/../out; cat /__bundle__/in/file:/cache/out/new"
+        );
+    }
 }

@@ -1,4 +1,5 @@
-//! Places the entries that `extract` names in the user's cache, for programs that cannot see into the bundle.
+//! Places the entries that `extract` names in the user's cache, for programs that cannot see into
+//! the bundle.
 
 mod place;
 
@@ -12,14 +13,15 @@ use std::path::{Path, PathBuf};
 
 use pyembed_format::{Bundle, Entry, Flags, Kind};
 
-use crate::mount::intact;
+use crate::paths::intact;
 use crate::system::Fd;
 use crate::{contents, metadata, privilege};
 
 /// Returns the directory that mirrors the bundle's root, after filling it if need be.
 pub fn ensure(bundle: &'static Bundle<'static>) -> Result<CString, String> {
     if privilege::is_privileged() {
-        return Err("it extracts files, which a setuid or `setcap` program must not; build it without `extract`".into());
+        let reason = "it extracts files, which a setuid or `setcap` program must not";
+        return Err(format!("{reason}; build it without `extract`"));
     }
     let cache = place::choose()?;
     let directory = cache.join(format!("{:032x}", u128::from_be_bytes(*bundle.id())));
@@ -49,7 +51,8 @@ fn fill(bundle: &'static Bundle<'static>, cache: &Path, directory: &Path) -> io:
         return Ok(());
     }
     let lock = File::open(cache)?;
-    // SAFETY: no memory is involved. Without a lock, as on some network file systems, the renames still protect us.
+    // SAFETY: no memory is involved. Without a lock, as on some network file systems, the renames
+    // still protect us.
     unsafe { libc::flock(lock.as_raw_fd(), libc::LOCK_EX) };
     let partial = cache.join(format!("partial-{}", std::process::id()));
     for entry in entries() {

@@ -1,5 +1,5 @@
-//! Chooses the directory for extracted files. Other programs reach them by path, so nobody else may be able to
-//! change what that path leads to.
+//! Chooses the directory for extracted files. Other programs reach them by path, so nobody else may
+//! be able to change what that path leads to.
 
 use std::fs::{self, DirBuilder};
 use std::io::{self, ErrorKind};

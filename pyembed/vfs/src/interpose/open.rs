@@ -4,90 +4,106 @@ use std::ffi::c_int;
 
 use libc::{FILE, mode_t};
 
-use super::{CPath, CWD, fail, on_path};
-use crate::mount::{self, intact};
-use crate::resolve::{self, Confinement, Links};
-use crate::{descriptor, loader, route, system};
+use super::calls::Destination::{Bundle, Host};
+use super::calls::{CPath, CWD, Fallible, answer, destination, fail, links_for_open};
+use crate::paths::intact;
+use crate::resolve::{self, Confinement};
+use crate::system::{self, Fd};
+use crate::{descriptor, loader, mounted, route};
 
 const CREATE: c_int = libc::O_CREAT | libc::O_WRONLY | libc::O_TRUNC;
 
 interpose! {
-    open | open64 (path: CPath, flags: c_int, mode: mode_t) -> c_int
-        = |next| open_at(CWD, path, flags, &|path| next(path, flags, mode));
-    __open_2 | __open64_2 (path: CPath, flags: c_int) -> c_int
-        = |next| open_at(CWD, path, flags, &|path| next(path, flags));
-    openat | openat64 (directory: c_int, path: CPath, flags: c_int, mode: mode_t) -> c_int
-        = |next| open_at(directory, path, flags, &|path| next(directory, path, flags, mode));
-    __openat_2 | __openat64_2 (directory: c_int, path: CPath, flags: c_int) -> c_int
-        = |next| open_at(directory, path, flags, &|path| next(directory, path, flags));
-    creat | creat64 (path: CPath, mode: mode_t) -> c_int
-        = |next| open_at(CWD, path, CREATE, &|path| next(path, mode));
-    fopen | fopen64 (path: CPath, mode: CPath) -> *mut FILE
-        = |next| open_stream(path, mode, &|path| next(path, mode));
-    freopen | freopen64 (path: CPath, mode: CPath, stream: *mut FILE) -> *mut FILE
-        = |next| open_stream(path, mode, &|path| next(path, mode, stream));
-}
-
-pub(super) fn links_for_open(flags: c_int) -> Links {
-    if flags & libc::O_NOFOLLOW == 0 {
-        Links::Follow
-    } else {
-        Links::Keep
+    fn open | open64(path: CPath, flags: c_int, mode: mode_t) -> c_int, next {
+        open_at(CWD, path, flags, &|path| next(path, flags, mode))
+    }
+    fn __open_2 | __open64_2(path: CPath, flags: c_int) -> c_int, next {
+        open_at(CWD, path, flags, &|path| next(path, flags))
+    }
+    fn openat | openat64(at: c_int, path: CPath, flags: c_int, mode: mode_t) -> c_int, next {
+        open_at(at, path, flags, &|path| next(at, path, flags, mode))
+    }
+    fn __openat_2 | __openat64_2(at: c_int, path: CPath, flags: c_int) -> c_int, next {
+        open_at(at, path, flags, &|path| next(at, path, flags))
+    }
+    fn creat | creat64(path: CPath, mode: mode_t) -> c_int, next {
+        open_at(CWD, path, CREATE, &|path| next(path, mode))
+    }
+    fn fopen | fopen64(path: CPath, mode: CPath) -> *mut FILE, next {
+        open_stream(path, mode, &|path| next(path, mode))
+    }
+    fn freopen | freopen64(path: CPath, mode: CPath, stream: *mut FILE) -> *mut FILE, next {
+        open_stream(path, mode, &|path| next(path, mode, stream))
     }
 }
 
-pub(super) fn open_at(
+// Few versions of glibc have this one, so it goes straight to the kernel.
+replace! {
+    fn openat2(at: c_int, path: CPath, how: *const How, size: usize) -> c_int {
+        // SAFETY: the C caller passes a structure of that size.
+        unsafe { open_as_told(at, path, how, size) }
+    }
+}
+
+pub fn open_at(
     directory: c_int,
     path: CPath,
     flags: c_int,
     host: &dyn Fn(CPath) -> c_int,
 ) -> c_int {
-    on_path(
-        directory,
-        path,
-        links_for_open(flags),
-        |path| {
-            path.get()
-                .and_then(|path| loader::open_memory_map(path, flags))
-                .map_or_else(|| host(path), system::Fd::into_raw)
+    open_either(directory, path, flags, host, Fd::into_raw)
+}
+
+/// libc opens the copy by name, so that it alone interprets the rest of `mode`.
+fn open_stream(path: CPath, mode: CPath, host: &dyn Fn(CPath) -> *mut FILE) -> *mut FILE {
+    let access = match mode.get().unwrap_or_default().to_bytes() {
+        [b'r', rest @ ..] if !rest.contains(&b'+') => libc::O_RDONLY,
+        [b'r', ..] => libc::O_RDWR,
+        _ => CREATE,
+    };
+    let reopen = |copy: Fd| host(CPath::of(system::descriptor_path(copy.0).as_c_str()));
+    open_either(CWD, path, access | libc::O_CLOEXEC, host, reopen)
+}
+
+/// Calls `host` with a path of the host's, or `served` with a copy of a file that we serve.
+fn open_either<T: Fallible>(
+    directory: c_int,
+    path: CPath,
+    flags: c_int,
+    host: &dyn Fn(CPath) -> T,
+    served: impl FnOnce(Fd) -> T,
+) -> T {
+    let opened = match destination(directory, path, links_for_open(flags)) {
+        Bundle(mount, lookup) => descriptor::open_lookup(mount, lookup, flags),
+        Host(path) => match path
+            .get()
+            .and_then(|path| loader::open_memory_map(path, flags))
+        {
+            Some(copy) => Ok(copy),
+            None => return host(path),
         },
-        |mount, lookup| descriptor::open_lookup(mount, lookup, flags).map(system::Fd::into_raw),
-    )
+    };
+    opened.map_or_else(fail, served)
 }
 
 /// The kernel's `struct open_how`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub(super) struct How {
+pub struct How {
     flags: u64,
     mode: u64,
     resolve: u64,
 }
 
-/// This goes straight to the kernel, since few versions of glibc have the function.
-#[unsafe(no_mangle)]
-extern "C" fn openat2(directory: c_int, path: CPath, how: *const How, size: usize) -> c_int {
-    // SAFETY: the C caller passes a structure of that size.
-    unsafe { open_as_told(directory, path, how, size) }
-}
-
+/// Does what `openat2` does.
+///
 /// # Safety
 /// `how` must be null, or point at `size` bytes.
-pub(super) unsafe fn open_as_told(
-    directory: c_int,
-    path: CPath,
-    how: *const How,
-    size: usize,
-) -> c_int {
+pub unsafe fn open_as_told(directory: c_int, path: CPath, how: *const How, size: usize) -> c_int {
     let host = |path: CPath| {
+        let arguments = [directory as usize, path.0 as usize, how as usize, size];
         // SAFETY: the kernel checks both pointers.
-        let opened = unsafe {
-            system::call(
-                libc::SYS_openat2,
-                [directory as usize, path.0 as usize, how as usize, size],
-            )
-        };
-        opened.map_or_else(fail, |fd| fd as c_int)
+        answer(unsafe { system::call(libc::SYS_openat2, arguments) }.map(|fd| fd as c_int))
     };
     if how.is_null() || size < size_of::<How>() {
         return host(path);
@@ -103,7 +119,7 @@ pub(super) unsafe fn open_as_told(
     if confinement == Confinement::default() {
         return open_at(directory, path, flags, &host);
     }
-    let (Some(mount), Some(text)) = (mount::current(), path.get()) else {
+    let (Some(mount), Some(text)) = (mounted::current(), path.get()) else {
         return host(path);
     };
     let Some((start, rest)) = route::confined_start(mount, directory, text.to_bytes(), confinement)
@@ -116,27 +132,5 @@ pub(super) unsafe fn open_as_told(
         links_for_open(flags),
         confinement,
     ));
-    descriptor::open_lookup(mount, lookup, flags).map_or_else(fail, system::Fd::into_raw)
-}
-
-/// libc opens the copy by name, so that it alone interprets the rest of `mode`.
-fn open_stream(path: CPath, mode: CPath, host: &dyn Fn(CPath) -> *mut FILE) -> *mut FILE {
-    let flags = libc::O_CLOEXEC
-        | match mode.get().unwrap_or_default().to_bytes() {
-            [b'r', rest @ ..] if !rest.contains(&b'+') => libc::O_RDONLY,
-            [b'r', ..] => libc::O_RDWR,
-            _ => CREATE,
-        };
-    let through = |copy: system::Fd| host(CPath::of(system::descriptor_path(copy.0).as_c_str()));
-    on_path(
-        CWD,
-        path,
-        Links::Follow,
-        |path| {
-            path.get()
-                .and_then(|path| loader::open_memory_map(path, flags))
-                .map_or_else(|| host(path), through)
-        },
-        |mount, lookup| descriptor::open_lookup(mount, lookup, flags).map(through),
-    )
+    answer(descriptor::open_lookup(mount, lookup, flags).map(Fd::into_raw))
 }

@@ -1,64 +1,116 @@
 //! The functions that start programs.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{c_char, c_int, c_void};
 
+use libc::FILE;
+
+use super::calls::{CPath, Fallible, answer};
 use super::spawn_actions::{Actions, keeping_copies};
-use super::{CPath, fail};
 use crate::cpu::Call;
-use crate::exec::{self, Command, Strings};
-use crate::system::{self, Errno};
-
-type Opaque = *const c_void;
+use crate::exec::{self, Command, Search, Strings};
+use crate::system::{Errno, Result};
 
 interpose! {
-    execve (path: CPath, arguments: Strings, environment: Strings) -> c_int = |next|
-        start(path, arguments, environment, false, &next).unwrap_or_else(fail);
-    execvpe (path: CPath, arguments: Strings, environment: Strings) -> c_int = |next|
-        start(path, arguments, environment, true, &next).unwrap_or_else(fail);
-    execv (path: CPath, arguments: Strings) -> c_int = |_next| execve(path, arguments, Strings::environment());
-    execvp (path: CPath, arguments: Strings) -> c_int = |_next| execvpe(path, arguments, Strings::environment());
-    posix_spawn (pid: *mut c_int, path: CPath, actions: Option<&Actions>, options: Opaque, arguments: Strings, environment: Strings) -> c_int = |next|
-        start(path, arguments, environment, false, &|path, arguments, environment| {
-            keeping_copies(actions, path, arguments, &|actions| next(pid, path, actions, options, arguments, environment))
-        })
-        .unwrap_or_else(|errno| errno.0);
-    posix_spawnp (pid: *mut c_int, path: CPath, actions: Option<&Actions>, options: Opaque, arguments: Strings, environment: Strings) -> c_int = |next|
-        start(path, arguments, environment, true, &|path, arguments, environment| {
-            keeping_copies(actions, path, arguments, &|actions| next(pid, path, actions, options, arguments, environment))
-        })
-        .unwrap_or_else(|errno| errno.0);
-    system (line: CPath) -> c_int = |next| shell(line, next).unwrap_or_else(fail);
-    popen (line: CPath, mode: CPath) -> *mut libc::FILE = |next| shell(line, |line| next(line, mode)).unwrap_or_else(fail);
+    fn execve(path: CPath, arguments: Strings, environment: Strings) -> c_int, next {
+        answer(start(path, arguments, environment, Search::None, &next))
+    }
+    fn execvpe(path: CPath, arguments: Strings, environment: Strings) -> c_int, next {
+        answer(start(path, arguments, environment, Search::Path, &next))
+    }
+
+    fn posix_spawn(
+        pid: *mut c_int, path: CPath, actions: Option<&Actions>, options: *const c_void,
+        arguments: Strings, environment: Strings,
+    ) -> c_int, next {
+        let host = |path, actions: Option<&Actions>, arguments: Strings, environment: Strings| {
+            next(pid, path, actions, options, arguments, environment)
+        };
+        spawn(path, actions, arguments, environment, Search::None, host)
+    }
+    fn posix_spawnp(
+        pid: *mut c_int, path: CPath, actions: Option<&Actions>, options: *const c_void,
+        arguments: Strings, environment: Strings,
+    ) -> c_int, next {
+        let host = |path, actions: Option<&Actions>, arguments: Strings, environment: Strings| {
+            next(pid, path, actions, options, arguments, environment)
+        };
+        spawn(path, actions, arguments, environment, Search::Path, host)
+    }
+
+    fn system(line: CPath) -> c_int, next {
+        shell(line, next)
+    }
+    fn popen(line: CPath, mode: CPath) -> *mut FILE, next {
+        shell(line, |line| next(line, mode))
+    }
+}
+
+// glibc's own would call its `execve` directly.
+replace! {
+    fn execv(path: CPath, arguments: Strings) -> c_int {
+        execve(path, arguments, Strings::environment())
+    }
+    fn execvp(path: CPath, arguments: Strings) -> c_int {
+        execvpe(path, arguments, Strings::environment())
+    }
 }
 
 fn start(
     path: CPath,
     arguments: Strings,
     environment: Strings,
-    search: bool,
+    search: Search,
     host: &dyn Fn(CPath, Strings, Strings) -> c_int,
-) -> system::Result<c_int> {
-    let command = Command {
-        program: path.get().ok_or(Errno(libc::EFAULT))?,
-        arguments,
-        environment,
-    };
-    exec::run(command, search, &mut |command| {
-        host(
-            CPath::of(command.program),
-            command.arguments,
-            command.environment,
-        )
-    })
+) -> Result<c_int> {
+    let program = path.get().ok_or(Errno(libc::EFAULT))?;
+    exec::run(
+        Command {
+            program,
+            arguments,
+            environment,
+        },
+        search,
+        &|command| {
+            host(
+                CPath::of(command.program),
+                command.arguments,
+                command.environment,
+            )
+        },
+    )
 }
 
-fn shell<T>(line: CPath, host: impl FnOnce(CPath) -> T) -> system::Result<T> {
+/// `posix_spawn` returns its error, and leaves `errno` alone.
+fn spawn(
+    path: CPath,
+    actions: Option<&Actions>,
+    arguments: Strings,
+    environment: Strings,
+    search: Search,
+    host: impl Fn(CPath, Option<&Actions>, Strings, Strings) -> c_int,
+) -> c_int {
+    let started = start(
+        path,
+        arguments,
+        environment,
+        search,
+        &|path, arguments, environment| {
+            keeping_copies(actions, path, arguments, &|actions| {
+                host(path, actions, arguments, environment)
+            })
+        },
+    );
+    started.unwrap_or_else(|errno| errno.0)
+}
+
+fn shell<T: Fallible>(line: CPath, host: impl FnOnce(CPath) -> T) -> T {
     match line.get() {
-        Some(line) => exec::shell_command(line, |line: &CStr| host(CPath::of(line))),
-        None => Ok(host(line)),
+        Some(line) => answer(exec::run_in_shell(line, |line| host(CPath::of(line)))),
+        None => host(line),
     }
 }
 
+// Rust cannot define variadic functions.
 trampoline!(execl => choose_execl);
 trampoline!(execlp => choose_execlp);
 
@@ -76,16 +128,18 @@ fn with_listed_arguments(
     exec: extern "C" fn(CPath, Strings) -> c_int,
 ) -> Option<usize> {
     let mut array = [std::ptr::null::<c_char>(); 64];
-    array.iter_mut().zip(1..).find_map(|(place, index)| {
-        // SAFETY: the list goes on until a null, at which this stops.
-        *place = unsafe { call.argument(index) } as *const c_char;
-        place.is_null().then_some(())
-    })?;
-    // SAFETY: the array holds the caller's strings, and then null.
-    let result = exec(CPath(call.arguments[0] as _), unsafe {
-        Strings::new(array.as_ptr())
-    });
-    Some(call.answer(result as usize))
+    for position in 0..array.len() {
+        // SAFETY: the list follows the path, and goes on until a null, at which this stops.
+        array[position] = unsafe { call.argument(1 + position) } as *const c_char;
+        if array[position].is_null() {
+            // SAFETY: the array holds the caller's strings, and then null.
+            let result = exec(CPath(call.arguments[0] as _), unsafe {
+                Strings::new(array.as_ptr())
+            });
+            return Some(call.answer(result as usize));
+        }
+    }
+    None
 }
 
 // A thread can be cancelled in `waitpid`, so no frame of ours may be left on the stack.

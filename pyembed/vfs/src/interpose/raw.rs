@@ -1,10 +1,10 @@
 //! `syscall`, which libraries use for calls that are newer than the glibc they were built for.
 
 use std::ffi::{c_int, c_long};
-use std::mem::MaybeUninit;
 
+use super::calls::{CPath, CWD, Destination, answer, destination, links_of, out_at};
 use super::open::{How, open_as_told, open_at};
-use super::{CPath, CWD, Destination, Out, destination, fail, links_of, status};
+use super::status;
 use crate::cpu::Call;
 use crate::resolve::Links;
 use crate::system;
@@ -32,23 +32,29 @@ unsafe fn serve(number: c_long, arguments: [usize; 5]) -> Option<isize> {
         match number {
             libc::SYS_openat => open(directory, path, third, fourth),
             libc::SYS_openat2 => open_as_told(directory, path, third as *const How, fourth),
-            libc::SYS_newfstatat => status::stat_at(directory, path, out(third), fourth as c_int),
-            libc::SYS_statx => {
-                status::statx_at(directory, path, third as c_int, fourth as u32, out(fifth))
+            libc::SYS_newfstatat => {
+                status::stat_at(directory, path, out_at(third as _), fourth as c_int)
             }
-            libc::SYS_fstat => status::stat_descriptor(directory, out(second)),
+            libc::SYS_statx => status::statx_at(
+                directory,
+                path,
+                third as c_int,
+                fourth as u32,
+                out_at(fifth as _),
+            ),
+            libc::SYS_fstat => status::stat_descriptor(directory, out_at(second as _)),
             libc::SYS_faccessat => access(directory, path, third, Links::Follow)?,
             libc::SYS_faccessat2 => access(directory, path, third, links_of(fourth as c_int))?,
             libc::SYS_readlinkat => return read_link(directory, path, third, fourth),
             #[cfg(target_arch = "x86_64")]
             libc::SYS_open => open(CWD, CPath(first as _), second, third),
             #[cfg(target_arch = "x86_64")]
-            libc::SYS_stat => status::stat_at(CWD, CPath(first as _), out(second), 0),
+            libc::SYS_stat => status::stat_at(CWD, CPath(first as _), out_at(second as _), 0),
             #[cfg(target_arch = "x86_64")]
             libc::SYS_lstat => status::stat_at(
                 CWD,
                 CPath(first as _),
-                out(second),
+                out_at(second as _),
                 libc::AT_SYMLINK_NOFOLLOW,
             ),
             #[cfg(target_arch = "x86_64")]
@@ -61,13 +67,6 @@ unsafe fn serve(number: c_long, arguments: [usize; 5]) -> Option<isize> {
     Some(result as isize)
 }
 
-/// # Safety
-/// `address` must be zero, or that of room for a `T`.
-unsafe fn out<'a, T>(address: usize) -> Out<'a, T> {
-    // SAFETY: the caller vouches for the address.
-    unsafe { (address as *mut MaybeUninit<T>).as_mut() }
-}
-
 fn open(directory: c_int, path: CPath, flags: usize, mode: usize) -> c_int {
     open_at(directory, path, flags as c_int, &|path| {
         // SAFETY: the kernel checks the path.
@@ -77,7 +76,7 @@ fn open(directory: c_int, path: CPath, flags: usize, mode: usize) -> c_int {
                 [directory as usize, path.0 as usize, flags, mode],
             )
         };
-        opened.map_or_else(fail, |fd| fd as c_int)
+        answer(opened.map(|fd| fd as c_int))
     })
 }
 
@@ -85,12 +84,12 @@ fn access(directory: c_int, path: CPath, mode: usize, links: Links) -> Option<c_
     let Destination::Bundle(_, found) = destination(directory, path, links) else {
         return None;
     };
-    Some(status::check_access(found, mode as c_int).unwrap_or_else(fail))
+    Some(status::check_access(found, mode as c_int))
 }
 
 fn read_link(directory: c_int, path: CPath, out: usize, size: usize) -> Option<isize> {
     let Destination::Bundle(_, found) = destination(directory, path, Links::Keep) else {
         return None;
     };
-    Some(status::read_link(found, out as *mut u8, size).unwrap_or_else(fail))
+    Some(answer(status::read_link(found, out as *mut u8, size)))
 }

@@ -1,17 +1,21 @@
-//! The file actions of `posix_spawn`, which glibc carries out in the child with calls that cannot be interposed.
+//! The file actions of `posix_spawn`, which glibc carries out in the child with calls that cannot
+//! be interposed.
 
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::{CPath, CWD};
+use super::calls::Destination::{Bundle, Host};
+use super::calls::{CPath, CWD, allocate, destination, links_for_open};
+use crate::descriptor;
 use crate::exec::Strings;
-use crate::route::{Route, route};
+use crate::mounted::Mount;
+use crate::resolve::Lookup;
 use crate::system::{self, Fd, Result};
-use crate::{descriptor, exec};
 
 /// A copy that the child reopens by name. glibc before 2.20 keeps only a pointer to that name.
 struct Held {
+    /// The address of the actions that name it.
     actions: usize,
     _copy: Fd,
     _name: CString,
@@ -21,49 +25,54 @@ static HELD: Mutex<Vec<Held>> = Mutex::new(Vec::new());
 /// Spares nearly every program the lock, which a `fork` could leave held.
 static ANY_HELD: AtomicBool = AtomicBool::new(false);
 
+fn held() -> MutexGuard<'static, Vec<Held>> {
+    HELD.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 interpose! {
-    posix_spawn_file_actions_addopen (actions: *mut c_void, fd: c_int, path: CPath, flags: c_int, mode: libc::mode_t) -> c_int = |next|
-        add_open(actions, path, flags, &|path| next(actions, fd, path, flags & !libc::O_NOFOLLOW, mode))
-            .map_or_else(|| next(actions, fd, path, flags, mode), |added| added.unwrap_or_else(|errno| errno.0));
-    posix_spawn_file_actions_destroy (actions: *mut c_void) -> c_int = |next| {
+    fn posix_spawn_file_actions_addopen(
+        actions: *mut c_void, fd: c_int, path: CPath, flags: c_int, mode: libc::mode_t,
+    ) -> c_int, next {
+        let (mount, lookup) = match destination(CWD, path, links_for_open(flags)) {
+            Host(_) => return next(actions, fd, path, flags, mode),
+            Bundle(mount, lookup) => (mount, lookup),
+        };
+        match hold_copy(actions, mount, lookup, flags) {
+            // The copy's name is a link.
+            Ok(name) => next(actions, fd, name, flags & !libc::O_NOFOLLOW, mode),
+            Err(errno) => errno.0,
+        }
+    }
+
+    fn posix_spawn_file_actions_destroy(actions: *mut c_void) -> c_int, next {
         if ANY_HELD.load(Relaxed) {
-            HELD.lock().unwrap_or_else(PoisonError::into_inner).retain(|held| held.actions != actions as usize);
+            held().retain(|held| held.actions != actions as usize);
         }
         next(actions)
-    };
+    }
 }
 
-/// `None` if the path is not the bundle's.
-fn add_open(
-    actions: *mut c_void,
-    path: CPath,
-    flags: c_int,
-    add: &dyn Fn(CPath) -> c_int,
-) -> Option<Result<c_int>> {
-    let Route::Bundle(mount, lookup) = route(CWD, path.get()?, super::open::links_for_open(flags))
-    else {
-        return None;
-    };
-    let copy = descriptor::open_lookup(mount, lookup, flags)
-        .and_then(|copy| exec::out_of_the_way(&copy, false));
-    Some(copy.map(|copy| {
-        let name = system::descriptor_path(copy.0).as_c_str().to_owned();
-        let status = add(CPath::of(&name));
-        ANY_HELD.store(true, Relaxed);
-        let held = Held {
-            actions: actions as usize,
-            _copy: copy,
-            _name: name,
-        };
-        HELD.lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push(held);
-        status
-    }))
+/// The name of a copy of a bundled file. Both last until `actions` is destroyed.
+fn hold_copy(actions: *mut c_void, mount: &Mount, lookup: Lookup, flags: c_int) -> Result<CPath> {
+    let copy = descriptor::out_of_the_way(&descriptor::open_lookup(mount, lookup, flags)?, false)?;
+    let name = system::descriptor_path(copy.0).as_c_str().to_owned();
+    let pointer = CPath::of(&name);
+    ANY_HELD.store(true, Relaxed);
+    held().push(Held {
+        actions: actions as usize,
+        _copy: copy,
+        _name: name,
+    });
+    Ok(pointer)
 }
 
-/// glibc's `struct __spawn_action`: a tag and its operands. All zeros is an action that owns no memory.
-type Action = [u32; 8];
+/// glibc's `struct __spawn_action`. All zeros is an action that owns no memory.
+#[repr(C, align(8))]
+struct Action {
+    tag: u32,
+    operands: [u32; 7],
+}
+
 const CLOSE_FROM: u32 = 5;
 
 /// `posix_spawn_file_actions_t`.
@@ -75,67 +84,79 @@ pub struct Actions {
     padding: [c_int; 16],
 }
 
-/// Calls `spawn` with actions that leave the child the copies of bundled files that its command names.
+impl Actions {
+    fn list(&self) -> &[Action] {
+        if self.used <= 0 {
+            return &[];
+        }
+        // SAFETY: glibc has filled that many actions.
+        unsafe { std::slice::from_raw_parts(self.list, self.used as usize) }
+    }
+}
+
+/// Calls `spawn` with actions that leave the child the copies of bundled files that its command
+/// names.
 ///
-/// `subprocess` has the child close every descriptor but the first three. It then reopens these from its parent.
+/// `subprocess` has the child close every descriptor but the first three. The child then reopens
+/// the copies from its parent.
 pub fn keeping_copies(
     actions: Option<&Actions>,
     program: CPath,
     arguments: Strings,
     spawn: &dyn Fn(Option<&Actions>) -> c_int,
 ) -> c_int {
-    // SAFETY: glibc has filled that many actions.
-    let given = actions
-        .filter(|it| it.used > 0)
-        .map(|it| unsafe { std::slice::from_raw_parts(it.list, it.used as _) });
-    let number = |text: &CStr| {
-        text.to_str()
-            .ok()?
-            .rsplit_once("/proc/self/fd/")?
-            .1
-            .parse::<c_int>()
-            .ok()
-    };
-    let named = program
-        .get()
-        .into_iter()
-        .chain(arguments.iter())
-        .filter_map(number);
-    let mut copies = named
-        .filter(|&fd| descriptor::identify(fd).is_some())
-        .peekable();
-    let Some(given) =
-        given.filter(|given| given.iter().any(|it| it[0] == CLOSE_FROM) && copies.peek().is_some())
-    else {
+    let given = actions.map_or(&[][..], Actions::list);
+    if !given.iter().any(|action| action.tag == CLOSE_FROM) {
         return spawn(actions);
+    }
+    let words = program.get().into_iter().chain(arguments);
+    let copies: Vec<c_int> = words.filter_map(named_copy).collect();
+    if copies.is_empty() {
+        return spawn(actions);
+    }
+    spawn_reopening(given, &copies, spawn).unwrap_or_else(|errno| errno.0)
+}
+
+/// The descriptor with whose path `word` ends, if that is a copy of a bundled file.
+fn named_copy(word: &CStr) -> Option<c_int> {
+    let (_, number) = word.to_str().ok()?.rsplit_once("/proc/self/fd/")?;
+    let fd = number.parse().ok()?;
+    descriptor::identify(fd).map(|_| fd)
+}
+
+fn spawn_reopening(
+    given: &[Action],
+    copies: &[c_int],
+    spawn: &dyn Fn(Option<&Actions>) -> c_int,
+) -> Result<c_int> {
+    let count = given.len() as c_int;
+    let mut extended = Actions {
+        allocated: count,
+        used: count,
+        list: allocate(given.len())?,
+        padding: [0; 16],
     };
-    // SAFETY: the list comes from `malloc`, as glibc expects. What the given actions own is disowned before it is freed.
+    let mut status = 0;
+    // SAFETY: the list comes from `malloc`, as glibc expects, and has room for the given actions.
+    // What those own is disowned before the list is destroyed.
     unsafe {
-        let list = libc::malloc(size_of_val(given)).cast::<Action>();
-        if list.is_null() {
-            return libc::ENOMEM;
-        }
-        list.copy_from_nonoverlapping(given.as_ptr(), given.len());
-        let mut extended = Actions {
-            allocated: given.len() as _,
-            used: given.len() as _,
-            list,
-            padding: [0; 16],
-        };
-        let mut reopen = |fd| {
+        extended
+            .list
+            .copy_from_nonoverlapping(given.as_ptr(), given.len());
+        for &fd in copies {
             let path = format!("/proc/{}/fd/{fd}\0", system::pid());
-            libc::posix_spawn_file_actions_addopen(
-                (&raw mut extended).cast(),
-                fd,
-                path.as_ptr().cast(),
-                0,
-                0,
-            )
-        };
-        let failure = copies.map(&mut reopen).find(|&status| status != 0);
-        let status = failure.unwrap_or_else(|| spawn(Some(&extended)));
+            let actions = (&raw mut extended).cast();
+            status =
+                libc::posix_spawn_file_actions_addopen(actions, fd, path.as_ptr().cast(), 0, 0);
+            if status != 0 {
+                break;
+            }
+        }
+        if status == 0 {
+            status = spawn(Some(&extended));
+        }
         extended.list.write_bytes(0, given.len());
         libc::posix_spawn_file_actions_destroy((&raw mut extended).cast());
-        status
     }
+    Ok(status)
 }

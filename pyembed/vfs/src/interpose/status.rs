@@ -2,138 +2,177 @@
 
 use std::ffi::{c_char, c_int, c_long, c_uint, c_void};
 
+use libc::stat as Stat;
 use pyembed_format::Kind;
 
-use super::{CPath, CWD, Destination, Out, destination, fail, links_of, on_path, put};
-use crate::descriptor::Stamp;
+use super::calls::Destination::{Bundle, Host};
+use super::calls::{
+    CPath, CWD, Fallible, Out, PATH_MAX, answer, destination, fail, give_path, links_of, put,
+};
+use crate::descriptor::{self, Stamp};
+use crate::paths::with_path;
 use crate::process::MARKER;
 use crate::resolve::Links::{Follow, Keep};
 use crate::resolve::Lookup;
 use crate::system::{self, Errno, Result};
-use crate::{descriptor, metadata, mount};
+use crate::{metadata, mounted};
 
 const NO_FOLLOW: c_int = libc::AT_SYMLINK_NOFOLLOW;
 
-/// The `stat` family goes straight to the kernel: each glibc has only half of these names.
-macro_rules! status_functions {
-    ($($($name:ident)|+ ($($signature:tt)*) = $body:expr;)*) => { $(status_functions!(@each [$($name)+] ($($signature)*) $body);)* };
-    (@each [$($name:ident)+] $signature:tt $body:expr) => { $(status_functions!(@one $name $signature $body);)+ };
-    (@one $name:ident($($argument:ident: $type:ty),*) $body:expr) => {
-        #[unsafe(no_mangle)]
-        extern "C" fn $name($($argument: $type),*) -> c_int { $body }
-    };
-}
+// The `stat` family goes straight to the kernel: each glibc has only half of these names.
+replace! {
+    fn stat | stat64(path: CPath, out: Out<Stat>) -> c_int {
+        stat_at(CWD, path, out, 0)
+    }
+    fn lstat | lstat64(path: CPath, out: Out<Stat>) -> c_int {
+        stat_at(CWD, path, out, NO_FOLLOW)
+    }
+    fn fstat | fstat64(fd: c_int, out: Out<Stat>) -> c_int {
+        stat_descriptor(fd, out)
+    }
+    fn fstatat | fstatat64(at: c_int, path: CPath, out: Out<Stat>, flags: c_int) -> c_int {
+        stat_at(at, path, out, flags)
+    }
+    fn __xstat | __xstat64(_version: c_int, path: CPath, out: Out<Stat>) -> c_int {
+        stat_at(CWD, path, out, 0)
+    }
+    fn __lxstat | __lxstat64(_version: c_int, path: CPath, out: Out<Stat>) -> c_int {
+        stat_at(CWD, path, out, NO_FOLLOW)
+    }
+    fn __fxstat | __fxstat64(_version: c_int, fd: c_int, out: Out<Stat>) -> c_int {
+        stat_descriptor(fd, out)
+    }
+    fn __fxstatat | __fxstatat64(
+        _version: c_int, at: c_int, path: CPath, out: Out<Stat>, flags: c_int,
+    ) -> c_int {
+        stat_at(at, path, out, flags)
+    }
+    fn statx(at: c_int, path: CPath, flags: c_int, mask: c_uint, out: Out<libc::statx>) -> c_int {
+        statx_at(at, path, flags, mask, out)
+    }
 
-status_functions! {
-    stat | stat64 (path: CPath, out: Out<libc::stat>) = stat_at(CWD, path, out, 0);
-    lstat | lstat64 (path: CPath, out: Out<libc::stat>) = stat_at(CWD, path, out, NO_FOLLOW);
-    fstat | fstat64 (fd: c_int, out: Out<libc::stat>) = stat_descriptor(fd, out);
-    fstatat | fstatat64 (directory: c_int, path: CPath, out: Out<libc::stat>, flags: c_int)
-        = stat_at(directory, path, out, flags);
-    __xstat | __xstat64 (_version: c_int, path: CPath, out: Out<libc::stat>) = stat_at(CWD, path, out, 0);
-    __lxstat | __lxstat64 (_version: c_int, path: CPath, out: Out<libc::stat>) = stat_at(CWD, path, out, NO_FOLLOW);
-    __fxstat | __fxstat64 (_version: c_int, fd: c_int, out: Out<libc::stat>) = stat_descriptor(fd, out);
-    __fxstatat | __fxstatat64 (_version: c_int, directory: c_int, path: CPath, out: Out<libc::stat>, flags: c_int)
-        = stat_at(directory, path, out, flags);
-    statx (directory: c_int, path: CPath, flags: c_int, mask: c_uint, out: Out<libc::statx>)
-        = statx_at(directory, path, flags, mask, out);
-}
-
-interpose! {
-    access | eaccess | euidaccess (path: CPath, mode: c_int) -> c_int = |next|
-        on_path(CWD, path, Follow, |path| next(path, mode), |_, found| check_access(found, mode));
-    faccessat (directory: c_int, path: CPath, mode: c_int, flags: c_int) -> c_int = |next|
-        on_path(directory, path, links_of(flags), |path| next(directory, path, mode, flags), |_, found| check_access(found, mode));
-    readlink (path: CPath, out: *mut u8, size: usize) -> isize = |next|
-        on_path(CWD, path, Keep, |path| next(path, out, size), |_, found| read_link(found, out, size));
-    readlinkat (directory: c_int, path: CPath, out: *mut u8, size: usize) -> isize = |next|
-        on_path(directory, path, Keep, |path| next(directory, path, out, size), |_, found| read_link(found, out, size));
-    __readlink_chk (path: CPath, out: *mut u8, size: usize, room: usize) -> isize = |next|
-        on_path(CWD, path, Keep, |path| next(path, out, size, room), |_, found| read_link(found, out, size.min(room)));
-    __readlinkat_chk (directory: c_int, path: CPath, out: *mut u8, size: usize, room: usize) -> isize = |next|
-        on_path(directory, path, Keep, |path| next(directory, path, out, size, room), |_, found| {
-            read_link(found, out, size.min(room))
-        });
-    realpath (path: CPath, out: *mut c_char) -> *mut c_char = |next| real_path(path, out, &next);
-    __realpath_chk (path: CPath, out: *mut c_char, size: usize) -> *mut c_char = |next|
-        real_path(path, out, &|path, out| next(path, out, size));
-    canonicalize_file_name (path: CPath) -> *mut c_char = |_next| realpath(path, std::ptr::null_mut());
-    statfs | statfs64 (path: CPath, out: *mut libc::statfs64) -> c_int = |next|
-        on_path(CWD, path, Follow, |path| next(path, out), |mount, found| write(found, out, metadata::statfs(mount)));
-    statvfs | statvfs64 (path: CPath, out: *mut libc::statvfs) -> c_int = |next|
-        on_path(CWD, path, Follow, |path| next(path, out), |mount, found| write(found, out, metadata::statvfs(mount)));
-    pathconf (path: CPath, name: c_int) -> c_long = |next|
-        on_path(CWD, path, Follow, |path| next(path, name), |_, found| found.entry().map(|_| next(CPath::of(c"/"), name)));
-    listxattr | llistxattr (path: CPath, out: *mut c_void, size: usize) -> isize = |next|
-        on_path(CWD, path, Follow, |path| next(path, out, size), |_, found| found.entry().map(|_| 0));
-    getxattr | lgetxattr (path: CPath, name: CPath, out: *mut c_void, size: usize) -> isize = |next|
-        on_path(CWD, path, Follow, |path| next(path, name, out, size), |_, found| found.entry().and(Err(Errno(libc::ENODATA))));
-}
-
-pub(super) fn check_access(found: Lookup, mode: c_int) -> Result<c_int> {
-    metadata::access(found.entry()?, mode)
-}
-
-fn write<T>(found: Lookup, out: *mut T, value: T) -> Result<c_int> {
-    found.entry()?;
-    // SAFETY: the C caller passes null or room for the structure.
-    put(
-        unsafe { out.cast::<std::mem::MaybeUninit<T>>().as_mut() },
-        value,
-    )
-}
-
-/// Replaces the status of a copy with that of its entry.
-fn corrected(status: libc::stat) -> libc::stat {
-    let copied = descriptor::recognise(Stamp::of(&status));
-    copied.map_or(status, |(mount, entry)| metadata::stat(mount, entry))
-}
-
-pub(super) fn stat_descriptor(fd: c_int, out: Out<libc::stat>) -> c_int {
-    let mut status = std::mem::MaybeUninit::<libc::stat>::uninit();
-    // SAFETY: on success the kernel has filled the structure.
-    let status = unsafe {
-        system::call(libc::SYS_fstat, [fd as usize, status.as_mut_ptr() as usize])
-            .map(|_| status.assume_init())
-    };
-    status
-        .and_then(|status| put(out, corrected(status)))
-        .unwrap_or_else(fail)
-}
-
-/// The two links at the start of `sys.executable` pass for directories, so that `os.path.realpath` keeps them.
-fn host_flags(path: CPath, flags: c_int) -> c_int {
-    let is_marker = |path: &[u8]| path == MARKER || Some(path) == MARKER.strip_suffix(b"/root");
-    let hides_link = flags & NO_FOLLOW != 0
-        && mount::current().is_some()
-        && path.get().is_some_and(|path| is_marker(path.to_bytes()));
-    if hides_link {
-        flags & !NO_FOLLOW
-    } else {
-        flags
+    fn canonicalize_file_name(path: CPath) -> *mut c_char {
+        realpath(path, std::ptr::null_mut())
     }
 }
 
-pub(super) fn stat_at(directory: c_int, path: CPath, out: Out<libc::stat>, flags: c_int) -> c_int {
-    let status = match destination(directory, path, links_of(flags)) {
-        Destination::Bundle(mount, found) => {
-            found.entry().map(|entry| metadata::stat(mount, entry))
+interpose! {
+    fn access | eaccess | euidaccess(path: CPath, mode: c_int) -> c_int, next {
+        match destination(CWD, path, Follow) {
+            Host(path) => next(path, mode),
+            Bundle(_, found) => check_access(found, mode),
         }
-        Destination::Host(path) => {
-            let name = path
-                .get()
-                .or((flags & libc::AT_EMPTY_PATH != 0).then_some(c""))
-                .ok_or(Errno(libc::EFAULT));
-            name.and_then(|name| system::stat_at(directory, name, host_flags(path, flags)))
-                .map(corrected)
+    }
+    fn faccessat(at: c_int, path: CPath, mode: c_int, flags: c_int) -> c_int, next {
+        match destination(at, path, links_of(flags)) {
+            Host(path) => next(at, path, mode, flags),
+            Bundle(_, found) => check_access(found, mode),
         }
-    };
-    status
-        .and_then(|status| put(out, status))
-        .unwrap_or_else(fail)
+    }
+
+    fn readlink(path: CPath, out: *mut u8, size: usize) -> isize, next {
+        read_link_at(CWD, path, out, size, &|path| next(path, out, size))
+    }
+    fn readlinkat(at: c_int, path: CPath, out: *mut u8, size: usize) -> isize, next {
+        read_link_at(at, path, out, size, &|path| next(at, path, out, size))
+    }
+    fn __readlink_chk(path: CPath, out: *mut u8, size: usize, room: usize) -> isize, next {
+        read_link_at(CWD, path, out, size.min(room), &|path| next(path, out, size, room))
+    }
+    fn __readlinkat_chk(
+        at: c_int, path: CPath, out: *mut u8, size: usize, room: usize,
+    ) -> isize, next {
+        read_link_at(at, path, out, size.min(room), &|path| next(at, path, out, size, room))
+    }
+
+    fn realpath(path: CPath, out: *mut c_char) -> *mut c_char, next {
+        real_path(path, out, &|path| next(path, out))
+    }
+    fn __realpath_chk(path: CPath, out: *mut c_char, size: usize) -> *mut c_char, next {
+        real_path(path, out, &|path| next(path, out, size))
+    }
+
+    fn statfs | statfs64(path: CPath, out: Out<libc::statfs64>) -> c_int, next {
+        match destination(CWD, path, Follow) {
+            Host(path) => next(path, out),
+            Bundle(mount, found) => if_found(found, || put(out, metadata::statfs(mount))),
+        }
+    }
+    fn statvfs | statvfs64(path: CPath, out: Out<libc::statvfs>) -> c_int, next {
+        match destination(CWD, path, Follow) {
+            Host(path) => next(path, out),
+            Bundle(mount, found) => if_found(found, || put(out, metadata::statvfs(mount))),
+        }
+    }
+    fn pathconf(path: CPath, name: c_int) -> c_long, next {
+        match destination(CWD, path, Follow) {
+            Host(path) => next(path, name),
+            Bundle(_, found) => if_found(found, || Ok(next(CPath::of(c"/"), name))),
+        }
+    }
+
+    fn listxattr | llistxattr(path: CPath, out: *mut c_void, size: usize) -> isize, next {
+        match destination(CWD, path, Follow) {
+            Host(path) => next(path, out, size),
+            Bundle(_, found) => if_found(found, || Ok(0)),
+        }
+    }
+    fn getxattr | lgetxattr(
+        path: CPath, name: CPath, out: *mut c_void, size: usize,
+    ) -> isize, next {
+        match destination(CWD, path, Follow) {
+            Host(path) => next(path, name, out, size),
+            Bundle(_, found) => if_found(found, || Err(Errno(libc::ENODATA))),
+        }
+    }
 }
 
-pub(super) fn statx_at(
+/// For a function whose result is the same for every entry.
+fn if_found<T: Fallible>(found: Lookup, result: impl FnOnce() -> Result<T>) -> T {
+    match found.entry() {
+        Ok(_) => answer(result()),
+        Err(errno) => fail(errno),
+    }
+}
+
+pub fn check_access(found: Lookup, mode: c_int) -> c_int {
+    answer(
+        found
+            .entry()
+            .and_then(|entry| metadata::access(entry, mode)),
+    )
+}
+
+pub fn stat_descriptor(fd: c_int, out: Out<Stat>) -> c_int {
+    answer(system::fstat(fd).and_then(|status| put(out, corrected(status))))
+}
+
+pub fn stat_at(directory: c_int, path: CPath, out: Out<Stat>, flags: c_int) -> c_int {
+    let status = match destination(directory, path, links_of(flags)) {
+        Bundle(mount, found) => found.entry().map(|entry| metadata::stat(mount, entry)),
+        Host(path) => host_stat(directory, path, flags),
+    };
+    answer(status.and_then(|status| put(out, status)))
+}
+
+fn host_stat(directory: c_int, path: CPath, flags: c_int) -> Result<Stat> {
+    let name = match path.get() {
+        Some(name) => name,
+        None if flags & libc::AT_EMPTY_PATH != 0 => c"",
+        None => return Err(Errno(libc::EFAULT)),
+    };
+    system::stat_at(directory, name, host_flags(path, flags)).map(corrected)
+}
+
+/// Replaces the status of a copy with that of its entry.
+fn corrected(status: Stat) -> Stat {
+    match descriptor::recognise(Stamp::of(&status)) {
+        Some((mount, entry)) => metadata::stat(mount, entry),
+        None => status,
+    }
+}
+
+pub fn statx_at(
     directory: c_int,
     path: CPath,
     flags: c_int,
@@ -141,85 +180,74 @@ pub(super) fn statx_at(
     out: Out<libc::statx>,
 ) -> c_int {
     let status = match destination(directory, path, links_of(flags)) {
-        Destination::Bundle(mount, found) => {
-            found.entry().map(|entry| metadata::statx(mount, entry))
-        }
-        Destination::Host(path) => {
-            let mut status = std::mem::MaybeUninit::<libc::statx>::uninit();
-            let flags = host_flags(path, flags) as usize;
-            let arguments = [
-                directory as usize,
-                path.0 as usize,
-                flags,
-                mask as usize,
-                status.as_mut_ptr() as usize,
-            ];
-            // SAFETY: the kernel checks the path, and on success has filled the structure.
-            unsafe { system::call(libc::SYS_statx, arguments).map(|_| status.assume_init()) }.map(
-                |status| {
-                    let copied = descriptor::recognise(Stamp {
-                        device: libc::makedev(status.stx_dev_major, status.stx_dev_minor),
-                        seconds: status.stx_mtime.tv_sec,
-                        nanoseconds: status.stx_mtime.tv_nsec.into(),
-                    });
-                    copied.map_or(status, |(mount, entry)| metadata::statx(mount, entry))
-                },
-            )
-        }
+        Bundle(mount, found) => found.entry().map(|entry| metadata::statx(mount, entry)),
+        Host(path) => host_statx(directory, path, flags, mask),
     };
-    status
-        .and_then(|status| put(out, status))
-        .unwrap_or_else(fail)
+    answer(status.and_then(|status| put(out, status)))
 }
 
-pub(super) fn read_link(found: Lookup, out: *mut u8, size: usize) -> Result<isize> {
-    let link = Some(found.entry()?)
-        .filter(|entry| entry.kind() == Kind::Link)
-        .ok_or(Errno(libc::EINVAL))?;
+fn host_statx(directory: c_int, path: CPath, flags: c_int, mask: c_uint) -> Result<libc::statx> {
+    let status = system::statx(directory, path.get(), host_flags(path, flags), mask)?;
+    let stamp = Stamp {
+        device: libc::makedev(status.stx_dev_major, status.stx_dev_minor),
+        seconds: status.stx_mtime.tv_sec,
+        nanoseconds: status.stx_mtime.tv_nsec.into(),
+    };
+    Ok(match descriptor::recognise(stamp) {
+        Some((mount, entry)) => metadata::statx(mount, entry),
+        None => status,
+    })
+}
+
+/// The two links at the start of `sys.executable` pass for directories, so that `os.path.realpath`
+/// keeps them.
+fn host_flags(path: CPath, flags: c_int) -> c_int {
+    if flags & NO_FOLLOW == 0 || mounted::current().is_none() {
+        return flags;
+    }
+    let path = path.get().unwrap_or_default().to_bytes();
+    let is_marker = path == MARKER || Some(path) == MARKER.strip_suffix(b"/root");
+    if is_marker { flags & !NO_FOLLOW } else { flags }
+}
+
+fn read_link_at(
+    directory: c_int,
+    path: CPath,
+    out: *mut u8,
+    size: usize,
+    host: &dyn Fn(CPath) -> isize,
+) -> isize {
+    match destination(directory, path, Keep) {
+        Host(path) => host(path),
+        Bundle(_, found) => answer(read_link(found, out, size)),
+    }
+}
+
+pub fn read_link(found: Lookup, out: *mut u8, size: usize) -> Result<isize> {
+    let link = found.entry()?;
+    if link.kind() != Kind::Link {
+        return Err(Errno(libc::EINVAL));
+    }
     let count = link.link_text().len().min(size);
     // SAFETY: the C caller passes room for `size` bytes.
     unsafe { out.copy_from_nonoverlapping(link.link_text().as_ptr(), count) };
     Ok(count as isize)
 }
 
-fn real_path(
-    path: CPath,
-    out: *mut c_char,
-    host: &dyn Fn(CPath, *mut c_char) -> *mut c_char,
-) -> *mut c_char {
-    let on_host = |path: CPath| {
-        let interpreter = mount::current().and_then(|mount| mount.options.interpreter.as_deref());
-        match path.get().filter(|path| Some(*path) == interpreter) {
-            Some(path) => {
-                give_path(path.to_bytes(), out, libc::PATH_MAX as usize).unwrap_or_else(fail)
+fn real_path(path: CPath, out: *mut c_char, host: &dyn Fn(CPath) -> *mut c_char) -> *mut c_char {
+    let give = |path: &[u8]| give_path(path, out, PATH_MAX);
+    match destination(CWD, path, Follow) {
+        Bundle(_, found) => answer(found.entry().and_then(|entry| with_path(entry, give))),
+        Host(path) => {
+            // Resolved, `sys.executable` would start the app.
+            let interpreter =
+                mounted::current().and_then(|mount| mount.options.interpreter.as_deref());
+            match interpreter {
+                Some(interpreter) if path.get() == Some(interpreter) => {
+                    answer(give(interpreter.to_bytes()))
+                }
+                _ => host(path),
             }
-            None => host(path, out),
         }
-    };
-    on_path(CWD, path, Follow, on_host, |_, found| {
-        mount::with_path(found.entry()?, |path| {
-            give_path(path, out, libc::PATH_MAX as usize)
-        })
-    })
-}
-
-/// Copies a path to the caller's buffer, or to a new one from `malloc` if there is none.
-pub(super) fn give_path(path: &[u8], out: *mut c_char, size: usize) -> Result<*mut c_char> {
-    if path.len() >= size {
-        return Err(Errno(libc::ERANGE));
-    }
-    // SAFETY: the C caller passes null or room for `size` bytes, which the string fits in.
-    unsafe {
-        let out = if out.is_null() {
-            libc::malloc(path.len() + 1).cast()
-        } else {
-            out
-        };
-        if out.is_null() {
-            return Err(Errno(libc::ENOMEM));
-        }
-        out.copy_from_nonoverlapping(path.as_ptr().cast(), path.len());
-        out.add(path.len()).write(0);
-        Ok(out)
     }
 }

@@ -1,9 +1,10 @@
-//! `getenv`, so that a variable can be hidden from one thread without writing to the environment, which all share.
+//! `getenv`, so that a variable can be hidden from one thread without writing to the environment,
+//! which all share.
 
 use std::cell::Cell;
 use std::ffi::c_char;
 
-use super::CPath;
+use super::calls::CPath;
 use crate::exec::Strings;
 
 thread_local! {
@@ -22,7 +23,7 @@ extern "C" fn getenv(name: CPath) -> *const c_char {
     if name.is_empty() {
         return std::ptr::null();
     }
-    for pair in Strings::environment().iter() {
+    for pair in Strings::environment() {
         let Some([b'=', value @ ..]) = pair.to_bytes().strip_prefix(name) else {
             continue;
         };

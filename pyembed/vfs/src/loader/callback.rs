@@ -1,4 +1,5 @@
-//! Has `ld.so` call a closure of ours. It does so whenever it binds an IFUNC symbol, and holds its lock meanwhile.
+//! Has `ld.so` call a closure of ours. It does so whenever it binds an IFUNC symbol, and holds its
+//! lock meanwhile.
 
 use std::cell::Cell;
 use std::ffi::CStr;
@@ -15,13 +16,18 @@ indirect_function!(pyembed_loader_callback => run_job);
 
 extern "C" fn run_job() -> usize {
     let job = JOB.replace(std::ptr::null_mut());
-    // SAFETY: `on_relocation` keeps the job alive while it is set, and taking it out rules out a second borrow.
-    let result = unsafe { job.as_mut() }.map_or(0, |job| job());
+    // SAFETY: `on_relocation` keeps the job alive while it is set, and taking it out rules out a
+    // second borrow.
+    let result = match unsafe { job.as_mut() } {
+        Some(job) => job(),
+        None => 0,
+    };
     JOB.set(job);
     result
 }
 
-/// Runs `work`. Each time that makes `ld.so` bind [`SYMBOL`] on this thread, `job` gives the symbol's value.
+/// Runs `work`. Each time that makes `ld.so` bind [`SYMBOL`] on this thread, `job` gives the
+/// symbol's value.
 pub fn on_relocation<T>(mut job: Job, work: impl FnOnce() -> T) -> T {
     let outer = JOB.replace((&raw mut job).cast());
     let result = work();
@@ -29,11 +35,16 @@ pub fn on_relocation<T>(mut job: Job, work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Runs `work` under `ld.so`'s lock. A lock of our own would deadlock against it, in constructors that `dlopen`.
+/// Runs `work` under `ld.so`'s lock. A lock of our own would deadlock against it, in constructors
+/// that `dlopen`.
 pub fn with_loader_lock<T>(work: impl FnOnce() -> Option<T>) -> Option<T> {
-    let (mut work, mut result) = (Some(work), None);
+    let mut work = Some(work);
+    let mut result = None;
     let mut job = || {
-        result = work.take().and_then(|work| work());
+        if let Some(work) = work.take() {
+            result = work();
+        }
+        // Any address but null, which `dlsym` would take for an error.
         1
     };
     // SAFETY: the name ends with a zero.

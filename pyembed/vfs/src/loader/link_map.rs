@@ -4,15 +4,15 @@
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr::NonNull;
 
-use pyembed_format::elf::{DT_NULL, DT_STRTAB};
+use pyembed_format::elf::{DT_NULL, DT_STRTAB, Dynamic};
 
-use crate::interpose::dynamic::open_on_host;
+use super::host::open_on_host;
 
 #[repr(C)]
 struct LinkMap {
     bias: u64,
     name: *mut c_char,
-    dynamic: *const [u64; 2],
+    dynamic: *const Dynamic,
     next: Option<NonNull<LinkMap>>,
 }
 
@@ -21,10 +21,12 @@ pub struct Object(NonNull<LinkMap>);
 
 /// Every object of the program's namespace, the program first.
 pub fn objects() -> impl Iterator<Item = Object> {
-    // SAFETY: the handle is fresh from `dlopen`.
-    let program = open_on_host(None, libc::RTLD_LAZY)
-        .ok()
-        .and_then(|handle| unsafe { Object::from_handle(handle) });
+    let program = match open_on_host(None, libc::RTLD_LAZY) {
+        // SAFETY: the handle is fresh from `dlopen`.
+        Ok(handle) => unsafe { Object::from_handle(handle) },
+        // The program is always open, so this does not happen.
+        Err(_) => None,
+    };
     std::iter::successors(program, |object| object.get().next.map(Object))
 }
 
@@ -39,7 +41,8 @@ impl Object {
     pub fn containing(address: usize) -> Option<Self> {
         const RTLD_DL_LINKMAP: i32 = 2;
         let (mut info, mut map) = (std::mem::MaybeUninit::uninit(), std::ptr::null_mut());
-        // SAFETY: `dladdr1` writes to the two places given, and leaves the second null or a link map.
+        // SAFETY: `dladdr1` writes to the two places given, and leaves the second null or a link
+        // map.
         unsafe {
             libc::dladdr1(
                 address as *const c_void,
@@ -66,9 +69,11 @@ impl Object {
         unsafe { CStr::from_ptr(self.get().name) }
     }
 
-    /// The old name is left allocated: another thread may be reading it, and it may not be `malloc`'s.
+    /// The old name is left allocated: another thread may be reading it, and it may not be
+    /// `malloc`'s.
     pub fn rename(self, name: &[u8]) {
-        let name = CString::new(name).unwrap_or_default();
+        // No path has a zero byte. With no memory for the new name, the object keeps the old.
+        let Ok(name) = CString::new(name) else { return };
         // SAFETY: `dlclose` frees the name with `free`, so it comes from `strdup`.
         unsafe {
             if let Some(copy) = NonNull::new(libc::strdup(name.as_ptr())) {
@@ -77,14 +82,20 @@ impl Object {
         }
     }
 
+    /// Of a repeated tag, `ld.so` takes the last.
     fn value(&self, tag: u64) -> Option<u64> {
-        let start = NonNull::new(self.get().dynamic.cast_mut())?;
-        // SAFETY: a dynamic section goes on until `DT_NULL`, at which this stops.
-        let entries = (0..).map(|index| unsafe { start.add(index).read() });
-        entries
-            .take_while(|entry| entry[0] != DT_NULL)
-            .find(|entry| entry[0] == tag)
-            .map(|entry| entry[1])
+        let mut found = None;
+        let mut cursor = self.get().dynamic;
+        // SAFETY: a dynamic section, if there is one, goes on until `DT_NULL`, at which this stops.
+        while let Some(entry) = unsafe { cursor.as_ref() }
+            && entry.tag != DT_NULL
+        {
+            if entry.tag == tag {
+                found = Some(entry.value.get());
+            }
+            cursor = cursor.wrapping_add(1);
+        }
+        found
     }
 
     /// The string that an entry of the dynamic section names.
@@ -96,7 +107,8 @@ impl Object {
     }
 }
 
-/// Where an address in a dynamic section leads. `ld.so` adds the bias in place, unless the section is read-only.
+/// Where an address in a dynamic section leads. `ld.so` adds the bias in place, unless the section
+/// is read-only.
 fn loaded_address(value: u64, bias: u64) -> u64 {
     // gVisor's vDSO, which is read-only, is linked for an address in the kernel's half.
     let is_as_linked = value < bias || value >= 1 << 63;

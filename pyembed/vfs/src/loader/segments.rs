@@ -1,4 +1,5 @@
-//! Maps a library's segments from the file that holds the bundle, so that processes share their pages.
+//! Maps a library's segments from the file that holds the bundle, so that processes share their
+//! pages.
 
 use std::ffi::{c_int, c_void};
 
@@ -7,9 +8,12 @@ use pyembed_format::elf::{
 };
 use pyembed_format::{Entry, PAGE_SIZE};
 
-use crate::mount::Mount;
+use crate::mounted::Mount;
 use crate::process::OWN_FILE;
 use crate::system::{self, Fd};
+
+const NOT_MAPPED: &str =
+    "error: this program cannot go on: it could not map a library into memory\n";
 
 /// Whether the entry is stored so that it can be mapped.
 pub fn can_be_mapped(entry: Entry) -> bool {
@@ -24,24 +28,21 @@ pub struct BundleFile {
 }
 
 impl BundleFile {
-    /// Fails if the file can no longer be read, or the bundle is not part of it.
+    /// `None` if the file can no longer be read, or the bundle is not part of it. Libraries are
+    /// then copied.
     pub fn open(mount: &Mount) -> Option<Self> {
+        const COMPARED_LENGTH: usize = 64;
         let file = Fd::open(OWN_FILE, libc::O_CLOEXEC).ok()?;
         let bytes = mount.bundle.bytes();
-        let mut buffer = [0; 2048];
         let offset = if mount.options.launched {
-            let (_, segments) = Elf::headers(file.read_at(&mut buffer, 0).ok()?).ok()?;
-            segments
-                .iter()
-                .rfind(|segment| segment.kind == PT_LOAD)?
-                .offset
-                .get()
+            offset_after_launcher(&file)?
         } else {
             offset_in_program(bytes.as_ptr() as u64)?
         };
-        let start = file.read_at(&mut buffer[..64], offset).ok()?;
-        (start.len() == 64 && bytes.starts_with(start) && offset == page_floor(offset))
-            .then_some(Self { file, offset })
+        let mut buffer = [0; COMPARED_LENGTH];
+        let is_there =
+            Some(file.read_at(&mut buffer, offset).ok()?) == bytes.get(..COMPARED_LENGTH);
+        (is_there && offset.is_multiple_of(PAGE_SIZE)).then_some(Self { file, offset })
     }
 
     /// # Safety
@@ -51,14 +52,13 @@ impl BundleFile {
             // SAFETY: the caller vouches for the addresses.
             if unsafe { self.map_segment(entry, load, bias) }.is_err() {
                 // `ld.so` cannot be stopped here, and would go on to run zeros.
-                system::die(
-                    "error: this program cannot go on: it could not map a library into memory\n",
-                );
+                system::die(NOT_MAPPED);
             }
         }
     }
 
-    /// Swaps the read-only segments of a running library for the same bytes in the bundle, and frees their `copy`.
+    /// Swaps the read-only segments of a running library for the same bytes in the bundle, and
+    /// frees their `copy`.
     ///
     /// # Safety
     /// The library must be loaded at `bias`, from a `copy` of this entry.
@@ -74,7 +74,8 @@ impl BundleFile {
         let is_constant =
             |load: &&Segment| load.flags.get() & PF_W == 0 && load.file_size == load.memory_size;
         for load in elf.loads().filter(is_constant) {
-            // SAFETY: the contents and the protection stay as they are, and the kernel swaps the pages at once.
+            // SAFETY: the contents and the protection stay as they are, and the kernel swaps the
+            // pages at once.
             if unsafe { self.map_segment(entry, load, bias) }.is_ok() {
                 // A page at either end may also belong to another segment.
                 copy.discard(
@@ -88,24 +89,20 @@ impl BundleFile {
     /// # Safety
     /// As for [`Self::map`].
     unsafe fn map_segment(&self, entry: Entry, load: &Segment, bias: u64) -> system::Result<()> {
-        let (start, data_end) = (
-            page_floor(bias.wrapping_add(load.address.get())),
-            bias.wrapping_add(load.data_end()),
-        );
-        let (length, protection) = (
-            (page_ceiling(data_end) - start) as usize,
-            load.protection() as usize,
-        );
+        let start = page_floor(bias.wrapping_add(load.address.get()));
+        let data_end = bias.wrapping_add(load.data_end());
+        let length = (page_ceiling(data_end) - start) as usize;
+        let protection = load.protection() as usize;
         let has_zeros = load.memory_size > load.file_size;
-        let writable = protection
-            | if has_zeros {
-                libc::PROT_WRITE as usize
-            } else {
-                0
-            };
+        let writable = if has_zeros {
+            protection | libc::PROT_WRITE as usize
+        } else {
+            protection
+        };
         let offset = self.offset + entry.offset() + page_floor(load.offset.get());
         let flags = (libc::MAP_PRIVATE | libc::MAP_FIXED) as usize;
-        // SAFETY: all of this stays within the segment's pages, which are writable when they are written.
+        // SAFETY: all of this stays within the segment's pages, which are writable when they are
+        // written.
         unsafe {
             system::call(
                 libc::SYS_mmap,
@@ -129,34 +126,45 @@ impl BundleFile {
     }
 }
 
+/// The bundle is the launcher's last segment.
+fn offset_after_launcher(file: &Fd) -> Option<u64> {
+    let mut buffer = [0; 2048];
+    let (_, segments) = Elf::headers(file.read_at(&mut buffer, 0).ok()?).ok()?;
+    let last = segments.iter().rfind(|segment| segment.kind == PT_LOAD)?;
+    Some(last.offset.get())
+}
+
 /// Where in the main program's file an address comes from.
 fn offset_in_program(address: u64) -> Option<u64> {
-    unsafe extern "C" fn search_first(
+    struct Question {
+        address: u64,
+        offset: Option<u64>,
+    }
+    /// The program is the first object, so this stops after one.
+    unsafe extern "C" fn answer(
         info: *mut libc::dl_phdr_info,
         _: usize,
-        data: *mut c_void,
+        question: *mut c_void,
     ) -> c_int {
-        // SAFETY: `ld.so` describes a loaded object, and `data` is the pair below.
-        let (info, (address, offset), segments) = unsafe {
-            let segments = std::slice::from_raw_parts(
-                (*info).dlpi_phdr.cast::<Segment>(),
-                (*info).dlpi_phnum.into(),
-            );
-            (&*info, &mut *data.cast::<(u64, Option<u64>)>(), segments)
+        // SAFETY: `ld.so` describes a loaded object, and `question` is the one below.
+        let (info, question) = unsafe { (&*info, &mut *question.cast::<Question>()) };
+        // SAFETY: the object has that many program headers there.
+        let segments = unsafe {
+            std::slice::from_raw_parts(info.dlpi_phdr.cast::<Segment>(), info.dlpi_phnum.into())
         };
-        let address = address.wrapping_sub(info.dlpi_addr);
-        let holds = |segment: &&Segment| {
-            segment.kind == PT_LOAD
-                && (segment.address.get()..segment.data_end()).contains(&address)
-        };
-        *offset = segments
-            .iter()
-            .find(holds)
-            .map(|load| address - load.address.get() + load.offset.get());
+        let address = question.address.wrapping_sub(info.dlpi_addr);
+        for load in segments.iter().filter(|segment| segment.kind == PT_LOAD) {
+            if (load.address.get()..load.data_end()).contains(&address) {
+                question.offset = Some(address - load.address.get() + load.offset.get());
+            }
+        }
         1
     }
-    let mut search = (address, None);
-    // SAFETY: the callback expects this pair.
-    unsafe { libc::dl_iterate_phdr(Some(search_first), (&raw mut search).cast()) };
-    search.1
+    let mut question = Question {
+        address,
+        offset: None,
+    };
+    // SAFETY: the callback expects a `Question`.
+    unsafe { libc::dl_iterate_phdr(Some(answer), (&raw mut question).cast()) };
+    question.offset
 }

@@ -1,9 +1,11 @@
-//! What must hold for any bytes that are taken for a library. The property tests and the fuzzer share it.
+//! What must hold for any bytes that are taken for a library. The property tests and the fuzzer
+//! share it.
 
 use pyembed_format::elf::Elf;
 use pyembed_vfs::stub::{Links, Stub};
 
-/// Neither the parser nor the making of a stub may panic or loop. Returns whether the bytes were accepted.
+/// Neither the parser nor the making of a stub may panic or loop. Returns whether the bytes were
+/// accepted.
 pub fn parse_and_stub(bytes: &[u8]) -> bool {
     let Ok(elf) = Elf::parse(bytes) else {
         return false;

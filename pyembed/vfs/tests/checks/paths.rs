@@ -1,4 +1,5 @@
-//! One tree, both on disk and in a bundle, so that the kernel can judge `walk`. The fuzzer shares it.
+//! One tree, both on disk and in a bundle, so that the kernel can judge `walk`. The fuzzer shares
+//! it.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -19,7 +20,8 @@ const LINKS: [[&str; 3]; 5] = [
     ["a/b/d", "../../b", "b"],
     ["b/l", ".", "b"],
 ];
-/// Linux gives up after 40 links in one path. A bundle's links cannot loop, so it has no such limit.
+/// Linux gives up after 40 links in one path. A bundle's links cannot loop, so it has no such
+/// limit.
 const TOO_MANY_LINKS: Option<i32> = Some(libc::ELOOP);
 
 pub struct Twins {

@@ -1,0 +1,15 @@
+//! ELF files as `ld.so` sees them: through program headers alone, since sections may be missing or
+//! wrong.
+//!
+//! The launcher and the library loader build new tables out of these structures, without an
+//! allocator.
+
+#![allow(missing_docs)]
+
+mod file;
+mod names;
+mod structures;
+
+pub use file::Elf;
+pub use names::{is_part_of_glibc, strip_origin};
+pub use structures::*;

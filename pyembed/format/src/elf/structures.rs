@@ -1,0 +1,121 @@
+//! The constants and records of 64-bit little-endian ELF.
+
+use zerocopy::little_endian::{U16, U32, U64};
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
+
+use crate::layout::PAGE_SIZE;
+
+/// The start of a 64-bit little-endian ELF file.
+pub const MAGIC: &[u8] = b"\x7fELF\x02\x01";
+
+/// Takes constants from `object`, as plain numbers of the width that their fields have here.
+macro_rules! constants {
+    ($($type:ty: $($name:ident)+;)*) => {
+        $($(pub const $name: $type = object::elf::$name.0 as $type;)+)*
+    };
+}
+
+constants! {
+    u8: STB_GLOBAL STT_FUNC;
+    u16: EM_X86_64 ET_EXEC ET_DYN VER_FLG_WEAK;
+    u32: PF_X PF_W PF_R;
+    u32: PT_LOAD PT_DYNAMIC PT_INTERP PT_NOTE PT_PHDR PT_GNU_STACK PT_GNU_PROPERTY;
+    u64: DT_NULL DT_NEEDED DT_SONAME DT_RPATH DT_RUNPATH DT_FILTER DT_AUXILIARY DT_FLAGS DF_TEXTREL;
+    u64: DT_HASH DT_GNU_HASH DT_STRTAB DT_STRSZ DT_SYMTAB DT_VERDEF DT_VERNEED;
+    u64: DT_RELA DT_RELASZ DT_RELAENT DT_RELR DT_TEXTREL R_X86_64_64;
+}
+
+#[cfg(target_arch = "x86_64")]
+pub const MACHINE: u16 = EM_X86_64;
+
+/// Added by the launcher to the interpreter's program headers, to tell the runtime where the bundle
+/// is.
+pub const PT_BUNDLE: u32 = 0x6070_7962;
+
+macro_rules! structures {
+    ($($(#[$doc:meta])* $name:ident { $($field:ident: $type:ty),* $(,)? })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+        #[repr(C)]
+        pub struct $name { $(pub $field: $type),* }
+    )*};
+}
+
+structures! {
+    FileHeader {
+        ident: [u8; 16], kind: U16, machine: U16, version: U32, entry: U64,
+        segments_offset: U64, sections_offset: U64, flags: U32, header_size: U16,
+        segment_size: U16, segment_count: U16,
+        section_size: U16, section_count: U16, section_names: U16,
+    }
+    /// A program header.
+    Segment {
+        kind: U32, flags: U32, offset: U64, address: U64, physical_address: U64,
+        file_size: U64, memory_size: U64, alignment: U64,
+    }
+    Section {
+        name: U32, kind: U32, flags: U64, address: U64, offset: U64, size: U64,
+        link: U32, info: U32, alignment: U64, entry_size: U64,
+    }
+    Dynamic { tag: U64, value: U64 }
+    Relocation { address: U64, info: U64, addend: U64 }
+    Symbol { name: U32, info: u8, other: u8, section: U16, value: U64, size: U64 }
+    /// `Verneed`: the versions needed of one library.
+    Need { revision: U16, count: U16, file: U32, first: U32, next: U32 }
+    /// `Vernaux`: one such version.
+    NeededVersion { hash: U32, flags: U16, index: U16, name: U32, next: U32 }
+    /// `Verdef`: one version that the file defines.
+    Definition {
+        revision: U16, flags: U16, index: U16, count: U16, hash: U32, first: U32, next: U32,
+    }
+    /// `Verdaux`: its name.
+    DefinitionName { name: U32, next: U32 }
+}
+
+impl Segment {
+    /// A segment of the same size in the file and in memory.
+    pub fn new(kind: u32, flags: u32, offset: u64, address: u64, size: u64) -> Self {
+        Self {
+            kind: kind.into(),
+            flags: flags.into(),
+            offset: offset.into(),
+            address: address.into(),
+            physical_address: address.into(),
+            file_size: size.into(),
+            memory_size: size.into(),
+            alignment: if kind == PT_LOAD { PAGE_SIZE } else { 8 }.into(),
+        }
+    }
+
+    /// The `PROT_*` bits to map it with.
+    pub fn protection(&self) -> u32 {
+        let flags = self.flags.get();
+        (flags & PF_R) >> 2 | flags & PF_W | (flags & PF_X) << 2
+    }
+
+    /// The address at which the part that comes from the file ends.
+    pub fn data_end(&self) -> u64 {
+        self.address.get().wrapping_add(self.file_size.get())
+    }
+
+    pub fn memory_end(&self) -> u64 {
+        self.address.get().wrapping_add(self.memory_size.get())
+    }
+}
+
+impl Dynamic {
+    pub fn new(tag: u64, value: u64) -> Self {
+        Self {
+            tag: tag.into(),
+            value: value.into(),
+        }
+    }
+}
+
+pub const fn page_floor(address: u64) -> u64 {
+    address & !(PAGE_SIZE - 1)
+}
+
+pub const fn page_ceiling(address: u64) -> u64 {
+    page_floor(address.wrapping_add(PAGE_SIZE - 1))
+}

@@ -1,0 +1,113 @@
+//! Small services of CPython's C API that PyO3 lacks, or offers only once Python has started.
+
+use std::ffi::{CStr, CString};
+
+use pyo3::exceptions::PyAttributeError;
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyCFunction, PyList, PyString, PyTuple};
+
+pub type Object<'py> = Bound<'py, PyAny>;
+
+unsafe extern "C" {
+    fn PyInstanceMethod_New(function: *mut ffi::PyObject) -> *mut ffi::PyObject;
+    fn PyMarshal_ReadObjectFromString(data: *const u8, length: isize) -> *mut ffi::PyObject;
+}
+
+/// The 13 of Python 3.13.
+pub fn minor_version() -> u8 {
+    // SAFETY: this is a constant.
+    (unsafe { ffi::Py_Version } >> 16) as u8
+}
+
+/// An attribute of `sys`, read even while modules are being torn down.
+pub fn sys<'py>(py: Python<'py>, name: &CStr) -> PyResult<Object<'py>> {
+    // SAFETY: this returns a borrowed reference, or null with no exception set.
+    let value = unsafe { Bound::from_borrowed_ptr_or_opt(py, ffi::PySys_GetObject(name.as_ptr())) };
+    value.ok_or_else(|| {
+        let name = name.to_string_lossy();
+        PyAttributeError::new_err(format!("module 'sys' has no attribute '{name}'"))
+    })
+}
+
+pub fn sys_list<'py>(py: Python<'py>, name: &CStr) -> PyResult<Bound<'py, PyList>> {
+    Ok(sys(py, name)?.cast_into()?)
+}
+
+/// Whether a member of `sys.flags` is set.
+pub fn has_flag(py: Python, name: &str) -> PyResult<bool> {
+    sys(py, c"flags")?.getattr(name)?.is_truthy()
+}
+
+/// What `tuple(items)` does. Collecting an iterator with PyO3 would import `operator`, in the
+/// middle of an import.
+pub fn to_tuple<'py>(items: &Object<'py>) -> PyResult<Bound<'py, PyTuple>> {
+    // SAFETY: this returns a new reference to a tuple.
+    unsafe {
+        let tuple =
+            Bound::from_owned_ptr_or_err(items.py(), ffi::PySequence_Tuple(items.as_ptr()))?;
+        Ok(tuple.cast_into_unchecked())
+    }
+}
+
+/// What `os.fsdecode` does.
+pub fn decode<'py>(py: Python<'py>, path: &[u8]) -> PyResult<Object<'py>> {
+    // Until its codecs are loaded, CPython needs the zero at the end.
+    let path = CString::new(path)?;
+    // SAFETY: the path is a C string, and the result is a new reference.
+    unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyUnicode_DecodeFSDefault(path.as_ptr())) }
+}
+
+/// What `os.fsencode` does. `None` for anything but a string that a file could have as its path,
+/// which callers leave to CPython's own code to refuse.
+pub fn encode<'py>(path: &Object<'py>) -> Option<Bound<'py, PyBytes>> {
+    let text = path.cast::<PyString>().ok()?;
+    // SAFETY: given a string, this returns a new reference to bytes.
+    unsafe {
+        let bytes =
+            Bound::from_owned_ptr_or_err(path.py(), ffi::PyUnicode_EncodeFSDefault(text.as_ptr()));
+        Some(bytes.ok()?.cast_into_unchecked())
+    }
+}
+
+pub fn unmarshal<'py>(py: Python<'py>, data: &[u8]) -> PyResult<Object<'py>> {
+    // SAFETY: the pointer and length are a slice's, and the result is a new reference.
+    unsafe {
+        Bound::from_owned_ptr_or_err(
+            py,
+            PyMarshal_ReadObjectFromString(data.as_ptr(), data.len() as isize),
+        )
+    }
+}
+
+/// A read-only `memoryview` of these very bytes.
+pub fn static_view<'py>(py: Python<'py>, bytes: &'static [u8]) -> PyResult<Object<'py>> {
+    let start = bytes.as_ptr().cast_mut().cast();
+    // SAFETY: the bytes live for good, the view is read-only, and the result is a new reference.
+    unsafe {
+        let view = ffi::PyMemoryView_FromMemory(start, bytes.len() as isize, ffi::PyBUF_READ);
+        Bound::from_owned_ptr_or_err(py, view)
+    }
+}
+
+/// Makes a function written in Rust bind to an instance, as one written in Python does.
+pub fn method<'py>(function: &Bound<'py, PyCFunction>) -> PyResult<Object<'py>> {
+    // SAFETY: this takes any callable and returns a new reference.
+    unsafe { Bound::from_owned_ptr_or_err(function.py(), PyInstanceMethod_New(function.as_ptr())) }
+}
+
+/// Runs a code object as the body of a module, with no frame in between.
+pub fn execute(code: &Object, module: &Bound<PyModule>) -> PyResult<()> {
+    let py = code.py();
+    let globals = module.dict();
+    if !globals.contains("__builtins__")? {
+        globals.set_item("__builtins__", py.import("builtins")?.dict())?;
+    }
+    // SAFETY: the callers pass a module's code, which has no free variables, and the result is a
+    // new reference.
+    unsafe {
+        let result = ffi::PyEval_EvalCode(code.as_ptr(), globals.as_ptr(), globals.as_ptr());
+        Bound::from_owned_ptr_or_err(py, result)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,32 @@
+//! The absolute paths of entries, and what becomes of a damaged index.
+
+use pyembed_format::{Entry, ROOT};
+
+use crate::system;
+
+/// Ends the process if the index is damaged: to carry on would make files vanish without a word.
+pub fn intact<T>(result: pyembed_format::Result<T>) -> T {
+    const DAMAGED: &str =
+        "error: this program cannot go on: its index is damaged; get a new copy of the file\n";
+    match result {
+        Ok(value) => value,
+        Err(_) => system::die(DAMAGED),
+    }
+}
+
+/// Calls `use_path` with the entry's absolute path, which is on the stack only meanwhile.
+#[inline(never)]
+pub fn with_path<T>(entry: Entry, use_path: impl FnOnce(&[u8]) -> T) -> T {
+    let mut buffer = [0; libc::PATH_MAX as usize];
+    use_path(intact(entry.path_in(ROOT.as_bytes(), &mut buffer)))
+}
+
+/// The entry's absolute path.
+pub fn path_of(entry: Entry) -> Vec<u8> {
+    with_path(entry, <[u8]>::to_vec)
+}
+
+/// What follows the root in an absolute path of the bundle.
+pub fn below_root(path: &[u8]) -> &[u8] {
+    path.strip_prefix(ROOT.as_bytes()).unwrap_or(path)
+}

@@ -1,0 +1,72 @@
+//! Mounts a bundle.
+
+use std::ffi::CString;
+
+use pyembed_format::Bundle;
+
+use crate::mounted::{self, Mount, Options, Overlay};
+use crate::paths::intact;
+use crate::{cwd, environment, exec, extract, hidden, limits, loader};
+
+/// Makes the bundle's files appear, for the rest of the process's life.
+/// The error is a sentence for the user.
+pub fn mount(bundle: &'static Bundle<'static>, options: Options) -> Result<(), String> {
+    hidden::resolve_all();
+    let root = bundle.root().map_err(|error| error.to_string())?;
+    let extracted = if bundle.settings().extract && !options.skip_extraction {
+        Some(extract::ensure(bundle)?)
+    } else {
+        None
+    };
+    let mount = mounted::install(Mount {
+        bundle,
+        root,
+        date: date_of(bundle),
+        overlays: overlays_of(bundle),
+        options,
+        extracted,
+        copy_libraries: environment::get(environment::LOADER).is_some_and(|value| value == "copy"),
+    });
+    let mount = mount.ok_or("a bundle is already in use in this process")?;
+
+    cwd::take_ownership();
+    exec::prepare();
+    // SAFETY: the handler only makes system calls and stores their results.
+    unsafe { libc::pthread_atfork(None, None, Some(after_fork)) };
+    if mount.options.launched {
+        loader::adopt_preloads(mount);
+    }
+    Ok(())
+}
+
+extern "C" fn after_fork() {
+    cwd::take_ownership();
+    limits::restore_after_fork();
+}
+
+/// An even second between 2001 and 2018 that is fixed by the bundle's contents. Caches that judge
+/// a file by its path, size and time then notice when the app is rebuilt.
+fn date_of(bundle: &Bundle) -> i64 {
+    let [a, b, c, d, ..] = *bundle.id();
+    1_000_000_000 + i64::from(u32::from_le_bytes([a, b, c, d]) >> 4) * 2
+}
+
+fn overlays_of(bundle: &'static Bundle<'static>) -> Vec<Overlay> {
+    let settings = bundle.settings();
+    let mut overlays = Vec::new();
+    for (list, only_if_missing) in [(settings.overlays, false), (settings.fallbacks, true)] {
+        for overlay in list.iter() {
+            // `exclude` may have removed the directory. No setting can hold a zero byte.
+            if let Some(entry) = intact(bundle.get(overlay.path))
+                && let Ok(host) = CString::new(overlay.host)
+            {
+                overlays.push(Overlay {
+                    host,
+                    entry,
+                    only_if_missing,
+                });
+            }
+        }
+    }
+    overlays
+}
