@@ -6,6 +6,7 @@
 mod crates;
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -134,6 +135,47 @@ fn isolation_and_the_allocator_are_chosen() {
     assert_prints(&["paths_outside", "--open"], &variables, "['/elsewhere']\n");
     assert_prints(&["small_blocks"], &[], "True\n");
     assert_prints(&["small_blocks", "--malloc"], &[], "False\n");
+}
+
+#[test]
+#[ignore = "slow, and needs a static libpython"]
+fn starting_python_leaves_the_environment_alone() {
+    // With no locale set, CPython would also set `LC_CTYPE`.
+    assert_prints(
+        &["environment"],
+        &[("PYTHONPATH", "/elsewhere")],
+        "unchanged: true\n",
+    );
+}
+
+#[test]
+#[ignore = "slow, and needs root and a static libpython"]
+fn a_privileged_host_is_isolated_whatever_it_asks_for() {
+    let directory = tempfile::tempdir().unwrap();
+    fs::set_permissions(&directory, PermissionsExt::from_mode(0o755)).unwrap();
+    let setuid = directory.path().join("host");
+    for host in hosts() {
+        stdout_of(
+            Command::new("install")
+                .arg("--mode=4755")
+                .arg(host)
+                .arg(&setuid),
+        );
+        let mut command = Command::new("/usr/bin/setpriv");
+        command
+            .args(["--reuid=65534", "--regid=65534", "--clear-groups"])
+            .env_clear();
+        for name in [
+            "PYTHONPATH",
+            "PYTHONEXECUTABLE",
+            "_PYTHON_SYSCONFIGDATA_PATH",
+            "APP_DATA",
+        ] {
+            command.env(name, "/elsewhere");
+        }
+        let printed = stdout_of(command.arg(&setuid).args(["chosen_by_caller", "--open"]));
+        assert_eq!(printed, "[] ['APP_DATA']\n");
+    }
 }
 
 #[test]

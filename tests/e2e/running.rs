@@ -225,3 +225,30 @@ fn files_are_extracted_under_the_temporary_directory_where_the_cache_is_missing_
         );
     }
 }
+
+#[test]
+fn a_packages_start_up_code_sees_the_arguments_and_can_name_a_warning() {
+    let project = Project::script(
+        "requirements = ['./noisy-1-py3-none-any.whl']",
+        "import noisy; noisy.warn()",
+    );
+    let make_wheel = r#"
+import zipfile
+with zipfile.ZipFile("noisy-1-py3-none-any.whl", "w") as wheel:
+    wheel.writestr("noisy.pth", "import sys; print(sys.argv[1:])")
+    wheel.writestr("noisy.py", "import warnings\nclass Own(Warning): pass\n"
+                               "def warn(): warnings.warn('', Own)")
+    wheel.writestr("noisy-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: noisy\nVersion: 1")
+    wheel.writestr("noisy-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
+    wheel.writestr("noisy-1.dist-info/RECORD", "")
+"#;
+    run(bare(&*PYTHON)
+        .args(["-c", make_wheel])
+        .current_dir(project.path("")))
+    .ok();
+    let finished = run(bare(project.build())
+        .arg("first")
+        .env("PYTHONWARNINGS", "ignore::noisy.Own"));
+    assert_eq!(finished.stderr, "");
+    assert_eq!(finished.ok(), "['first']\n");
+}

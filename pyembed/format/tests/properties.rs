@@ -118,7 +118,8 @@ proptest! {
         let length = length.index(bytes.len());
         let error = Bundle::open(&bytes[..length]).err();
         // The header's checksum covers the settings, which follow it.
-        let is_right = if length < 160 { error.is_some() } else { error == Some(Error::Truncated) };
+        let in_settings = length < 136 + usize::from(bytes[48]);
+        let is_right = error == Some(Error::Truncated) || (in_settings && error.is_some());
         prop_assert!(is_right, "{:?}", error);
     }
 

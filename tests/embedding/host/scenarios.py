@@ -83,3 +83,9 @@ def leave_work() -> str:
 
 def small_blocks() -> str:
     return str(sys.getallocatedblocks() > 0)
+
+
+def chosen_by_caller() -> str:
+    """What the environment has made of the search path, and which variables are left."""
+    names = ["PYTHONPATH", "PYTHONEXECUTABLE", "_PYTHON_SYSCONFIGDATA_PATH", "LC_CTYPE", "APP_DATA"]
+    return f"{paths_outside()} {[name for name in names if name in os.environ]}"

@@ -1,6 +1,7 @@
 //! A program that embeds Python. Its first argument names a scenario, and the others are options.
 
 use std::borrow::Cow;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use pyembed::{Allocator, Bundle, Config, Error, Interpreter};
 use pyo3::prelude::*;
@@ -42,6 +43,7 @@ fn main() -> Result<(), Error> {
         "read" => read()?,
         "threads" => threads(&config().start()?),
         "errors" => errors()?,
+        "environment" => watch_environment()?,
         "app" => println!("{}", config().arguments(["name", "é"]).start()?.run_app()?),
         function => {
             let python = config().start()?;
@@ -99,6 +101,29 @@ fn threads(python: &Interpreter) {
     });
     let unscoped = std::thread::spawn(move || Python::attach(|py| double(py, 5).unwrap()));
     println!("{results:?} {}", unscoped.join().unwrap());
+}
+
+/// Another thread must see the same variables before, while and after Python starts.
+fn watch_environment() -> Result<(), Error> {
+    let read = || {
+        (
+            std::env::vars_os().collect::<Vec<_>>(),
+            std::env::var_os("PYTHONPATH"),
+        )
+    };
+    let before = read();
+    let is_started = AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !is_started.load(Ordering::Relaxed) {
+                assert_eq!(read(), before);
+            }
+            println!("unchanged: {}", read() == before);
+        });
+        let started = config().start();
+        is_started.store(true, Ordering::Relaxed);
+        started?.shut_down()
+    })
 }
 
 fn errors() -> Result<(), Error> {
