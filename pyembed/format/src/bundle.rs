@@ -12,7 +12,6 @@ use crate::settings::Settings;
 #[derive(Clone, Copy)]
 pub struct Bundle<'a> {
     header: &'a Header,
-    raw_settings: &'a [u8],
     settings: Settings<'a>,
     index: Index<'a>,
     startup: &'a [u8],
@@ -37,7 +36,6 @@ impl<'a> Bundle<'a> {
         let bytes = slice(bytes, 0, header.length.get()).ok_or(Error::Truncated)?;
         Ok(Self {
             header,
-            raw_settings: settings,
             settings: Settings::parse(settings).ok_or(DAMAGED)?,
             index: Index::new(header, bytes).ok_or(DAMAGED)?,
             startup: header.startup.of(bytes).ok_or(DAMAGED)?,
@@ -76,11 +74,6 @@ impl<'a> Bundle<'a> {
     /// What to run and how.
     pub fn settings(&self) -> &Settings<'a> {
         &self.settings
-    }
-
-    /// The same as pairs.
-    pub fn raw_settings(&self) -> crate::raw_settings::Settings<'a> {
-        crate::raw_settings::Settings(self.raw_settings)
     }
 
     /// The zstd dictionary that small files share.

@@ -16,7 +16,6 @@ mod error;
 mod index;
 mod layout;
 mod path;
-pub mod raw_settings;
 mod settings;
 #[cfg(feature = "write")]
 pub mod write;

@@ -151,8 +151,8 @@ fn starts_with_extracted_child(directory: Entry, text: &[u8]) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use pyembed_format::Bundle;
     use pyembed_format::write::{Builder, sample};
+    use pyembed_format::{Bundle, BundlePath};
 
     use super::*;
 
@@ -172,7 +172,9 @@ mod tests {
     #[test]
     fn only_mentions_of_what_is_extracted_are_replaced() {
         let mut builder = Builder::default();
-        builder.add_directory(b"out", Flags::EXTRACTED).unwrap();
+        builder
+            .add_directory(BundlePath::new("out"), Flags::EXTRACTED)
+            .unwrap();
         let bytes = sample(builder, &[(b"in/file", b"")]).unwrap();
         let bundle = Bundle::open(&bytes).unwrap();
         let rest = b"ls /__bundle__/in/../out; cat /__bundle__/in/file:/__bundle__/out/new";
