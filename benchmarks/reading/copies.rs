@@ -1,4 +1,5 @@
-//! Copies out of a mapping. On some AMD CPUs, `rep movsb` is slow where the two page offsets nearly agree.
+//! Copies out of a mapping. On some AMD CPUs, `rep movsb` is slow where the two page offsets nearly
+//! agree.
 
 use std::hint::black_box;
 

@@ -136,7 +136,8 @@ fn ring(file: &File, offsets: &[usize]) -> io::Result<u64> {
                 buffer.as_mut_ptr(),
                 PIECE as u32,
             );
-            // SAFETY: the buffers outlive the ring, and are not touched until the batch is complete.
+            // SAFETY: the buffers outlive the ring, and are not touched until the batch is
+            // complete.
             unsafe {
                 ring.submission()
                     .push(&request.offset(offset as u64).build())

@@ -1,4 +1,5 @@
-//! Measures the ways to get at a bundle's contents, and look-ups in its index. Run `cargo bench -p pyembed-format`.
+//! Measures the ways to get at a bundle's contents, and look-ups in its index. Run
+//! `cargo bench -p pyembed-format`.
 
 mod copies;
 mod files;

@@ -1,4 +1,5 @@
-//! The bundle reader, with the checksums corrected so that the fuzzer reaches what lies behind them.
+//! The bundle reader, with the checksums corrected so that the fuzzer reaches what lies behind
+//! them.
 
 #![no_main]
 

@@ -178,7 +178,8 @@ impl Project {
     }
 }
 
-/// Copies with another process: a file that this one has open for writing could not be run by a parallel test.
+/// Copies with another process: a file that this one has open for writing could not be run by a
+/// parallel test.
 pub fn copy(from: &Path, to: &Path) -> PathBuf {
     run(Command::new("cp").arg("-RT").arg(from).arg(to)).ok();
     to.into()

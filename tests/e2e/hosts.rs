@@ -26,7 +26,8 @@ static CONDA: LazyLock<Sample> = LazyLock::new(|| {
     )
 });
 
-/// Runs a case on a read-only host that has the bundle, glibc from `libraries`, and what `mounts` add.
+/// Runs a case on a read-only host that has the bundle, glibc from `libraries`, and what `mounts`
+/// add.
 fn on_host(sample: &Sample, libraries: &Path, mounts: &[&str], case: &str) -> Command {
     let mut command = bare("bwrap");
     for name in GLIBC {

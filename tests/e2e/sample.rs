@@ -80,7 +80,8 @@ impl Sample {
         command
     }
 
-    /// Runs a case both ways, each in an empty directory. What they print and leave there must be the same.
+    /// Runs a case both ways, each in an empty directory. What they print and leave there must be
+    /// the same.
     #[track_caller]
     pub fn compare(&self, case: &str, prepare: impl Fn(&mut Command)) -> Finished {
         let observe = |mut command: Command| {
@@ -106,7 +107,8 @@ impl Sample {
         stock.0
     }
 
-    /// Removes what must differ between a bundle and stock CPython: addresses, and where the files are.
+    /// Removes what must differ between a bundle and stock CPython: addresses, and where the files
+    /// are.
     pub fn neutral(&self, finished: Finished) -> Finished {
         let library = format!("{}/lib/", self.python.ancestors().nth(2).unwrap().display());
         let clean = |text: String| {

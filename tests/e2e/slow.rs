@@ -1,4 +1,5 @@
-//! What takes minutes: huge inputs, each way to install `packager`, and a replica of the default distribution.
+//! What takes minutes: huge inputs, each way to install `packager`, and a replica of the default
+//! distribution.
 
 mod replica;
 

@@ -8,7 +8,8 @@ use crate::harness::{PYTHON, Project, run};
 /// Would set the window's title.
 const SEQUENCE: &str = "\x1b]0;title\x07";
 
-/// What `command` writes to a terminal. Elsewhere, escape sequences are stripped along with the colours.
+/// What `command` writes to a terminal. Elsewhere, escape sequences are stripped along with the
+/// colours.
 fn on_terminal(command: &Command) -> String {
     let mut python = Command::new(&*PYTHON);
     python

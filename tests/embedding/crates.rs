@@ -1,4 +1,5 @@
-//! Builds crates that embed Python. They share one target directory, so that their dependencies compile once.
+//! Builds crates that embed Python. They share one target directory, so that their dependencies
+//! compile once.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -121,7 +122,8 @@ impl Builder {
         for (path, contents) in files.iter().filter(|(path, _)| *path != "Cargo.toml") {
             write(&directory.join(path), contents);
         }
-        // The example's lock has the same versions of other crates, and no commit of an earlier run.
+        // The example's lock has the same versions of other crates, and no commit of an earlier
+        // run.
         fs::copy(
             Path::new(REPOSITORY).join("examples/embed/Cargo.lock"),
             directory.join("Cargo.lock"),
@@ -164,7 +166,8 @@ impl Builder {
         );
         let program = scratch("programs").join(label);
         fs::create_dir_all(scratch("programs")).unwrap();
-        // A file that this process had open for writing could be inherited by a child, and then not be run.
+        // A file that this process had open for writing could be inherited by a child, and then not
+        // be run.
         stdout_of(
             Command::new("cp")
                 .arg(scratch("host/target/release").join(directory.file_name().unwrap()))

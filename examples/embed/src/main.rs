@@ -1,4 +1,5 @@
-//! Reads walks from lines of `name,latitude,longitude`, and has each bundled Python plug-in report on them.
+//! Reads walks from lines of `name,latitude,longitude`, and has each bundled Python plug-in report
+//! on them.
 //!
 //! Usage: `embed [FILE]`. With no file, it uses `walks.csv`, which is built in.
 

@@ -97,7 +97,8 @@ pub fn serve_once(bytes: Vec<u8>) -> String {
     url
 }
 
-/// A copy of `packager` with this hash written over the default's, so that the product needs no way to change a pin.
+/// A copy of `packager` with this hash written over the default's, so that the product needs no way
+/// to change a pin.
 fn packager_pinned_to(hash: &str, project: &Project) -> PathBuf {
     let source = include_str!("../../../packager/src/python/standalone.rs");
     let (_, from_pin) = source.split_once("minor: 13,").unwrap();
@@ -113,7 +114,8 @@ fn packager_pinned_to(hash: &str, project: &Project) -> PathBuf {
     copy(&written, &project.outside("packager"))
 }
 
-/// Runs the README's first command with an empty cache and home, and with `archive` as the default download.
+/// Runs the README's first command with an empty cache and home, and with `archive` as the default
+/// download.
 pub fn check_first_command(archive: &Path) {
     let project = Project::new("", &[]);
     fs_err::create_dir(project.path("examples")).unwrap();
@@ -137,7 +139,8 @@ pub fn check_first_command(archive: &Path) {
         .env("PATH", "/usr/bin:/bin")
         .env("HOME", project.outside("home"));
     let finished = run(shell.env("PACKAGER_PYTHON_MIRROR", serve_once(bytes)));
-    // A note or a warning would mean that another Python stood in, or that the executable was not tried.
+    // A note or a warning would mean that another Python stood in, or that the executable was not
+    // tried.
     assert!(
         !finished.stderr.contains("note:") && !finished.stderr.contains("warning:"),
         "{}",

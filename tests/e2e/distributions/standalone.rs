@@ -1,4 +1,5 @@
-//! Each trait of python-build-standalone, given to an interpreter at hand. `slow::replica` has them all at once.
+//! Each trait of python-build-standalone, given to an interpreter at hand. `slow::replica` has them
+//! all at once.
 
 use std::path::Path;
 use std::process::Command;

@@ -1,4 +1,5 @@
-//! The default distribution, as far as it can be tested offline: on a replica that `tests/replica` builds.
+//! The default distribution, as far as it can be tested offline: on a replica that `tests/replica`
+//! builds.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
