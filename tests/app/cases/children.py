@@ -144,6 +144,7 @@ def outlive_own_file():
 
 def use_extracted():
     nested = f"{DATA}/nested"
-    print(output("ls", nested), output("ls", cwd=nested), output(f"cat '{nested}/deep.txt'", shell=True), end="")
-    print(output("sh", "-c", 'ls "$PLACE"', env={"PLACE": nested}), end="", flush=True)
-    os.system(f"ls {nested}")
+    print(output("find", nested, "-printf", "%f "), output("ls", cwd=nested), end="")
+    print(output(f"cat '{nested}/deep.txt'", shell=True), end="")
+    print(output("sh", "-c", 'cat "$PLACE"/*', env={"PLACE": nested}), end="", flush=True)
+    os.system(f"cat {nested}/*")

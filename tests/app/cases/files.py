@@ -240,7 +240,7 @@ def only_shares_one_copy_among_descriptors():
         return os.open(f"{DATA}/large.zeros", os.O_RDONLY)
 
     def inode(fd):
-        return subprocess.check_output(["stat", "-Lc%i", f"/proc/{os.getpid()}/fd/{fd}"])
+        return subprocess.check_output(["find", "-L", f"/proc/{os.getpid()}/fd/{fd}", "-printf", "%i"])
 
     with ThreadPoolExecutor(4) as pool:
         descriptors = list(pool.map(open_one, range(8)))
