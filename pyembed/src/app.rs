@@ -57,17 +57,26 @@ fn flush_standard_streams(py: Python) {
 }
 
 fn conclude(py: Python, settings: &Settings, result: PyResult<()>) -> Outcome {
+    // Before 3.14, `python` reports an exception first, and so keeps the names after `SystemExit`.
+    if python::minor_version() >= 14 {
+        forget_script(py, settings);
+    }
     let outcome = match result {
         Ok(()) => Outcome::Returned,
         Err(error) => exit::report(py, error),
     };
+    forget_script(py, settings);
+    outcome
+}
+
+/// `python` takes back the names that say where a script came from, once it has run.
+fn forget_script(py: Python, settings: &Settings) {
     if let Start::Script(_) = settings.start {
-        // `python` takes these back once a script has run. The script may have done so itself.
         for name in ["__file__", "__cached__"] {
+            // The name may be gone already.
             let _ = main_module(py).and_then(|main| main.delattr(name));
         }
     }
-    outcome
 }
 
 fn main_module(py: Python<'_>) -> PyResult<Bound<'_, PyModule>> {

@@ -4,7 +4,9 @@ mod interface;
 mod linux;
 mod needs;
 
-pub use self::interface::{Claim, MAGIC_LENGTH, Platform, Trial};
+#[cfg(feature = "cli")]
+pub use self::interface::Trial;
+pub use self::interface::{Claim, MAGIC_LENGTH, Platform};
 pub use self::needs::{Library, Needs};
 use crate::target::Target;
 

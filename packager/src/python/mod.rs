@@ -26,6 +26,7 @@ pub use self::distribution::TargetPython;
 use self::locate::Pythons;
 pub use self::refusal::Unusable;
 use self::search::Search;
+#[cfg(feature = "cli")]
 pub use self::standalone::preferred_minor;
 pub use self::static_library::{Dependency, StaticLibrary};
 use crate::config::python::PythonRequest;

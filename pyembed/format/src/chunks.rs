@@ -4,6 +4,7 @@ use crate::{Codec, Entry, Kind};
 
 /// The table is a frame that zstd skips. Any value of this number's last four bits marks such a
 /// frame.
+#[cfg(feature = "write")]
 const SKIPPABLE: u32 = 0x184d_2a50;
 /// The length of that number and of the frame's size, which the offsets follow.
 const TABLE_HEADER_LENGTH: usize = 8;

@@ -195,14 +195,14 @@ mod tests {
 
     #[test]
     fn paths_between_sources_still_hold_in_the_bundle() {
-        let sources = ["/work/app/src", "/work/shared/inner", "/work/app/../shared"];
+        let sources = ["/srv/app/src", "/srv/shared/inner", "/srv/app/../shared"];
         let places = Places {
-            base: "/work/app".into(),
+            base: "/srv/app".into(),
             sources: sources.map(|it| without_dots(Path::new(it))).into(),
         };
         let place = |path| places.in_bundle(Path::new(path));
-        assert_eq!(place("/work/app/src/a.py"), Some("app/src/a.py".into()));
-        assert_eq!(place("/work/shared/inner"), Some("app-3/inner".into()));
+        assert_eq!(place("/srv/app/src/a.py"), Some("app/src/a.py".into()));
+        assert_eq!(place("/srv/shared/inner"), Some("app-3/inner".into()));
         assert_eq!(place("/elsewhere/a.py"), None);
         let script = places.of_script(Path::new("/elsewhere/a.py"));
         assert_eq!(script, "app/a.py".into());
