@@ -2,20 +2,27 @@
 //!
 //! They use `PACKAGER_PYTHON`, or else `python3`. The ignored ones need what `.ci/run` installs.
 
+mod audit;
 mod building;
+mod debugging;
 mod distributions;
 mod exits;
 mod harness;
 mod hosts;
 mod lazy_imports;
+mod on_disk;
 mod options;
+mod outside;
 mod packages;
 mod parity;
 mod privilege;
+mod projects;
 mod released;
 mod running;
 mod sample;
 mod sandboxes;
+mod scripts;
+mod shipping;
 mod slow;
 mod sources;
 mod terminal;

@@ -7,7 +7,6 @@ use clap::Args;
 
 use super::source::Source;
 use crate::bundle;
-use crate::config::App;
 use crate::report::Report;
 
 pub const EXAMPLES: &str = "\
@@ -27,7 +26,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, report: Report) -> Result<()> {
     let source = &arguments.source;
-    let mut app = App::load(&source.input)?;
+    let mut app = source.load()?;
     let output = app.choose_output(arguments.output.as_deref())?;
     source.prepare(&app, Some(&output), report, |inputs| {
         bundle::write_executable(inputs, &output)

@@ -30,6 +30,10 @@ pub struct Source {
 }
 
 impl Source {
+    pub fn load(&self) -> Result<App> {
+        App::load(&self.input)
+    }
+
     /// Finds the app's Python, installs its requirements, and passes both to `work`.
     /// `output` is checked before the slow part.
     pub fn prepare(

@@ -4,21 +4,25 @@ use std::path::PathBuf;
 
 use globset::GlobSet;
 
+use super::invocation::Invocation;
 use super::patterns::Included;
 use super::python::PythonRequest;
 use super::requirements::Requirements;
-use super::schema::{Compression, Stdlib};
+use super::schema::{Compression, Files, Stdlib};
 use super::start::Start;
+use super::writable::Writable;
 use crate::target::GlibcVersion;
 
 #[derive(Debug)]
 pub struct App {
     pub name: String,
+    pub version: Option<String>,
     /// The absolute directory of the input.
     pub base: PathBuf,
     /// The input, then the requirements and lock files that were read.
     pub input_files: Vec<PathBuf>,
     pub start: Start,
+    pub invocation: Invocation,
     /// Absolute directories.
     pub sources: Vec<PathBuf>,
     /// Matches paths among the sources.
@@ -30,8 +34,11 @@ pub struct App {
     /// Modules to keep in spite of `Stdlib::Used`.
     pub include: Vec<String>,
     pub compression: Compression,
-    /// Matches the files to place on disk at run time.
+    /// When the bundle places its files on disk.
+    pub files: Files,
+    /// Matches the files to place on disk as the bundle starts.
     pub extract: GlobSet,
+    pub writable: Writable,
     /// Matches paths in the bundle, whatever they came from.
     pub bundle_exclude: GlobSet,
     /// Whether the bundle can act as a plain `python`.

@@ -6,11 +6,13 @@ use anyhow::Result;
 
 use super::app::App;
 use super::document::Document;
+use super::invocation::Invocation;
 use super::project::Project;
 use super::requirements::Requirements;
 use super::schema::Settings;
 use super::start::Start;
 use super::values::Values;
+use super::writable::Writable;
 use super::{keys, project_defaults, script};
 use crate::report::hinted;
 
@@ -129,9 +131,11 @@ fn from_settings(
     input_files.insert(0, document.path.clone());
     Ok(App {
         name,
+        version: app.version.as_ref().map(|it| it.get_ref().clone()),
         base: document.directory().to_owned(),
         input_files,
         start,
+        invocation: Invocation::read(document, settings)?,
         sources: values.directories(app.sources.iter().flatten())?,
         exclude: values.globs(&app.exclude)?,
         included_sources: values.included(&app.include)?,
@@ -140,7 +144,9 @@ fn from_settings(
         stdlib: bundle.stdlib,
         include: values.modules(&bundle.include)?,
         compression: bundle.compression,
+        files: values.files(bundle)?,
         extract: values.globs(&bundle.extract)?,
+        writable: Writable::read(document, &bundle.writable)?,
         bundle_exclude: values.globs(&bundle.exclude)?,
         interpreter: bundle.interpreter.unwrap_or(true),
         glibc: values.glibc(bundle.glibc.as_ref())?,

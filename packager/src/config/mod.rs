@@ -2,6 +2,7 @@
 
 mod app;
 mod document;
+pub mod invocation;
 mod keys;
 mod load;
 mod locations;
@@ -20,6 +21,7 @@ mod start;
 #[cfg(test)]
 mod tests;
 mod values;
+pub mod writable;
 
 pub use self::app::App;
 pub use self::document::{Document, read_table};
@@ -34,5 +36,5 @@ pub use self::project_defaults::code_directory;
 pub use self::requirements_file::{
     ALL, Choices, FileSettings, Role, is_archive_name, project_of_archive,
 };
-pub use self::schema::{Compression, Stdlib};
+pub use self::schema::{Compression, Files, Stdlib};
 pub use self::start::Start;

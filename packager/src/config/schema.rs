@@ -1,5 +1,7 @@
 //! The tables and keys of `app.toml`, as they are written.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -28,27 +30,37 @@ macro_rules! tables {
 tables! {
     app: AppTable {
         name: Option<Text>,
+        version: Option<Text>,
         script: Option<Text>,
         module: Option<Text>,
         entry: Option<Text>,
         command: Option<Text>,
+        commands: Vec<Text>,
+        arguments: Option<Spanned<Vec<Text>>>,
+        environment: BTreeMap<Text, Text>,
         sources: Option<Vec<Text>>,
         exclude: Vec<Text>,
         include: Vec<Text>,
         requirements: Vec<Text>,
         requirements_file: Option<Text>,
+        extras: Vec<Text>,
+        groups: Vec<Text>,
     }
     python: PythonTable {
         version: Option<Text>,
         distribution: Option<Text>,
         sha256: Option<Text>,
+        options: Vec<Text>,
+        pythonpath: bool,
     }
     bundle: BundleTable {
         stdlib: Stdlib,
         include: Vec<Text>,
         compression: Compression,
         exclude: Vec<Text>,
+        files: Option<Spanned<Files>>,
         extract: Vec<Text>,
+        writable: Vec<Text>,
         interpreter: Option<bool>,
         glibc: Option<Text>,
     }
@@ -74,6 +86,15 @@ pub enum Compression {
     Auto,
     None,
     Max,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Files {
+    #[default]
+    Auto,
+    Memory,
+    Disk,
 }
 
 /// The `[tool]` table of a project or a script.

@@ -12,7 +12,7 @@ use super::locations::expand_home;
 use super::names::{closest, is_module_name, is_program_name};
 use super::patterns::{self, Included, Pattern};
 use super::python::{Location, PythonRequest, RequestedVersion, is_sha256};
-use super::schema::{AppTable, PythonTable, Text};
+use super::schema::{AppTable, BundleTable, Files, PythonTable, Text};
 use super::start::Start;
 use crate::target::GlibcVersion;
 
@@ -208,6 +208,20 @@ impl<'a> Values<'a> {
             });
         }
         Ok(Included::new(patterns)?)
+    }
+
+    pub fn files(&self, table: &BundleTable) -> Result<Files> {
+        let Some(files) = &table.files else {
+            return Ok(Files::Auto);
+        };
+        if *files.get_ref() == Files::Memory && !table.extract.is_empty() {
+            return Err(self.document.error(
+                files.span(),
+                "`files = \"memory\"` never writes, but `extract` names files to write",
+                "remove one of the two",
+            ));
+        }
+        Ok(*files.get_ref())
     }
 
     pub fn glibc(&self, value: Option<&Text>) -> Result<Option<GlibcVersion>> {

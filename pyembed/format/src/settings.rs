@@ -35,7 +35,9 @@ pub struct Settings<'a> {
     pub lazy_imports: Option<&'a str>,
     /// The bundle must never act as a plain `python`.
     pub no_interpreter: bool,
-    /// Some entries are placed on disk for other programs.
+    /// When files are placed on disk.
+    pub files: Files,
+    /// Some entries are placed on disk at the start.
     pub extract: bool,
     /// The `site` module would find no `.pth` file and no `sitecustomize`.
     pub plain_site: bool,
@@ -53,6 +55,18 @@ pub enum Start<'a> {
     Script(&'a BundlePath),
     /// The module of this name.
     Module(&'a str),
+}
+
+/// When a bundle places its files on disk.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Files {
+    /// Never, but for what `extract` names.
+    #[default]
+    Memory,
+    /// When another program or the kernel must see them.
+    Auto,
+    /// All of them, at the start.
+    Disk,
 }
 
 /// A directory of the host, and the bundle's that stands in for it.
@@ -148,6 +162,7 @@ mod key {
     pub const PRUNED: &str = "pruned";
     pub const LAZY_IMPORTS: &str = "lazy-imports";
     pub const NO_INTERPRETER: &str = "no-interpreter";
+    pub const FILES: &str = "files";
     pub const EXTRACT: &str = "extract";
     pub const PLAIN_SITE: &str = "plain-site";
     pub const FAST_EXIT: &str = "fast-exit";
@@ -209,6 +224,8 @@ impl<'a> Settings<'a> {
             key::PRUNED => self.pruned = Some(path),
             key::LAZY_IMPORTS => self.lazy_imports = Some(text()?),
             key::NO_INTERPRETER => self.no_interpreter = true,
+            key::FILES if value == b"auto" => self.files = Files::Auto,
+            key::FILES if value == b"disk" => self.files = Files::Disk,
             key::EXTRACT => self.extract = true,
             key::PLAIN_SITE => self.plain_site = true,
             key::FAST_EXIT => self.fast_exit = true,
@@ -231,6 +248,11 @@ impl<'a> Settings<'a> {
             Start::Interpreter => {}
             Start::Script(path) => write(key::SCRIPT, path.as_bytes()),
             Start::Module(name) => write(key::MODULE, name.as_bytes()),
+        }
+        match self.files {
+            Files::Memory => {}
+            Files::Auto => write(key::FILES, b"auto"),
+            Files::Disk => write(key::FILES, b"disk"),
         }
         for (key, paths) in [(key::PRELOAD, self.preloads), (key::SOURCE, self.sources)] {
             for path in paths.iter() {
@@ -296,6 +318,7 @@ mod tests {
             pruned: Some(paths[0]),
             lazy_imports: Some(""),
             no_interpreter: true,
+            files: Files::Disk,
             extract: true,
             plain_site: true,
             fast_exit: true,

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString};
 use std::sync::OnceLock;
 
-use pyembed_format::{Bundle, Entry, Flags};
+use pyembed_format::{Bundle, Entry, Files, Flags};
 
 use crate::paths::intact;
 use crate::resolve::{self, Lookup};
@@ -72,6 +72,12 @@ impl Mount {
             Lookup::Found(entry) => Some(entry),
             Lookup::Absent | Lookup::Failed(_) => None,
         }
+    }
+
+    /// With `files = "disk"`, the real directory that holds all that the root does.
+    pub fn placed_root(&self) -> Option<&CStr> {
+        let is_on_disk = self.bundle.settings().files == Files::Disk;
+        self.extracted.as_deref().filter(|_| is_on_disk)
     }
 
     /// The directory that stands for the root on disk, if this entry has been extracted.

@@ -1,14 +1,14 @@
 //! Gathers the bundle's settings from the configuration and the results of the phases.
 
 use pyembed_format::write::Builder;
-use pyembed_format::{BundlePath, BundlePathBuf, List, Overlay, Settings, Start};
+use pyembed_format::{BundlePath, BundlePathBuf, Files, List, Overlay, Settings, Start};
 
 use super::extract::Extracted;
 use crate::bundle::collect::{Collected, EntryPoint};
 use crate::bundle::job::Job;
 use crate::bundle::link::Linked;
 use crate::bundle::select::{Selected, StandIn};
-use crate::path_bytes;
+use crate::{config, path_bytes};
 
 /// A bundle that has its settings, and no entries yet.
 pub fn builder(
@@ -41,6 +41,11 @@ pub fn builder(
         pruned: selected.pruned_list.as_deref(),
         lazy_imports: app.lazy_imports.then_some(&eager_imports),
         no_interpreter: !app.interpreter,
+        files: match app.files {
+            config::Files::Auto => Files::Auto,
+            config::Files::Memory => Files::Memory,
+            config::Files::Disk => Files::Disk,
+        },
         extract: !extracted.is_empty(),
         plain_site: !in_packages.any(customises_site),
         fast_exit: app.fast_exit,

@@ -1,0 +1,1 @@
+//! Debuggers and profilers on a running bundle.

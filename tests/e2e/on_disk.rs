@@ -1,0 +1,1 @@
+//! Bundled files behave as files on disk do.

@@ -1,0 +1,1 @@
+//! Other programs and the kernel see bundled files.

@@ -1,0 +1,1 @@
+//! A script with neighbours, and imports that will fail.

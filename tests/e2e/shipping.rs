@@ -1,0 +1,1 @@
+//! Commands, arguments, variables and options, and `packager run`.
