@@ -114,7 +114,14 @@ fn the_bundle_is_read_with_no_interpreter() {
 #[test]
 #[ignore = "slow, and needs a static libpython"]
 fn the_entry_point_runs_with_the_given_arguments() {
-    assert_prints(&["app"], &[], "['name', 'é']\n7\n");
+    assert_prints(&["app"], &[], "['name', 'fixed', 'é']\n7\n");
+}
+
+#[test]
+#[ignore = "slow, and needs a static libpython"]
+fn the_apps_defaults_and_options_apply() {
+    assert_prints(&["settings"], &[], "ABC ABC-3 700\n");
+    assert_prints(&["settings"], &[("TZ", "XYZ+1")], "XYZ XYZ+1 700\n");
 }
 
 #[test]
@@ -140,10 +147,10 @@ fn isolation_and_the_allocator_are_chosen() {
 #[test]
 #[ignore = "slow, and needs a static libpython"]
 fn starting_python_leaves_the_environment_alone() {
-    // With no locale set, CPython would also set `LC_CTYPE`.
+    // With no locale set, CPython would also set `LC_CTYPE`. The app has a default for `TZ`.
     assert_prints(
         &["environment"],
-        &[("PYTHONPATH", "/elsewhere")],
+        &[("PYTHONPATH", "/elsewhere"), ("TZ", "UTC")],
         "unchanged: true\n",
     );
 }

@@ -1,7 +1,7 @@
 """Compile modules for the packager, which sends each one's path and source and reads back the result.
 
-A request is two fields, each after its length: the path and the source. So is a reply: a report and the
-bytecode. The report's first line is `invalid`, followed by the error, or `compiled`, followed by a line of
+A request is three fields, each after its length: the path, the source and the level of `-O`. A reply is a report and
+the bytecode. The report's first line is `invalid`, followed by the error, or `compiled`, followed by a line of
 imports and a line of global names.
 
 Every module is compiled in a process of its own: what `marshal` writes depends on the strings that were
@@ -69,17 +69,17 @@ def invalid(error: str) -> tuple[bytes, bytes]:
     return f"invalid\n{error}".encode(errors="replace"), b""
 
 
-def compile_module(path: str, source: bytes) -> tuple[bytes, bytes]:
+def compile_module(path: str, source: bytes, level: int) -> tuple[bytes, bytes]:
     """Gives the report and the bytecode."""
     try:
         try:
             tree = ast.parse(source, path)
             imported = list(imports(tree, EAGER))
-            code = compile(tree, path, "exec", dont_inherit=True)
+            code = compile(tree, path, "exec", dont_inherit=True, optimize=level)
             patterns = pattern_table(tree) if b"re.compile(" in source else b""
         except RecursionError:
             # The compiler itself takes deeper nesting than a tree of Python objects can.
-            code = compile(source, path, "exec", dont_inherit=True)
+            code = compile(source, path, "exec", dont_inherit=True, optimize=level)
             imported = []
             patterns = b""
     except SyntaxError as error:
@@ -109,11 +109,11 @@ def send(fields: tuple[bytes, bytes]) -> None:
 def main() -> None:
     warnings.simplefilter("ignore")
     # Sets up what `ast` makes on first use, once instead of in every child.
-    compile_module("", b"if a.b: import c")
-    while (path := receive()) is not None and (source := receive()) is not None:
+    compile_module("", b"if a.b: import c", 0)
+    while (path := receive()) is not None and (source := receive()) is not None and (level := receive()):
         child = os.fork()
         if child == 0:
-            send(compile_module(path.decode(errors="surrogateescape"), source))
+            send(compile_module(path.decode(errors="surrogateescape"), source, level[0]))
             os._exit(0)
         if os.waitpid(child, 0)[1] != 0:
             raise SystemExit(1)

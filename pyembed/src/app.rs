@@ -41,7 +41,7 @@ fn run(py: Python, settings: &Settings) -> PyResult<()> {
             Ok(())
         }
         Start::Script(path) => {
-            let result = run_script(py, path);
+            let result = run_script(py, path, settings.safe_path);
             flush_standard_streams(py);
             result
         }
@@ -85,11 +85,11 @@ fn main_module(py: Python<'_>) -> PyResult<Bound<'_, PyModule>> {
         .cast_into()?)
 }
 
-fn run_script(py: Python, script: &BundlePath) -> PyResult<()> {
+fn run_script(py: Python, script: &BundlePath, safe_path: bool) -> PyResult<()> {
     let path = files::absolute(script);
     let directory = python::decode(py, files::split(&path).0)?;
     let search_path = python::sys_list(py, c"path")?;
-    if search_path.is_empty() || search_path.get_item(0)?.ne(&directory)? {
+    if !safe_path && (search_path.is_empty() || search_path.get_item(0)?.ne(&directory)?) {
         search_path.insert(0, directory)?;
     }
 
@@ -102,10 +102,9 @@ fn run_script(py: Python, script: &BundlePath) -> PyResult<()> {
     }
     main.setattr("__loader__", &loader)?;
 
-    let is_optimised = python::has_flag(py, "optimize")?;
     let Compiled { code, patterns } = match files::find(&path).and_then(bytecode::of) {
-        Some(bytecode) if !is_optimised => bytecode::load(py, bytecode)?,
-        _ => Compiled {
+        Some(bytecode) => bytecode::load(py, bytecode)?,
+        None => Compiled {
             code: importer::compile(&loader, &file)?,
             patterns: None,
         },

@@ -3,6 +3,8 @@
 //! Such a file is a `.pyc` header, the marshalled code, a marshalled table of regular expressions,
 //! and the length of that table.
 
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use host::intact;
 use pyembed_format::{BundlePath, Entry};
 use pyo3::exceptions::PyImportError;
@@ -14,6 +16,9 @@ use crate::python::{self, Object};
 
 const HEADER_LENGTH: usize = 16;
 const DIRECTORY: &[u8] = b"__pycache__";
+
+/// `sys.flags.optimize`, which is part of the names of bytecode files.
+static LEVEL: AtomicU32 = AtomicU32::new(0);
 
 pub struct Compiled<'py> {
     pub code: Object<'py>,
@@ -57,10 +62,22 @@ pub fn load<'py>(py: Python<'py>, file: Entry) -> PyResult<Compiled<'py>> {
     })
 }
 
-/// The bytecode of a source file, unless that did not compile or has been left as source alone.
+/// From now on, finds the bytecode that suits the interpreter's `-O`.
+pub fn match_interpreter(py: Python) -> PyResult<()> {
+    let level = python::sys(py, c"flags")?.getattr("optimize")?.extract()?;
+    LEVEL.store(level, Ordering::Relaxed);
+    Ok(())
+}
+
+/// The bytecode of a source file, unless that did not compile, has been left as source alone, or
+/// was not compiled for this level of `-O`.
 pub fn of(source: Entry<'static>) -> Option<Entry<'static>> {
+    at_level(source, LEVEL.load(Ordering::Relaxed))
+}
+
+fn at_level(source: Entry<'static>, level: u32) -> Option<Entry<'static>> {
     let cache = intact(intact(source.parent())?.child(DIRECTORY))?;
-    intact(cache.child(&name_for(source.name(), cache_tag()?)))
+    intact(cache.child(&name_for(source.name(), cache_tag()?, level)))
 }
 
 /// What `importlib.util.cache_from_source` gives for the path of a module's source.
@@ -69,7 +86,8 @@ pub fn path_for_module(source: &[u8]) -> Option<Vec<u8>> {
     if !name.ends_with(b".py") {
         return None;
     }
-    Some([directory, DIRECTORY, &name_for(name, cache_tag()?)].join(&b'/'))
+    let name = name_for(name, cache_tag()?, LEVEL.load(Ordering::Relaxed));
+    Some([directory, DIRECTORY, &name].join(&b'/'))
 }
 
 fn cache_tag() -> Option<&'static str> {
@@ -77,19 +95,23 @@ fn cache_tag() -> Option<&'static str> {
 }
 
 /// The bytecode of a script such as `tool` must not take the name of that of `tool.py` beside it.
-fn name_for(source: &[u8], cache_tag: &str) -> Vec<u8> {
+fn name_for(source: &[u8], cache_tag: &str, level: u32) -> Vec<u8> {
     let (stem, suffix) = match source.strip_suffix(b".py") {
         Some(stem) => (stem, "pyc"),
         None => (source, "script"),
     };
-    [stem, cache_tag.as_bytes(), suffix.as_bytes()].join(&b'.')
+    let (tag, suffix) = (cache_tag.as_bytes(), suffix.as_bytes());
+    match level {
+        0 => [stem, tag, suffix].join(&b'.'),
+        _ => [stem, tag, format!("opt-{level}").as_bytes(), suffix].join(&b'.'),
+    }
 }
 
 /// Runs one of the modules in `pyembed/python`, which every bundle carries. It stays out of
-/// `sys.modules`.
+/// `sys.modules`, and is never compiled with `-O`.
 pub fn run_own_module<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyModule>> {
     let path = files::absolute(BundlePath::new(&format!(".packager/{name}.py")));
-    let Some(bytecode) = files::find(&path).and_then(of) else {
+    let Some(bytecode) = files::find(&path).and_then(|source| at_level(source, 0)) else {
         return Err(PyImportError::new_err(format!(
             "the bundle lacks its `{name}` module"
         )));
@@ -126,11 +148,17 @@ mod tests {
 
     #[test]
     fn a_script_and_a_module_of_one_name_have_different_bytecode() {
-        assert_eq!(name_for(b"tool.py", "cpython-313"), b"tool.cpython-313.pyc");
-        assert_eq!(name_for(b"tool", "cpython-313"), b"tool.cpython-313.script");
         assert_eq!(
-            name_for(b"tool.pyw", "cpython-313"),
-            b"tool.pyw.cpython-313.script"
+            name_for(b"tool.py", "cpython-313", 0),
+            b"tool.cpython-313.pyc"
+        );
+        assert_eq!(
+            name_for(b"tool", "cpython-313", 0),
+            b"tool.cpython-313.script"
+        );
+        assert_eq!(
+            name_for(b"tool.pyw", "cpython-313", 2),
+            b"tool.pyw.cpython-313.opt-2.script"
         );
     }
 }

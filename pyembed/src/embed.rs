@@ -1,12 +1,12 @@
 //! Starting, using and stopping Python from a Rust program.
 
-use std::ffi::{CStr, CString, OsString};
+use std::ffi::{CString, OsString};
 use std::marker::PhantomData;
 use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use host::process;
-use pyembed_format::Start;
+use pyembed_format::Settings;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::{ffi, wrap_pyfunction};
@@ -15,7 +15,7 @@ use crate::bundle::Bundle;
 use crate::error::Error;
 use crate::program::{self, Container};
 use crate::start::{self, Allocator, Invocation, Profile, Stopped};
-use crate::{app, python};
+use crate::{app, commands, python};
 
 static STARTED: AtomicBool = AtomicBool::new(false);
 static CHILDREN_ALLOWED: AtomicBool = AtomicBool::new(false);
@@ -89,14 +89,16 @@ impl Config {
 
     /// Starts Python. This thread becomes its main thread.
     ///
-    /// The environment is only read. CPython calls `setlocale`, so other threads must leave the C
-    /// locale alone meanwhile.
+    /// The environment is only read, except that the defaults in `app.toml` are added, in a way that
+    /// is safe while other threads read it. CPython calls `setlocale`, so other threads must leave
+    /// the C locale alone meanwhile.
     pub fn start(self) -> Result<Interpreter, Error> {
         let arguments = match &self.arguments {
             Some(arguments) => c_strings(arguments.clone())?,
             None => c_strings(std::env::args_os())?,
         };
         let bundle = self.claim()?;
+        host::default_variables(bundle.settings());
         // Without `/proc` Python still runs, only with no children.
         let executable = if CHILDREN_ALLOWED.load(Ordering::Relaxed) {
             process::interpreter_path().ok()
@@ -124,9 +126,8 @@ impl Config {
                 }
             })?;
 
-        let arguments: Vec<&CStr> = arguments.iter().map(CString::as_c_str).collect();
         let invocation = Invocation {
-            arguments: &arguments,
+            arguments: &commands::borrowed(&arguments),
             executable: &executable.unwrap_or_default(),
         };
         let begun = Python::attach(|py| {
@@ -233,7 +234,7 @@ pub fn allow_child_interpreters(config: &Config) {
     let Ok(arguments) = c_strings(std::env::args_os()) else {
         return;
     };
-    let arguments: Vec<&CStr> = arguments.iter().map(CString::as_c_str).collect();
+    let arguments = commands::borrowed(&arguments);
     let Some((name, arguments)) = arguments.split_first() else {
         return;
     };
@@ -270,13 +271,19 @@ impl Interpreter {
 
     /// Runs the entry point that `app.toml` names, and returns the status that `python` would exit
     /// with. An uncaught exception is printed.
+    ///
+    /// `sys.argv` chooses among the `commands`, and gains the fixed `arguments` for the run.
     pub fn run_app(&self) -> Result<i32, Error> {
-        if self.bundle.settings().start == Start::Interpreter {
+        let settings = self.bundle.settings();
+        if settings.is_plain_python() {
             return Err(Error::NoEntryPoint);
         }
-        Ok(Python::attach(|py| {
-            app::run_in_host(py, self.bundle.settings())
-        }))
+        Python::attach(|py| {
+            if settings.commands.is_empty() && settings.arguments.is_empty() {
+                return Ok(app::run_in_host(py, settings));
+            }
+            run_chosen(py, settings).map_err(|error| Error::Start(error.to_string()))
+        })
     }
 
     /// Waits for Python's threads, runs `atexit` handlers and finalisers, and flushes its streams.
@@ -304,6 +311,19 @@ impl Interpreter {
             }
         }
     }
+}
+
+/// Puts `sys.argv` back afterwards, so that another run makes the same choice.
+fn run_chosen(py: Python, settings: &Settings) -> PyResult<i32> {
+    let chosen = match commands::choose_from_argv(py, settings)? {
+        Ok(chosen) => chosen,
+        Err(usage) => return Ok(usage.report()),
+    };
+    let given = python::sys(py, c"argv")?;
+    start::set_arguments(py, &commands::borrowed(&chosen.arguments))?;
+    let status = app::run_in_host(py, &chosen.settings);
+    py.import("sys")?.setattr("argv", given)?;
+    Ok(status)
 }
 
 impl Drop for Interpreter {

@@ -8,6 +8,7 @@
 mod app;
 mod bundle;
 mod bytecode;
+mod commands;
 mod embed;
 mod error;
 mod exit;

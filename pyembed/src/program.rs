@@ -4,10 +4,11 @@
 use std::ffi::{CStr, CString, c_int};
 
 use host::process::{self, InterpreterRequest};
-use pyembed_format::{Bundle, Settings, Start};
+use pyembed_format::{Bundle, List, Settings};
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
+use crate::commands::{self, Call, Usage};
 use crate::exit::{self, Outcome};
 use crate::start::{self, Allocator, Invocation, Profile, Stopped};
 use crate::{app, python};
@@ -32,6 +33,13 @@ enum Failure {
     /// The host or the bundle will not have it.
     Refused(String),
     Stopped(Stopped),
+    NoCommand(Usage),
+}
+
+impl From<PyErr> for Failure {
+    fn from(error: PyErr) -> Self {
+        Self::Stopped(error.into())
+    }
 }
 
 impl From<Stopped> for Failure {
@@ -44,6 +52,7 @@ impl Failure {
     /// Returns the exit status.
     fn report(self) -> c_int {
         let (reason, status) = match self {
+            Self::NoCommand(usage) => return usage.report(),
             Self::Stopped(Stopped::Exit(status)) => return status,
             Self::Stopped(Stopped::Failed(reason)) => (reason, FAILED_TO_INITIALIZE),
             Self::Refused(reason) => (reason, CANNOT_EXECUTE),
@@ -76,15 +85,27 @@ pub unsafe fn run_launched(bytes: &'static [u8], arguments: &[&CStr]) -> c_int {
         Err(error) => return refuse(format!("{error}; get a new copy of the file")),
     };
     let (name, arguments) = arguments.split_first().unwrap_or((&c"", &[]));
-    let request = process::interpreter_request(name);
-    // SAFETY: the caller vouches for the moment.
-    unsafe {
-        if request.is_some() || bundle.settings().start == Start::Interpreter {
-            run_plain(bundle, arguments, request, Container::Bundle)
-        } else {
-            run_app(bundle, arguments).unwrap_or_else(Failure::report)
-        }
+    // A child interpreter has only the options and variables that its parent passes on.
+    if let Some(request) = process::interpreter_request(name) {
+        // SAFETY: the caller vouches for the moment.
+        return unsafe { run_plain(bundle, arguments, Some(request), Container::Bundle) };
     }
+    let settings = bundle.settings();
+    host::default_variables(settings);
+    if settings.is_plain_python() {
+        let fixed = commands::c_strings(settings.options.iter().chain(settings.arguments.iter()));
+        let arguments = [&commands::borrowed(&fixed), arguments].concat();
+        // SAFETY: the caller vouches for the moment.
+        return unsafe { run_plain(bundle, &arguments, None, Container::Bundle) };
+    }
+    // As for a script, `sys.argv[0]` is the path that was executed.
+    let call = Call {
+        path: process::started_as(),
+        name,
+        arguments,
+    };
+    // SAFETY: the caller vouches for the moment.
+    unsafe { run_app(bundle, &call) }.unwrap_or_else(Failure::report)
 }
 
 fn open(bytes: &'static [u8]) -> pyembed_format::Result<&'static Bundle<'static>> {
@@ -99,25 +120,25 @@ fn open(bytes: &'static [u8]) -> pyembed_format::Result<&'static Bundle<'static>
 ///
 /// # Safety
 /// Python must not have been started, and there must be no other thread.
-unsafe fn run_app(bundle: &'static Bundle<'static>, arguments: &[&CStr]) -> Result<c_int, Failure> {
-    if host::is_restarting_without_end(arguments) {
+unsafe fn run_app(bundle: &'static Bundle<'static>, call: &Call) -> Result<c_int, Failure> {
+    if host::is_restarting_without_end(call.arguments) {
         let reason = "it keeps starting itself without end; \
             to start Python, run `sys.executable` exactly as it is spelled";
         return Err(Failure::Refused(reason.into()));
     }
+    let chosen = commands::choose(bundle.settings(), call).map_err(Failure::NoCommand)?;
     let executable = mount(bundle, Container::Bundle, false)?;
     // SAFETY: the caller vouches for the moment.
     let prepared = unsafe { start::prepare(bundle, profile(Container::Bundle, true))? };
 
-    // As for a script, `sys.argv[0]` is the path that was executed.
-    let arguments = [&[process::started_as()], arguments].concat();
     let invocation = Invocation {
-        arguments: &arguments,
+        arguments: &commands::borrowed(&chosen.arguments),
         executable: &executable,
     };
     let outcome = Python::attach(|py| {
         prepared.begin(py, &invocation)?;
-        run_as_script(py, bundle).map_err(Stopped::from)
+        set_original_arguments(py, &chosen.settings)?;
+        PyResult::Ok(app::run_to_exit(py, &chosen.settings))
     })?;
     // SAFETY: this thread started Python and is still attached, and nothing uses Python afterwards.
     Ok(unsafe { exit::finish(outcome) })
@@ -137,19 +158,19 @@ pub unsafe fn run_plain(
     if let Err(failure) = unsafe { start_plain(bundle, arguments, request, container) } {
         return failure.report();
     }
-    let has_app = container == Container::Bundle && bundle.settings().start != Start::Interpreter;
+    let has_app = container == Container::Bundle && !bundle.settings().is_plain_python();
     let restarted = Python::attach(|py| {
         if !has_app || !script_is_this_program(py)? {
             return Ok(None);
         }
-        run_as_script(py, bundle).map(Some).map_err(Stopped::from)
+        run_again(py, bundle.settings()).map(Some)
     });
     // SAFETY: this thread started Python and is still attached, and nothing uses Python afterwards.
     unsafe {
         match restarted {
             Ok(Some(outcome)) => exit::finish(outcome),
             Ok(None) => Py_RunMain(),
-            Err(stopped) => Failure::Stopped(stopped).report(),
+            Err(failure) => failure.report(),
         }
     }
 }
@@ -245,12 +266,25 @@ fn script_is_this_program(py: Python) -> PyResult<bool> {
     Ok(!script.starts_with(b"-") && process::is_own_file(script))
 }
 
-/// Runs the app as if the command had been `sys.executable`, followed by `sys.argv`.
-fn run_as_script(py: Python, bundle: &Bundle) -> PyResult<Outcome> {
+/// Runs the app for such a restart, whose `sys.argv` has the fixed arguments already.
+fn run_again(py: Python, settings: &Settings) -> Result<Outcome, Failure> {
+    let settings = Settings {
+        arguments: List::default(),
+        ..*settings
+    };
+    let chosen = commands::choose_from_argv(py, &settings)?.map_err(Failure::NoCommand)?;
+    start::set_arguments(py, &commands::borrowed(&chosen.arguments))?;
+    Ok(app::run_to_exit(py, &chosen.settings))
+}
+
+/// As if the command had been `sys.executable`, followed by the options and `sys.argv`.
+fn set_original_arguments(py: Python, settings: &Settings) -> PyResult<()> {
     let original = PyList::new(py, [python::sys(py, c"executable")?])?;
+    for option in settings.options.iter() {
+        original.append(option)?;
+    }
     original.call_method1("extend", (python::sys(py, c"argv")?,))?;
-    py.import("sys")?.setattr("orig_argv", original)?;
-    Ok(app::run_to_exit(py, bundle.settings()))
+    py.import("sys")?.setattr("orig_argv", original)
 }
 
 #[cfg(test)]

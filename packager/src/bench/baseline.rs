@@ -7,12 +7,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, ensure};
 use walkdir::{DirEntry, WalkDir};
 
-use super::run::Program;
+use super::command_line::CommandLine;
+use super::run::{Program, Variables, is_inherited};
 use crate::bundle::Inputs;
 use crate::config::{App, Start};
-use crate::process;
 use crate::sniff::head;
 use crate::text::printable;
+use crate::{env, path_bytes, process};
+
+const SEARCH_PATH: &str = "PYTHONPATH";
+const CACHE_PREFIX: &str = "PYTHONPYCACHEPREFIX";
 
 pub struct Baseline {
     pub program: Program,
@@ -27,25 +31,38 @@ impl Baseline {
         let environment = scratch.join("venv");
         create_environment(inputs, &environment)?;
 
-        let mut command = command_line(inputs.app, &environment)?;
-        command.extend_from_slice(arguments);
+        let invocation = &inputs.app.invocation;
+        let line = CommandLine::new(inputs.app, arguments, &environment)?;
         let log = scratch.join("stock");
-        let mut program = Program::new(Path::new(&command[0]), &command[1..], &log);
-        if let Some(path) = python_path(inputs.app)? {
-            program.variables.push(("PYTHONPATH", path));
-        }
+        let mut variables = variables(inputs, &environment)?;
+        let mut options = Vec::from_iter(invocation.options.words.iter().map(OsString::from));
 
-        // The first run writes the bytecode.
-        program.run()?;
-        if let Some(module) = compiled_anew(&program)? {
+        // The first run writes the bytecode, which `-B` or its variable would prevent.
+        let level = usize::from(invocation.optimisation());
+        let mut first = line.program(vec!["-O".into(); level], &log);
+        first.variables = variables.clone();
+        first.variables.remove(env::PYTHONDONTWRITEBYTECODE.0);
+        first.run()?;
+        if let Some(module) = compiled_anew(&first)? {
             report.note(format_args!(
                 "Python cannot cache bytecode beside `{module}`, \
-                so the stock side uses `PYTHONPYCACHEPREFIX`"
+                so the stock side uses `{CACHE_PREFIX}`"
             ));
-            let elsewhere = environment.join("bytecode").into();
-            program.variables.push(("PYTHONPYCACHEPREFIX", elsewhere));
-            program.run()?;
+            let elsewhere = environment.join("bytecode").into_os_string();
+            first
+                .variables
+                .insert(CACHE_PREFIX.into(), elsewhere.clone());
+            first.run()?;
+            if invocation.options.ignores_variables {
+                options.push(OsString::from_iter([
+                    "-Xpycache_prefix=".as_ref(),
+                    &*elsewhere,
+                ]));
+            }
+            variables.insert(CACHE_PREFIX.into(), elsewhere);
         }
+        let mut program = line.program(options, &log);
+        program.variables = variables;
         Ok(Self {
             program,
             environment,
@@ -109,55 +126,50 @@ fn create_environment(inputs: &Inputs, environment: &Path) -> Result<()> {
     Ok(())
 }
 
-fn python_path(app: &App) -> Result<Option<OsString>> {
+/// The caller's variables that both sides get, though a run would drop them.
+pub fn shared_variables(app: &App) -> Variables {
+    let mut variables = Variables::new();
+    if app.invocation.pythonpath
+        && let Some(path) = std::env::var_os(SEARCH_PATH)
+    {
+        variables.insert(SEARCH_PATH.into(), path);
+    }
+    variables
+}
+
+/// Those, the app's defaults, and a search path that leads to its sources.
+fn variables(inputs: &Inputs, environment: &Path) -> Result<Variables> {
+    let app = inputs.app;
+    let mut variables = shared_variables(app);
+    for (name, value) in &app.invocation.environment {
+        if !is_inherited(name.as_ref()) {
+            variables.entry(name.clone()).or_insert(value.into());
+        }
+    }
+
     // Python adds a script's directory itself, and a second copy would be searched in vain.
     let script_directory = script_of(app).and_then(Path::parent);
     let mut sources = app.sources.clone();
-    sources.retain(|source| Some(source.as_path()) != script_directory);
-    if sources.is_empty() {
-        return Ok(None);
+    if !app.invocation.safe_path() {
+        sources.retain(|source| Some(source.as_path()) != script_directory);
     }
-    let path = std::env::join_paths(sources).context("cannot put `sources` in `PYTHONPATH`")?;
-    Ok(Some(path))
-}
-
-/// The command that a user of the environment would type.
-fn command_line(app: &App, environment: &Path) -> Result<Vec<OsString>> {
-    let scripts = environment.join("bin");
-    let python = scripts.join("python").into();
-    Ok(match &app.start {
-        Start::Interpreter => vec![python],
-        Start::Script(script) => vec![python, script.into()],
-        // A bundle does not search the working directory either.
-        Start::Module(module) => vec![python, "-P".into(), "-m".into(), module.into()],
-        Start::Entry { module, attribute } => {
-            let directory = environment.join("entry");
-            let script = directory.join(&app.name);
-            fs_err::create_dir(directory)?;
-            fs_err::write(&script, entry_script(module, attribute))?;
-            vec![python, script.into()]
-        }
-        Start::Command(command) => {
-            let script = scripts.join(command);
-            let start = head(&script)?;
-            // Its first line could cost a shell, which installers use when the path is long.
-            if String::from_utf8_lossy(&start).contains(&*scripts.to_string_lossy()) {
-                vec![python, script.into()]
-            } else {
-                vec![script.into()]
-            }
-        }
-    })
-}
-
-/// What an installer writes for an entry point.
-fn entry_script(module: &str, attribute: &str) -> String {
-    let (imported, _) = attribute.split_once('.').unwrap_or((attribute, ""));
-    format!(
-        "import sys\n\
-        from {module} import {imported}\n\
-        if __name__ == \"__main__\":\n    sys.exit({attribute}())\n"
-    )
+    if sources.is_empty() {
+        return Ok(variables);
+    }
+    if app.invocation.options.ignores_variables {
+        let lines: Vec<_> = sources.iter().map(|it| path_bytes::of(it)).collect();
+        let packages = environment.join(&inputs.distribution.facts.packages);
+        fs_err::write(packages.join("app-sources.pth"), lines.join(&b'\n'))?;
+        return Ok(variables);
+    }
+    let mut directories = Vec::new();
+    if let Some(outside) = variables.get(SEARCH_PATH).filter(|path| !path.is_empty()) {
+        directories.extend(std::env::split_paths(outside));
+    }
+    directories.extend(sources);
+    let path = std::env::join_paths(directories).context("cannot put `sources` in `PYTHONPATH`")?;
+    variables.insert(SEARCH_PATH.into(), path);
+    Ok(variables)
 }
 
 /// Copies, since Python writes bytecode beside the files and the cache must stay as it is.

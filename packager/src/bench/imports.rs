@@ -53,7 +53,8 @@ impl Profile {
         let profile = Self::parse(&program.log_with("PYTHONPROFILEIMPORTTIME")?);
         ensure!(
             !profile.modules.is_empty(),
-            "the app reported no imports; `--imports` needs one that runs Python"
+            "the app reported no imports; `--imports` needs one that runs Python, \
+            without `-E` or `-I`"
         );
         Ok(profile)
     }

@@ -2,6 +2,7 @@
 
 mod agreement;
 mod baseline;
+mod command_line;
 mod evict;
 mod figures;
 mod flame;
@@ -25,7 +26,6 @@ use self::imports::Imports;
 use self::run::{Program, Sample};
 use self::sides::{Side, Sides};
 use crate::bundle::Inputs;
-use crate::config::Start;
 use crate::process;
 use crate::report::Report;
 use crate::text::{printable, table};
@@ -69,6 +69,7 @@ pub fn compare(inputs: &Inputs, options: &Options) -> Result<Results> {
         stock: program,
         bundle: Program::new(&executable, options.arguments, &scratch.join("bundle")),
     };
+    programs.bundle.variables = baseline::shared_variables(inputs.app);
     let expected = Expected::warm_up(&programs, report)?;
     if options.cold {
         programs.stock.cold_files = baseline::files(inputs, &environment);
@@ -145,12 +146,7 @@ fn compare_figure(rounds: &[Sides<Sample>], figure: fn(&Sample) -> f64) -> Compa
 /// Builds in another process, since memory that this one holds would count in each child's peak.
 fn build(inputs: &Inputs, options: &Options, scratch: &Path) -> Result<PathBuf> {
     let _phase = inputs.context.report.phase("Building");
-    // Apps print their own name, as in `--help`.
-    let name = match &inputs.app.start {
-        Start::Script(script) => script.file_name().unwrap_or_default(),
-        Start::Command(command) => command.as_ref(),
-        _ => inputs.app.name.as_ref(),
-    };
+    let name = command_line::executable_name(inputs.app);
     let executable = scratch.join("dist").join(name);
     let mut command = Command::new(std::env::current_exe()?);
     command

@@ -1,5 +1,6 @@
 //! Runs a program once and measures it.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::mem::MaybeUninit;
@@ -13,10 +14,12 @@ use anyhow::{Context as _, Result};
 use super::evict;
 use crate::env;
 
+pub type Variables = BTreeMap<String, OsString>;
+
 pub struct Program {
     path: PathBuf,
     arguments: Vec<OsString>,
-    pub variables: Vec<(&'static str, OsString)>,
+    pub variables: Variables,
     /// The files to evict from the page cache before each run.
     pub cold_files: Vec<PathBuf>,
     /// The file that holds the latest run's standard output.
@@ -44,7 +47,7 @@ impl Program {
                 .iter()
                 .map(|argument| argument.as_ref().to_owned())
                 .collect(),
-            variables: Vec::new(),
+            variables: Variables::new(),
             cold_files: Vec::new(),
             stdout: log.with_extension("out"),
             stderr: log.with_extension("err"),
@@ -65,15 +68,14 @@ impl Program {
 
     fn command(&self) -> Result<Command> {
         let mut command = Command::new(&self.path);
-        // Most of these would slow one side alone. A fixed seed only makes the output repeatable.
         for name in env::python_settings() {
-            if name != "PYTHONHASHSEED" {
+            if !is_inherited(&name) {
                 command.env_remove(name);
             }
         }
         command
             .args(&self.arguments)
-            .envs(self.variables.iter().cloned())
+            .envs(&self.variables)
             .stdin(Stdio::null())
             .stdout(fs_err::File::create(&self.stdout)?.into_file())
             .stderr(fs_err::File::create(&self.stderr)?.into_file());
@@ -101,6 +103,13 @@ impl Program {
             read_from_disk: usage.ru_inblock > 0 || usage.ru_majflt > 0,
         })
     }
+}
+
+/// Whether the caller has set this variable, and the programs get it.
+pub fn is_inherited(name: &OsStr) -> bool {
+    // Most of Python's would slow one side alone. A fixed seed only makes the output repeatable.
+    let is_dropped = name.as_encoded_bytes().starts_with(b"PYTHON") && name != "PYTHONHASHSEED";
+    !is_dropped && std::env::var_os(name).is_some()
 }
 
 fn hash(path: &Path) -> io::Result<blake3::Hash> {

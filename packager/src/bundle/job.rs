@@ -48,7 +48,7 @@ impl<'a> Job<'a> {
             distribution,
             release,
             report,
-            layout: Layout::new(distribution, &release.cache_tag, &*platform),
+            layout: Layout::new(app, distribution, &release.cache_tag, &*platform),
             platform,
         }
     }

@@ -2,6 +2,7 @@
 
 use pyembed_format::{BundlePath, BundlePathBuf};
 
+use crate::config::{App, Compression};
 use crate::platform::Platform;
 use crate::python::TargetPython;
 use crate::{path_bytes, tool_directory};
@@ -27,11 +28,18 @@ pub struct Layout {
     pub packages: BundlePathBuf,
     /// The programs that packages install.
     pub scripts: BundlePathBuf,
+    /// The levels of `-O` that bytecode is built for, the app's own first.
+    pub levels: Vec<u8>,
     cache_tag: String,
 }
 
 impl Layout {
-    pub fn new(distribution: &TargetPython, cache_tag: &str, platform: &dyn Platform) -> Self {
+    pub fn new(
+        app: &App,
+        distribution: &TargetPython,
+        cache_tag: &str,
+        platform: &dyn Platform,
+    ) -> Self {
         let facts = &distribution.facts;
         let native = platform.native_paths(distribution.version);
         let stdlib = match facts.stdlib.strip_prefix(&distribution.prefix) {
@@ -46,18 +54,42 @@ impl Layout {
             stdlib,
             packages: BundlePathBuf::from(&facts.packages),
             scripts: BundlePathBuf::from(&facts.scripts),
+            levels: levels_of(app),
             cache_tag: cache_tag.to_owned(),
         }
     }
 
-    /// Where the bytecode of a source file belongs.
+    /// The levels for one file. The runtime's own modules are the same at all, so one serves.
+    pub fn levels_for(&self, source: &BundlePath) -> &[u8] {
+        if source.starts_with(own_directory()) {
+            &[0]
+        } else {
+            &self.levels
+        }
+    }
+
+    /// Where the bytecode that the app loads for a source file belongs.
     pub fn bytecode_of(&self, source: &BundlePath) -> BundlePathBuf {
+        self.bytecode_at(source, self.levels_for(source)[0])
+    }
+
+    /// The same for each level that is built.
+    pub fn all_bytecode_of(&self, source: &BundlePath) -> impl Iterator<Item = BundlePathBuf> {
+        let levels = self.levels_for(source).iter();
+        levels.map(move |&level| self.bytecode_at(source, level))
+    }
+
+    pub fn bytecode_at(&self, source: &BundlePath, level: u8) -> BundlePathBuf {
         let (stem, suffix) = match source.name().strip_suffix(b".py") {
             Some(stem) => (stem, ".pyc"),
             // The bytecode of a script `tool` must not be taken for that of `tool.py`.
             None => (source.name(), ".script"),
         };
-        let name = [stem, b".", self.cache_tag.as_bytes(), suffix.as_bytes()].concat();
+        let ending = match level {
+            0 => format!(".{}{suffix}", self.cache_tag),
+            _ => format!(".{}.opt-{level}{suffix}", self.cache_tag),
+        };
+        let name = [stem, ending.as_bytes()].concat();
         directory_of(source)
             .join(tool_directory::BYTECODE)
             .join(name)
@@ -66,6 +98,16 @@ impl Layout {
     /// The first line of a script for the bundled interpreter.
     pub fn shebang(&self) -> Vec<u8> {
         [b"#!", &absolute(&self.interpreter)[..], b"\n"].concat()
+    }
+}
+
+/// A child interpreter has no `-O` unless its parent passes that on, so it needs plain bytecode.
+fn levels_of(app: &App) -> Vec<u8> {
+    let own = app.invocation.optimisation();
+    if own > 0 && app.interpreter && app.compression != Compression::Max {
+        vec![own, 0]
+    } else {
+        vec![own]
     }
 }
 

@@ -30,4 +30,4 @@ pub use layout::{Codec, Flags, Kind, PAGE_SIZE, VERSION};
 #[cfg(feature = "write")]
 pub use path::BundlePathBuf;
 pub use path::{BundlePath, ROOT};
-pub use settings::{Files, List, Overlay, Settings, Start};
+pub use settings::{Command, Files, List, Overlay, Settings, Start, Variable};

@@ -19,8 +19,20 @@ pub struct Settings<'a> {
     pub stdlib: &'a BundlePath,
     /// The libraries that the launcher loads, the runtime first.
     pub preloads: List<'a, &'a BundlePath>,
-    /// What to run.
+    /// What to run, unless the program's name is that of a command.
     pub start: Start<'a>,
+    /// The scripts that are chosen by name.
+    pub commands: List<'a, Command<'a>>,
+    /// The arguments to put before the user's.
+    pub arguments: List<'a, &'a str>,
+    /// Defaults for environment variables.
+    pub environment: List<'a, Variable<'a>>,
+    /// The interpreter's options, word by word.
+    pub options: List<'a, &'a str>,
+    /// The app honours `PYTHONPATH`.
+    pub pythonpath: bool,
+    /// A script's directory is not put on `sys.path`.
+    pub safe_path: bool,
     /// The directories to put on `sys.path`.
     pub sources: List<'a, &'a BundlePath>,
     /// Directories of the host that are served from the bundle.
@@ -48,13 +60,31 @@ pub struct Settings<'a> {
 /// What a bundle runs.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Start<'a> {
-    /// Nothing of its own: it is a plain `python`.
+    /// Nothing of its own: it is a plain `python`, unless it has commands.
     #[default]
     Interpreter,
     /// The script at this path.
     Script(&'a BundlePath),
     /// The module of this name.
     Module(&'a str),
+}
+
+/// One of several programs in a bundle.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Command<'a> {
+    /// A file name with no colon.
+    pub name: &'a str,
+    /// What it runs.
+    pub script: &'a BundlePath,
+}
+
+/// An environment variable.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Variable<'a> {
+    /// It has no `=`.
+    pub name: &'a str,
+    /// It may be empty.
+    pub value: &'a str,
 }
 
 /// When a bundle places its files on disk.
@@ -100,6 +130,29 @@ impl<'a> Value<'a> for &'a BundlePath {
     }
 }
 
+impl<'a> Value<'a> for &'a str {
+    fn parse(stored: &'a [u8]) -> Option<Self> {
+        str::from_utf8(stored).ok()
+    }
+}
+
+impl<'a> Value<'a> for Command<'a> {
+    fn parse(stored: &'a [u8]) -> Option<Self> {
+        let colon = stored.iter().position(|&byte| byte == b':')?;
+        Some(Self {
+            name: Value::parse(&stored[..colon])?,
+            script: BundlePath::new(&stored[colon + 1..]),
+        })
+    }
+}
+
+impl<'a> Value<'a> for Variable<'a> {
+    fn parse(stored: &'a [u8]) -> Option<Self> {
+        let (name, value) = <&str>::parse(stored)?.split_once('=')?;
+        Some(Self { name, value })
+    }
+}
+
 impl<'a> Value<'a> for Overlay<'a> {
     fn parse(stored: &'a [u8]) -> Option<Self> {
         let colon = stored.iter().rposition(|&byte| byte == b':')?;
@@ -114,6 +167,15 @@ impl<'a, T: Value<'a>> List<'a, T> {
     /// A list for the writer.
     pub fn of(values: &'a [T]) -> Self {
         Self(Values::Given(values))
+    }
+
+    fn stored(pairs: &'a [u8], key: &'static str) -> Self {
+        Self(Values::Stored { pairs, key })
+    }
+
+    /// Whether it has no value.
+    pub fn is_empty(self) -> bool {
+        self.iter().next().is_none()
     }
 
     /// Each value, in order. One that is malformed is left out.
@@ -155,6 +217,12 @@ mod key {
     pub const PRELOAD: &str = "preload";
     pub const SCRIPT: &str = "script";
     pub const MODULE: &str = "module";
+    pub const COMMAND: &str = "command";
+    pub const ARGUMENT: &str = "argument";
+    pub const VARIABLE: &str = "variable";
+    pub const OPTION: &str = "option";
+    pub const PYTHONPATH: &str = "pythonpath";
+    pub const SAFE_PATH: &str = "safe-path";
     pub const SOURCE: &str = "source";
     pub const OVERLAY: &str = "overlay";
     pub const FALLBACK: &str = "fallback";
@@ -175,27 +243,14 @@ fn values_of<'a>(pairs: &'a [u8], key: &'static str) -> impl Iterator<Item = &'a
 }
 
 impl<'a> Settings<'a> {
+    /// Whether the bundle has no app, and is a `python` however it is started.
+    pub fn is_plain_python(&self) -> bool {
+        self.start == Start::Interpreter && self.commands.is_empty()
+    }
+
     /// `None` if a text is not UTF-8. Unknown keys are ignored.
     pub(crate) fn parse(pairs: &'a [u8]) -> Option<Self> {
-        let mut settings = Self {
-            preloads: List(Values::Stored {
-                pairs,
-                key: key::PRELOAD,
-            }),
-            sources: List(Values::Stored {
-                pairs,
-                key: key::SOURCE,
-            }),
-            overlays: List(Values::Stored {
-                pairs,
-                key: key::OVERLAY,
-            }),
-            fallbacks: List(Values::Stored {
-                pairs,
-                key: key::FALLBACK,
-            }),
-            ..Self::default()
-        };
+        let mut settings = Self::default();
         // Backwards, so that the first value of a key is the one that stays.
         for pair in pairs.rsplit(|&byte| byte == 0) {
             let Some(equals) = pair.iter().position(|&byte| byte == b'=') else {
@@ -204,12 +259,13 @@ impl<'a> Settings<'a> {
             let Ok(key) = str::from_utf8(&pair[..equals]) else {
                 continue;
             };
-            settings.set(key, &pair[equals + 1..])?;
+            settings.set(key, &pair[equals + 1..], pairs)?;
         }
         Some(settings)
     }
 
-    fn set(&mut self, key: &str, value: &'a [u8]) -> Option<()> {
+    /// A list is read from all the `pairs` when it is used, and costs nothing if it has no value.
+    fn set(&mut self, key: &str, value: &'a [u8], pairs: &'a [u8]) -> Option<()> {
         let text = || str::from_utf8(value).ok();
         let path = BundlePath::new(value);
         match key {
@@ -220,6 +276,16 @@ impl<'a> Settings<'a> {
             key::STDLIB => self.stdlib = path,
             key::SCRIPT => self.start = Start::Script(path),
             key::MODULE => self.start = Start::Module(text()?),
+            key::PRELOAD => self.preloads = List::stored(pairs, key::PRELOAD),
+            key::COMMAND => self.commands = List::stored(pairs, key::COMMAND),
+            key::ARGUMENT => self.arguments = List::stored(pairs, key::ARGUMENT),
+            key::VARIABLE => self.environment = List::stored(pairs, key::VARIABLE),
+            key::OPTION => self.options = List::stored(pairs, key::OPTION),
+            key::PYTHONPATH => self.pythonpath = true,
+            key::SAFE_PATH => self.safe_path = true,
+            key::SOURCE => self.sources = List::stored(pairs, key::SOURCE),
+            key::OVERLAY => self.overlays = List::stored(pairs, key::OVERLAY),
+            key::FALLBACK => self.fallbacks = List::stored(pairs, key::FALLBACK),
             key::CA_FILE => self.ca_file = Some(value),
             key::PRUNED => self.pruned = Some(path),
             key::LAZY_IMPORTS => self.lazy_imports = Some(text()?),
@@ -248,6 +314,20 @@ impl<'a> Settings<'a> {
             Start::Interpreter => {}
             Start::Script(path) => write(key::SCRIPT, path.as_bytes()),
             Start::Module(name) => write(key::MODULE, name.as_bytes()),
+        }
+        for Command { name, script } in self.commands.iter() {
+            write(
+                key::COMMAND,
+                &[name.as_bytes(), b":", script.as_bytes()].concat(),
+            );
+        }
+        for Variable { name, value } in self.environment.iter() {
+            write(key::VARIABLE, format!("{name}={value}").as_bytes());
+        }
+        for (key, words) in [(key::ARGUMENT, self.arguments), (key::OPTION, self.options)] {
+            for word in words.iter() {
+                write(key, word.as_bytes());
+            }
         }
         match self.files {
             Files::Memory => {}
@@ -278,6 +358,8 @@ impl<'a> Settings<'a> {
             }
         }
         let switches = [
+            (key::PYTHONPATH, self.pythonpath),
+            (key::SAFE_PATH, self.safe_path),
             (key::NO_INTERPRETER, self.no_interpreter),
             (key::EXTRACT, self.extract),
             (key::PLAIN_SITE, self.plain_site),
@@ -303,6 +385,10 @@ mod tests {
             host: b"/opt/a:b",
             path: paths[0],
         }];
+        let commands = [Command {
+            name: "a=b",
+            script: BundlePath::new("bin/a:b"),
+        }];
         let full = Settings {
             name: "a=b",
             python_version: "3.13.1",
@@ -311,6 +397,15 @@ mod tests {
             stdlib: BundlePath::new("lib"),
             preloads: List::of(&paths),
             start: Start::Module("tool"),
+            commands: List::of(&commands),
+            arguments: List::of(&["", "option=é"]),
+            environment: List::of(&[Variable {
+                name: "A",
+                value: "b=c",
+            }]),
+            options: List::of(&["-X", "utf8=1"]),
+            pythonpath: true,
+            safe_path: true,
             sources: List::of(&paths[1..]),
             overlays: List::of(&overlays),
             fallbacks: List::of(&overlays),

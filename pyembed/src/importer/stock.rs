@@ -81,8 +81,8 @@ pub struct Stock {
     pub imp: Py<PyAny>,
     pub call_with_frames_removed: Py<PyAny>,
     pub exec: Py<PyAny>,
-    /// Whether the stock importer would use the bundle's bytecode. `-O` and a cache prefix make it
-    /// look for other files.
+    /// Whether the stock importer would use the bundle's bytecode. A cache prefix makes it look for
+    /// other files.
     pub uses_bytecode: bool,
     pub finding: Originals,
     pub loading: Originals,
@@ -140,8 +140,7 @@ impl Stock {
             imp: modules.get_item("_imp")?.unbind(),
             call_with_frames_removed: bootstrap.getattr("_call_with_frames_removed")?.unbind(),
             exec: modules.get_item("builtins")?.getattr("exec")?.unbind(),
-            uses_bytecode: !python::has_flag(py, "optimize")?
-                && python::sys(py, c"pycache_prefix")?.is_none(),
+            uses_bytecode: python::sys(py, c"pycache_prefix")?.is_none(),
             finding,
             loading: Originals::record(&loader_classes, &loading_methods)?,
         };

@@ -12,7 +12,7 @@ use pyo3::panic::PanicException;
 use pyo3::prelude::*;
 use pyo3::{ffi, wrap_pyfunction};
 
-use crate::{importer, python};
+use crate::{bytecode, importer, python};
 
 /// The modules that CPython imports last, and that may run code of the app's packages.
 const POSTPONED: [&str; 2] = ["site", "warnings"];
@@ -96,6 +96,7 @@ fn install(py: Python) -> PyResult<()> {
     // PyO3 would make this class when it first meets an exception, and deadlocks if there is no
     // memory for it then.
     py.get_type::<PanicException>();
+    bytecode::match_interpreter(py)?;
     importer::install(py, hook.bundle)?;
     if hook.site == Site::Postponed {
         for name in POSTPONED {

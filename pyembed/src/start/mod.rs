@@ -13,22 +13,23 @@ mod early;
 
 use std::ffi::{CStr, CString};
 
-use pyembed_format::{Bundle, ROOT};
+use pyembed_format::{Bundle, ROOT, Settings};
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
 use crate::optimisation::Optimisation;
-use crate::{files, importer, large_files, python};
-pub use cpython::{Allocator, Stopped};
+use crate::{commands, files, importer, large_files, python};
+pub use cpython::{Allocator, Stopped, set_arguments};
 
 /// Variables that would move the standard library. CPython would also unset the last of them.
 const ALWAYS_HIDDEN: &[&str] = &["PYTHONHOME", "PYTHONPLATLIBDIR", "__PYVENV_LAUNCHER__"];
+const PYTHONPATH: &str = "PYTHONPATH";
 /// Those, and the variables that locate or inject code.
 const HIDDEN_IN_ISOLATION: &[&str] = &[
+    PYTHONPATH,
     "PYTHONHOME",
     "PYTHONPLATLIBDIR",
     "__PYVENV_LAUNCHER__",
-    "PYTHONPATH",
     "PYTHONSTARTUP",
     "PYTHONINSPECT",
     "PYTHONEXECUTABLE",
@@ -76,24 +77,44 @@ pub unsafe fn prepare(
         isolated: profile.isolated || is_privileged,
         ..profile
     };
+    let settings = bundle.settings();
     let name = own_name(bundle)?;
+    let own_options = commands::c_strings(settings.options.iter());
     let mut command_line = vec![name.as_c_str()];
-    command_line.extend(options(profile.isolated, is_privileged));
+    command_line.extend(options(settings, profile.isolated, is_privileged));
+    command_line.extend(commands::borrowed(&own_options));
     // SAFETY: the caller vouches for the moment.
     unsafe { initialize(bundle, &command_line, profile, early::Site::Postponed)? };
+    // `site` makes such directories absolute, and looks for a `sitecustomize` in them.
+    let has_outside_path = settings.pythonpath && host::environment::get(PYTHONPATH).is_some();
     let defers_site =
-        profile.isolated && bundle.settings().plain_site && Optimisation::Site.is_on();
+        profile.isolated && settings.plain_site && !has_outside_path && Optimisation::Site.is_on();
     Ok(Prepared {
         bundle,
         defers_site,
     })
 }
 
-fn options(isolated: bool, is_privileged: bool) -> &'static [&'static CStr] {
-    match (isolated, is_privileged) {
-        (_, true) => &[c"-s", c"-E"],
-        (true, false) => &[c"-s"],
-        (false, false) => &[],
+fn options(settings: &Settings, isolated: bool, is_privileged: bool) -> &'static [&'static CStr] {
+    // A privileged process has lost its caller's `PYTHON*`, so any that it has are the bundle's.
+    let mut defaults = settings.environment.iter();
+    if is_privileged && !defaults.any(|variable| variable.name.starts_with("PYTHON")) {
+        &[c"-s", c"-E"]
+    } else if is_privileged || isolated {
+        &[c"-s"]
+    } else {
+        &[]
+    }
+}
+
+/// The variables that CPython must not see as it starts.
+fn hidden(settings: &Settings, isolated: bool, is_privileged: bool) -> &'static [&'static str] {
+    if !isolated {
+        ALWAYS_HIDDEN
+    } else if settings.pythonpath && !is_privileged {
+        &HIDDEN_IN_ISOLATION[1..]
+    } else {
+        HIDDEN_IN_ISOLATION
     }
 }
 
@@ -161,11 +182,8 @@ unsafe fn initialize(
         coerce_locale: profile.may_set_variables,
         allocator: profile.allocator,
     };
-    host::hide_variables(if profile.isolated {
-        HIDDEN_IN_ISOLATION
-    } else {
-        ALWAYS_HIDDEN
-    });
+    let is_privileged = host::is_privileged();
+    host::hide_variables(hidden(bundle.settings(), profile.isolated, is_privileged));
     // SAFETY: the caller vouches for the moment.
     let started = unsafe {
         early::hook(bundle, site);
@@ -220,9 +238,22 @@ mod tests {
 
     #[test]
     fn privilege_overrules_the_wish_not_to_be_isolated() {
-        assert_eq!(options(false, true), [c"-s", c"-E"]);
-        assert_eq!(options(true, false), [c"-s"]);
-        assert!(options(false, false).is_empty());
+        let settings = Settings::default();
+        assert_eq!(options(&settings, false, true), [c"-s", c"-E"]);
+        assert_eq!(options(&settings, true, false), [c"-s"]);
+        assert!(options(&settings, false, false).is_empty());
+    }
+
+    #[test]
+    fn pythonpath_shows_that_variable_alone_and_never_under_privilege() {
+        let settings = Settings {
+            pythonpath: true,
+            ..Settings::default()
+        };
+        let mut others = HIDDEN_IN_ISOLATION.to_vec();
+        others.retain(|name| *name != PYTHONPATH);
+        assert_eq!(hidden(&settings, true, false), others);
+        assert!(hidden(&settings, true, true).contains(&PYTHONPATH));
     }
 
     #[test]

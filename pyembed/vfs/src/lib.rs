@@ -13,6 +13,7 @@ mod hidden;
 
 mod contents;
 mod cwd;
+mod defaults;
 mod descriptor;
 pub mod environment;
 mod exec;
@@ -37,6 +38,7 @@ mod trust;
 
 pub use contents::{read, read_chunks, read_into};
 pub use cwd::inherit as inherit_directory;
+pub use defaults::default_variables;
 pub use descriptor::restore_bundled_path;
 pub use hidden::next_symbol;
 pub use interpose::hide_variables;

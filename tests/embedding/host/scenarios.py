@@ -81,6 +81,10 @@ def leave_work() -> str:
     return "left"
 
 
+def settings() -> str:
+    return f"{time.tzname[0]} {os.environ['TZ']} {sys.get_int_max_str_digits()}"
+
+
 def small_blocks() -> str:
     return str(sys.getallocatedblocks() > 0)
 

@@ -1,4 +1,4 @@
-//! Turns every way to start an app into a script or a module.
+//! Turns every way to start an app into a script or a module, and each command into a script.
 
 use anyhow::Result;
 use pyembed_format::{BundlePath, BundlePathBuf};
@@ -8,6 +8,9 @@ use crate::bundle::layout::absolute;
 use crate::bundle::tree::Tree;
 use crate::config::Start;
 use crate::report::hinted;
+
+/// The name of a script that the build writes. That of a command ends in its number.
+const GENERATED: &str = "app-entry";
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum EntryPoint {
@@ -25,44 +28,98 @@ impl EntryPoint {
     }
 }
 
-pub struct Plan {
-    pub entry_point: EntryPoint,
-    /// The contents of the script, if it has yet to be added.
-    pub generated_script: Option<Vec<u8>>,
+pub struct Command {
+    pub name: String,
+    pub script: BundlePathBuf,
 }
 
-impl Plan {
-    fn existing(entry_point: EntryPoint) -> Self {
-        Self {
-            entry_point,
-            generated_script: None,
-        }
-    }
-
-    fn generated(job: &Job, code: &str) -> Self {
-        Self {
-            entry_point: EntryPoint::Script(job.layout.scripts.join("app-entry")),
-            generated_script: Some([&job.layout.shebang(), code.as_bytes()].concat()),
-        }
-    }
+pub struct Plan {
+    pub entry_point: EntryPoint,
+    pub commands: Vec<Command>,
+    /// The paths and contents of the scripts that have yet to be added.
+    pub generated: Vec<(BundlePathBuf, Vec<u8>)>,
 }
 
 /// `own_script` is where the app's script was put, if it has one.
 pub fn plan(job: &Job, tree: &Tree, own_script: Option<BundlePathBuf>) -> Result<Plan> {
-    match &job.app.start {
-        Start::Interpreter => Ok(Plan::existing(EntryPoint::Interpreter)),
-        Start::Module(module) => Ok(Plan::existing(EntryPoint::Module(module.clone()))),
-        Start::Script(source) => match own_script {
-            Some(path) if tree.file(&path).is_some() => {
-                Ok(Plan::existing(EntryPoint::Script(path)))
+    let invocation = &job.app.invocation;
+    invocation.check_version(job.distribution.version)?;
+    let mut planner = Planner {
+        job,
+        tree,
+        generated: Vec::new(),
+    };
+    let entry_point = planner.entry_point(own_script)?;
+    let mut commands = Vec::new();
+    for (number, name) in invocation.commands.iter().enumerate() {
+        commands.push(Command {
+            name: name.clone(),
+            script: planner.command(name, &format!("{GENERATED}-{number}"))?,
+        });
+    }
+    Ok(Plan {
+        entry_point,
+        commands,
+        generated: planner.generated,
+    })
+}
+
+struct Planner<'a> {
+    job: &'a Job<'a>,
+    tree: &'a Tree<'a>,
+    generated: Vec<(BundlePathBuf, Vec<u8>)>,
+}
+
+impl Planner<'_> {
+    fn entry_point(&mut self, own_script: Option<BundlePathBuf>) -> Result<EntryPoint> {
+        let script = match &self.job.app.start {
+            Start::Interpreter => return Ok(EntryPoint::Interpreter),
+            Start::Module(module) => return Ok(EntryPoint::Module(module.clone())),
+            Start::Script(source) => match own_script {
+                Some(path) if self.tree.file(&path).is_some() => path,
+                _ => {
+                    let cause = format!("the script is excluded: `{}`", source.display());
+                    return Err(hinted(cause, "change `exclude` under `[bundle]`"));
+                }
+            },
+            Start::Entry { module, attribute } => {
+                self.generate(GENERATED, &call(module, attribute))
             }
-            _ => Err(hinted(
-                format!("the script is excluded: `{}`", source.display()),
-                "change `exclude` under `[bundle]`",
-            )),
-        },
-        Start::Entry { module, attribute } => Ok(Plan::generated(job, &call(module, attribute))),
-        Start::Command(command) => plan_command(job, tree, command),
+            Start::Command(command) => self.command(command, GENERATED)?,
+        };
+        Ok(EntryPoint::Script(script))
+    }
+
+    /// The script that runs a command. If one has to be written, it gets the `spare_name`.
+    fn command(&mut self, command: &str, spare_name: &str) -> Result<BundlePathBuf> {
+        let path = self.job.layout.scripts.join(command);
+        let Some(file) = self.tree.file(&path) else {
+            let invocation = &self.job.app.invocation;
+            return Err(invocation.no_such_command(command, &self.installed_commands()));
+        };
+        // The build has rewritten each script for our Python. Anything else is a program of its own.
+        if file.source.is_none() {
+            return Ok(path);
+        }
+        let program = absolute(&path);
+        let program = String::from_utf8_lossy(&program);
+        let hand_over = format!("import os, sys\nos.execv({program:?}, sys.argv)\n");
+        Ok(self.generate(spare_name, &hand_over))
+    }
+
+    fn installed_commands(&self) -> Vec<String> {
+        let paths = self.tree.children(&self.job.layout.scripts);
+        paths
+            .map(|path| String::from_utf8_lossy(path.name()).into_owned())
+            .collect()
+    }
+
+    fn generate(&mut self, name: &str, code: &str) -> BundlePathBuf {
+        let layout = &self.job.layout;
+        let path = layout.scripts.join(name);
+        let contents = [&layout.shebang(), code.as_bytes()].concat();
+        self.generated.push((path.clone(), contents));
+        path
     }
 }
 
@@ -76,33 +133,4 @@ if __name__ == \"__main__\":
     sys.exit({attribute}())
 "
     )
-}
-
-fn plan_command(job: &Job, tree: &Tree, command: &str) -> Result<Plan> {
-    let path = job.layout.scripts.join(command);
-    let Some(file) = tree.file(&path) else {
-        return Err(no_such_command(job, tree, command));
-    };
-    // The build has rewritten each script for our Python. Anything else is a program of its own.
-    if file.source.is_none() {
-        return Ok(Plan::existing(EntryPoint::Script(path)));
-    }
-    let program = absolute(&path);
-    let program = String::from_utf8_lossy(&program);
-    let hand_over = format!("import os, sys\nos.execv({program:?}, sys.argv)\n");
-    Ok(Plan::generated(job, &hand_over))
-}
-
-fn no_such_command(job: &Job, tree: &Tree, command: &str) -> anyhow::Error {
-    let installed: Vec<_> = tree
-        .children(&job.layout.scripts)
-        .map(|path| format!("`{}`", String::from_utf8_lossy(path.name())))
-        .collect();
-    let hint = if installed.is_empty() {
-        "they install no commands; use `entry` or `module`".to_owned()
-    } else {
-        format!("they install {}", installed.join(", "))
-    };
-    let cause = format!("the requirements install no command `{command}`");
-    hinted(cause, hint)
 }

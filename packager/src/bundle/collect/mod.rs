@@ -9,9 +9,9 @@ mod stdlib;
 use std::path::Path;
 
 use anyhow::Result;
-use pyembed_format::{BundlePathBuf, Flags};
+use pyembed_format::{BundlePath, BundlePathBuf, Flags};
 
-pub use self::entry_point::EntryPoint;
+pub use self::entry_point::{Command, EntryPoint};
 use super::file::File;
 use super::intake;
 use super::job::Job;
@@ -23,6 +23,19 @@ pub struct Collected {
     /// The app's directories, for `sys.path`.
     pub sources: Vec<BundlePathBuf>,
     pub entry_point: EntryPoint,
+    pub commands: Vec<Command>,
+}
+
+impl Collected {
+    /// Each script that can start, the entry point's first.
+    pub fn scripts(&self) -> impl Iterator<Item = &BundlePath> {
+        let commands = self.commands.iter().map(|command| &*command.script);
+        self.entry_point.script().into_iter().chain(commands)
+    }
+
+    pub fn is_plain_python(&self) -> bool {
+        self.entry_point == EntryPoint::Interpreter && self.commands.is_empty()
+    }
 }
 
 /// `installer` is the interpreter that the packages' scripts were installed for.
@@ -39,13 +52,13 @@ pub fn collect(job: &Job, packages: Option<&Packages>, installer: &Path) -> Resu
     let mut tree = intake::read_unless_excluded(job, listing)?;
 
     let plan = entry_point::plan(job, &tree, sources.script)?;
-    if let (Some(path), Some(text)) = (plan.entry_point.script(), plan.generated_script) {
-        let script = Body::File(File::generated(text));
-        tree.insert(path.to_owned(), script, Flags::EXECUTABLE);
+    for (path, text) in plan.generated {
+        tree.insert(path, Body::File(File::generated(text)), Flags::EXECUTABLE);
     }
     Ok(Collected {
         tree,
         sources: sources.directories,
         entry_point: plan.entry_point,
+        commands: plan.commands,
     })
 }

@@ -8,7 +8,7 @@ use std::io::Write as _;
 
 use anyhow::{Result, anyhow};
 use pyembed_format::write::is_valid_path;
-use pyembed_format::{BundlePath, Flags};
+use pyembed_format::{BundlePath, BundlePathBuf, Flags};
 use rayon::prelude::*;
 
 use self::outcome::Outcome;
@@ -47,10 +47,10 @@ pub fn compile<'a>(
     objects: &Objects,
 ) -> Result<Compiled<'a>> {
     let progress = job.report.phase("Compiling");
-    let script = collected.entry_point.script();
+    let is_script = |path: &BundlePath| collected.scripts().any(|script| script == path);
     let mut sources = Vec::new();
     for (path, file) in collected.tree.files() {
-        if path.has_suffix(".py") || Some(path) == script {
+        if path.has_suffix(".py") || is_script(path) {
             sources.push(Source { path, file });
         }
     }
@@ -60,7 +60,7 @@ pub fn compile<'a>(
     let results: Vec<_> = sources
         .par_iter()
         .with_max_len(LONGEST_BATCH)
-        .map(|source| compile_one(source, &pool, objects))
+        .map(|source| compile_levels(job, source, &pool, objects))
         .inspect(|_| progress.advance(1))
         .collect::<Result<_>>()?;
 
@@ -70,25 +70,49 @@ pub fn compile<'a>(
     };
     for (source, (outcome, bytecode)) in sources.iter().zip(results) {
         match outcome {
-            Outcome::Compiled(summary) => compiled.add(job, source, summary, bytecode),
+            Outcome::Compiled(summary) => compiled.add(job, source, summary, &bytecode),
             Outcome::Invalid(error) => {
-                report_invalid(job, source, &error, Some(source.path) == script)?;
+                report_invalid(job, source, &error, is_script(source.path))?;
             }
         }
     }
     Ok(compiled)
 }
 
+/// The outcome at the app's own level of `-O`, and the bytecode at each level, that one first.
+fn compile_levels(
+    job: &Job,
+    source: &Source,
+    pool: &Pool,
+    objects: &Objects,
+) -> Result<(Outcome, Vec<(u8, Blob)>)> {
+    let levels = job.layout.levels_for(source.path);
+    let (outcome, own) = compile_one(source, levels[0], pool, objects)?;
+    let mut bytecode = vec![(levels[0], own)];
+    for &level in &levels[1..] {
+        if let (Outcome::Compiled(_), other) = compile_one(source, level, pool, objects)? {
+            bytecode.push((level, other));
+        }
+    }
+    Ok((outcome, bytecode))
+}
+
 /// The bytecode is empty if the source is invalid.
-fn compile_one(source: &Source, pool: &Pool, objects: &Objects) -> Result<(Outcome, Blob)> {
+fn compile_one(
+    source: &Source,
+    level: u8,
+    pool: &Pool,
+    objects: &Objects,
+) -> Result<(Outcome, Blob)> {
     let mut key = Key::default();
     key.add(&pool.identity)
+        .add([level])
         .add(source.path)
         .add(source.file.contents.hash);
     let object = objects.get_or_make(&key, |output| {
         let mut worker = pool.take()?;
         let reply = worker
-            .compile(&absolute(source.path), &source.file.contents.read()?)
+            .compile(&absolute(source.path), &source.file.contents.read()?, level)
             .map_err(|error| source.crashed_python(&error))?;
         pool.put_back(worker);
         output.write_all(&reply.bytecode)?;
@@ -98,9 +122,23 @@ fn compile_one(source: &Source, pool: &Pool, objects: &Objects) -> Result<(Outco
 }
 
 impl<'a> Compiled<'a> {
-    fn add(&mut self, job: &Job, source: &Source<'a>, summary: Summary, bytecode: Blob) {
+    fn add(&mut self, job: &Job, source: &Source<'a>, summary: Summary, bytecode: &[(u8, Blob)]) {
         self.summaries.insert(source.path, summary);
-        let path = job.layout.bytecode_of(source.path);
+        let (_, own) = &bytecode[0];
+        for (level, contents) in bytecode {
+            // What only child interpreters load is compressed like data, unless it can be shared.
+            let is_own = contents.hash == own.hash;
+            let file = File {
+                origin: source.file.origin,
+                kind: if is_own { Kind::Bytecode } else { Kind::Data },
+                source: None,
+                contents: contents.clone(),
+            };
+            self.add_bytecode(job.layout.bytecode_at(source.path, *level), file);
+        }
+    }
+
+    fn add_bytecode(&mut self, path: BundlePathBuf, file: File) {
         let directory = directory_of(&path);
         // Stock Python also does without bytecode whose name is too long, or whose directory's
         // name is taken.
@@ -110,12 +148,6 @@ impl<'a> Compiled<'a> {
         // Listings stay as they are in a tree that Python has never written to.
         self.tree
             .insert(directory.to_owned(), Body::Directory, Flags::UNLISTED);
-        let file = File {
-            origin: source.file.origin,
-            kind: Kind::Bytecode,
-            source: None,
-            contents: bytecode,
-        };
         self.tree.add_file(path, file);
     }
 }
@@ -181,7 +213,8 @@ pub fn pretend<'a>(job: &Job, collected: &'a Collected) -> Compiled<'a> {
         if path.has_suffix(".py") && file.origin != Origin::Packager {
             let report = [b"compiled\n", &*file.contents.read().unwrap(), b"\nmain"].concat();
             if let Outcome::Compiled(summary) = Outcome::parse(&report).unwrap() {
-                compiled.add(job, &Source { path, file }, summary, file.contents.clone());
+                let bytecode = [(0, file.contents.clone())];
+                compiled.add(job, &Source { path, file }, summary, &bytecode);
             }
         }
     }

@@ -89,10 +89,10 @@ impl Worker {
         })
     }
 
-    /// `path` is the name that tracebacks will show.
-    pub fn compile(&mut self, path: &[u8], source: &[u8]) -> Result<Reply> {
+    /// `path` is the name that tracebacks will show, and `level` is that of `-O`.
+    pub fn compile(&mut self, path: &[u8], source: &[u8], level: u8) -> Result<Reply> {
         let mut request = Vec::new();
-        for field in [path, source] {
+        for field in [path, source, &[level]] {
             request.extend((field.len() as u64).to_le_bytes());
             request.extend(field);
         }

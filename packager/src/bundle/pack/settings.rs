@@ -1,10 +1,14 @@
 //! Gathers the bundle's settings from the configuration and the results of the phases.
 
+use std::collections::BTreeMap;
+
 use pyembed_format::write::Builder;
-use pyembed_format::{BundlePath, BundlePathBuf, Files, List, Overlay, Settings, Start};
+use pyembed_format::{
+    BundlePath, BundlePathBuf, Command, Files, List, Overlay, Settings, Start, Variable,
+};
 
 use super::extract::Extracted;
-use crate::bundle::collect::{Collected, EntryPoint};
+use crate::bundle::collect::{self, Collected, EntryPoint};
 use crate::bundle::job::Job;
 use crate::bundle::link::Linked;
 use crate::bundle::select::{Selected, StandIn};
@@ -19,6 +23,7 @@ pub fn builder(
     extracted: &Extracted,
 ) -> Builder {
     let app = job.app;
+    let invocation = &app.invocation;
     let host_paths = &selected.host_paths;
     let eager_imports = app.eager_imports.join(",");
     let mut in_packages = linked.tree.children(&job.layout.packages);
@@ -34,6 +39,12 @@ pub fn builder(
             EntryPoint::Script(path) => Start::Script(path),
             EntryPoint::Module(name) => Start::Module(name),
         },
+        commands: List::of(&commands(collected)),
+        arguments: List::of(&texts(&invocation.arguments)),
+        environment: List::of(&variables(&invocation.environment)),
+        options: List::of(&texts(&invocation.options.words)),
+        pythonpath: invocation.pythonpath,
+        safe_path: invocation.safe_path(),
         sources: List::of(&borrowed(&collected.sources)),
         overlays: List::of(&overlays(&host_paths.overlays)),
         fallbacks: List::of(&overlays(&host_paths.fallbacks)),
@@ -61,6 +72,25 @@ fn customises_site(path: &BundlePath) -> bool {
 
 fn borrowed(paths: &[BundlePathBuf]) -> Vec<&BundlePath> {
     paths.iter().map(|path| &**path).collect()
+}
+
+fn texts(words: &[String]) -> Vec<&str> {
+    words.iter().map(String::as_str).collect()
+}
+
+fn commands(collected: &Collected) -> Vec<Command<'_>> {
+    let mut commands = Vec::new();
+    for collect::Command { name, script } in &collected.commands {
+        commands.push(Command { name, script });
+    }
+    commands
+}
+
+fn variables(environment: &BTreeMap<String, String>) -> Vec<Variable<'_>> {
+    let pairs = environment.iter();
+    pairs
+        .map(|(name, value)| Variable { name, value })
+        .collect()
 }
 
 fn overlays(stand_ins: &[StandIn]) -> Vec<Overlay<'_>> {

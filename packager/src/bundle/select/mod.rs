@@ -13,7 +13,7 @@ use pyembed_format::BundlePathBuf;
 pub use self::data::{HostPaths, StandIn};
 use self::modules::Modules;
 use self::reachable::Reachable;
-use super::collect::{Collected, EntryPoint};
+use super::collect::Collected;
 use super::compile::Compiled;
 use super::file::File;
 use super::intake;
@@ -52,9 +52,7 @@ pub fn select<'a>(
         tree.add_file(list.clone(), File::generated(pruning.left_out.join("\n")));
         pruned_list = Some(list);
         only_reachable = Some(reachable);
-    } else if job.app.compression == Compression::Max
-        && collected.entry_point != EntryPoint::Interpreter
-    {
+    } else if job.app.compression == Compression::Max && !collected.is_plain_python() {
         let reachable = Reachable::find(job, &modules)?;
         let bytecode = prune::unreachable_bytecode(job, &compiled.tree, &reachable);
         tree.remove_where(|path| bytecode.contains(path));
@@ -70,6 +68,6 @@ pub fn select<'a>(
         tree,
         host_paths: data.host_paths,
         pruned_list,
-        startup_modules: startup::modules(&modules, &collected.entry_point),
+        startup_modules: startup::modules(&modules, collected),
     })
 }

@@ -27,7 +27,7 @@ impl<'a> Pruning<'a> {
         ];
         for file in &reachable.files {
             wanted.push(file.clone());
-            wanted.push(layout.bytecode_of(file));
+            wanted.extend(layout.all_bytecode_of(file));
         }
         let mut needed = HashSet::new();
         for path in wanted.iter().filter(|path| tree.contains(path)) {
@@ -58,7 +58,7 @@ pub fn unreachable_bytecode(
 ) -> HashSet<BundlePathBuf> {
     unreachable_modules(job, tree, reachable)
         .iter()
-        .map(|module| job.layout.bytecode_of(module.file))
+        .flat_map(|module| job.layout.all_bytecode_of(module.file))
         .collect()
 }
 
