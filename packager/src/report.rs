@@ -38,6 +38,8 @@ pub fn print(data: &[u8]) -> io::Result<()> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verbosity {
     Quiet,
+    /// Warnings and notes, but no results.
+    Remarks,
     Normal,
     Verbose,
 }
@@ -70,6 +72,14 @@ impl Report {
         }
     }
 
+    /// For a build whose result is of no interest, unless details were asked for.
+    pub fn without_status(mut self) -> Self {
+        if self.verbosity == Verbosity::Normal {
+            self.verbosity = Verbosity::Remarks;
+        }
+        self
+    }
+
     pub fn is_verbose(&self) -> bool {
         self.verbosity == Verbosity::Verbose
     }
@@ -96,13 +106,13 @@ impl Report {
             }
         } else {
             let text = labelled("warning:", AnsiColor::Yellow, message);
-            self.print(Verbosity::Normal, text);
+            self.print(Verbosity::Remarks, text);
         }
     }
 
     pub fn note(&self, message: impl Display) {
         let text = labelled("note:", AnsiColor::Cyan, message);
-        self.print(Verbosity::Normal, text);
+        self.print(Verbosity::Remarks, text);
     }
 
     /// A line with no label, such as the result of a command.

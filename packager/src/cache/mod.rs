@@ -5,6 +5,8 @@
 //! only once the seal is renamed into place. Builds hold a shared lock on each generation that they
 //! use, so a replaced one outlives its last reader.
 
+mod lock;
+mod runs;
 #[cfg(test)]
 mod tests;
 
@@ -14,12 +16,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context as _, Result};
-use rustix::fs::{FlockOperation, flock};
-use rustix::io::Errno;
+use rustix::fs::FlockOperation;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
 
+use self::lock::{lock, lock_if_unused};
 use crate::env;
 use crate::report::{Report, hinted};
 use crate::snapshot::{Key, Snapshot};
@@ -93,6 +95,18 @@ impl Cache {
         })
     }
 
+    /// An empty directory for an executable. It is kept while this cache is open, or that runs.
+    pub fn new_run(&self) -> Result<PathBuf> {
+        let (directory, in_use) = runs::begin(&self.directory(runs::KIND)?)?;
+        self.keep(in_use);
+        Ok(directory)
+    }
+
+    fn keep(&self, lock: File) {
+        let mut locks = self.locks.lock().unwrap_or_else(PoisonError::into_inner);
+        locks.push(lock);
+    }
+
     /// The size in bytes of each kind of content under `root`.
     pub fn sizes(root: &Path) -> Vec<(String, u64)> {
         let kinds = WalkDir::new(root.join(STORE)).min_depth(1).max_depth(1);
@@ -107,7 +121,7 @@ impl Cache {
         sizes
     }
 
-    /// Empties the cache under `root` and returns the number of bytes freed.
+    /// Empties the cache under `root`, but for apps that are running. Returns the bytes freed.
     pub fn clean(root: &Path) -> Result<u64> {
         if !root.join(STORE).exists() {
             return Ok(0);
@@ -118,10 +132,30 @@ impl Cache {
                 "try again when it has finished",
             ));
         };
-        let size = Self::sizes(root).iter().map(|(_, size)| size).sum();
-        fs_err::remove_dir_all(root.join(STORE))?;
-        Ok(size)
+        let total = || -> u64 { Self::sizes(root).iter().map(|(_, size)| size).sum() };
+        let before = total();
+        let store = root.join(STORE);
+        let runs = store.join(runs::KIND);
+        if runs.exists() {
+            runs::remove_ended(&runs)?;
+        }
+        if runs.exists() && fs_err::read_dir(&runs)?.next().is_some() {
+            remove_directories_beside(&runs, &store)?;
+        } else {
+            fs_err::remove_dir_all(store)?;
+        }
+        Ok(before.saturating_sub(total()))
     }
+}
+
+fn remove_directories_beside(spared: &Path, parent: &Path) -> Result<()> {
+    for entry in fs_err::read_dir(parent)? {
+        let path = entry?.path();
+        if path != spared && path.is_dir() {
+            fs_err::remove_dir_all(path)?;
+        }
+    }
+    Ok(())
 }
 
 /// A running build may remove files meanwhile, so what cannot be read counts for nothing.
@@ -207,11 +241,7 @@ impl Entry<'_> {
     /// Keeps other builds from removing `generation` until this one ends.
     fn hold(&self, generation: PathBuf) -> Result<PathBuf> {
         let in_use = lock(&generation, FlockOperation::LockShared)?;
-        self.cache
-            .locks
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push(in_use);
+        self.cache.keep(in_use);
         Ok(generation)
     }
 
@@ -238,21 +268,6 @@ impl Entry<'_> {
 /// Running a cached interpreter by hand adds bytecode, which is no damage.
 fn is_not_bytecode(entry: &DirEntry) -> bool {
     entry.file_name() != BYTECODE
-}
-
-fn lock(directory: &Path, operation: FlockOperation) -> Result<File> {
-    let file = fs_err::File::open(directory)?.into_file();
-    rustix::io::retry_on_intr(|| flock(&file, operation))
-        .with_context(|| format!("cannot lock `{}`", directory.display()))?;
-    Ok(file)
-}
-
-/// `None` if a build holds a lock on `directory`.
-fn lock_if_unused(directory: &Path) -> Result<Option<File>> {
-    match lock(directory, FlockOperation::NonBlockingLockExclusive) {
-        Err(error) if error.downcast_ref() == Some(&Errno::WOULDBLOCK) => Ok(None),
-        result => result.map(Some),
-    }
 }
 
 /// A file that is missing or malformed is simply not cached.

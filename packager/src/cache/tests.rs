@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use rustix::fs::flock;
+
 use super::*;
 use crate::Context;
 use crate::testing::{Tree, assert_fails};

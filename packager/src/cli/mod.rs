@@ -8,6 +8,7 @@ mod extract;
 mod init;
 mod inspect;
 mod output;
+mod run;
 mod source;
 mod verify;
 
@@ -23,6 +24,7 @@ const EXAMPLES: &str = "\
 Examples:
   packager build script.py        Bundle a script and its inline dependencies
   packager build project/         Bundle a project from its pyproject.toml
+  packager run script.py -- -h    Try the executable without keeping it
   packager init                   Write an app.toml for this directory
   packager build --python 3.14    Bundle ./app.toml with CPython 3.14
   packager inspect dist/app       Show what an executable holds";
@@ -47,6 +49,9 @@ enum Command {
     /// Build an executable
     #[command(after_help = build::EXAMPLES)]
     Build(build::Arguments),
+    /// Build an executable in the cache, and run it
+    #[command(after_help = run::EXAMPLE)]
+    Run(run::Arguments),
     /// Compare an app as a bundle with the same app in a virtual environment
     #[command(after_help = bench::EXAMPLE)]
     Bench(bench::Arguments),
@@ -82,6 +87,7 @@ pub fn run_command_line() -> ExitCode {
 fn run(command: Command, report: Report) -> Result<()> {
     match command {
         Command::Build(arguments) => build::run(&arguments, report),
+        Command::Run(arguments) => run::run(&arguments, report),
         Command::Bench(arguments) => bench::run(&arguments, report),
         Command::Inspect(arguments) => inspect::run(&arguments, &report),
         Command::Verify(arguments) => verify::run(&arguments, &report),

@@ -1,0 +1,53 @@
+//! `packager run`: builds in the cache, and becomes the result.
+
+use std::cell::RefCell;
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::os::unix::process::CommandExt as _;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::source::Source;
+use crate::bundle;
+use crate::cache::Cache;
+use crate::report::{Report, hinted};
+
+pub const EXAMPLE: &str = "\
+Example:
+  packager run tool.py -- --verbose input.txt";
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    source: Source,
+    /// Arguments for the app
+    #[arg(last = true, value_name = "ARGS")]
+    arguments: Vec<OsString>,
+}
+
+/// Returns only if the app does not start.
+pub fn run(arguments: &Arguments, report: Report) -> Result<()> {
+    let source = &arguments.source;
+    let app = source.load()?;
+    let cache = Cache::open()?;
+    let directory = cache.new_run()?;
+    let executable = RefCell::new(PathBuf::new());
+    source.prepare(&app, None, report.without_status(), |inputs| {
+        executable.replace(directory.join(&inputs.app.name));
+        bundle::write_executable(inputs, &executable.borrow())
+    })?;
+    let executable = executable.into_inner();
+
+    // The app takes this process over, so its status, signals and streams need no forwarding. That
+    // also closes the cache's locks.
+    let error = Command::new(&executable).args(&arguments.arguments).exec();
+    let cause = format!("cannot run `{}`: {error}", executable.display());
+    if error.kind() == ErrorKind::PermissionDenied {
+        let hint = "set `PACKAGER_CACHE_DIR` to a directory from which programs may run";
+        return Err(hinted(cause, hint));
+    }
+    Err(anyhow::anyhow!(cause))
+}
