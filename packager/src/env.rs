@@ -121,6 +121,15 @@ pub fn python_settings() -> impl Iterator<Item = OsString> {
         .filter(|name| name.as_encoded_bytes().starts_with(b"PYTHON"))
 }
 
+/// The names of the variables that would point Poetry, PDM or Pipenv at another project or lock.
+pub fn exporter_settings() -> impl Iterator<Item = OsString> {
+    let is_theirs = |name: &OsString| {
+        let mut prefixes = ["POETRY_", "PDM_", "PIPENV_"].into_iter();
+        prefixes.any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+    };
+    std::env::vars_os().map(|(name, _)| name).filter(is_theirs)
+}
+
 /// The variable for one of pip's options: `index-url` is `PIP_INDEX_URL`.
 pub fn pip_option(option: &str) -> Option<String> {
     named_by_user(&format!("PIP_{}", option.to_uppercase().replace('-', "_")))

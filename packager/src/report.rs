@@ -44,6 +44,7 @@ pub enum Verbosity {
     Verbose,
 }
 
+#[derive(Clone)]
 pub struct Report {
     verbosity: Verbosity,
     in_build_script: bool,

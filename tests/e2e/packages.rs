@@ -3,7 +3,7 @@
 use crate::harness::{Project, bare, copy, repository, run};
 
 /// Writes `sample-1.0-py3-none-any.whl` with these files.
-fn add_wheel(project: &Project, files: &[(&str, &str)]) {
+pub fn add_wheel(project: &Project, files: &[(&str, &str)]) {
     let metadata = [
         (
             "sample-1.0.dist-info/METADATA",

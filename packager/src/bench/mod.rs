@@ -32,7 +32,8 @@ use crate::text::{printable, table};
 
 pub struct Options<'a> {
     /// What the app was loaded from.
-    pub input: &'a Path,
+    /// The arguments that have `packager build` build the same app.
+    pub source: &'a [OsString],
     pub runs: u32,
     pub cold: bool,
     pub imports: bool,
@@ -157,7 +158,7 @@ fn build(inputs: &Inputs, options: &Options, scratch: &Path) -> Result<PathBuf> 
     if inputs.context.offline {
         command.arg("--offline");
     }
-    let built = process::run(command.arg("--").arg(options.input))?;
+    let built = process::run(command.args(options.source))?;
     ensure!(
         built.succeeded,
         "the build failed{}",

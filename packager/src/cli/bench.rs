@@ -7,9 +7,8 @@ use anyhow::Result;
 use clap::Args;
 
 use super::output::{print_result, write_document};
-use super::source::Source;
+use super::source::{Output, Source};
 use crate::bench;
-use crate::config::App;
 use crate::report::Report;
 
 pub const EXAMPLE: &str = "\
@@ -41,22 +40,23 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, report: Report) -> Result<()> {
     let source = &arguments.source;
-    let app = App::load(&source.input)?;
+    let app = source.load()?;
+    let words = source.words();
     let options = bench::Options {
-        input: &source.input,
+        source: &words,
         runs: arguments.runs,
         cold: arguments.cold,
         imports: arguments.imports.is_some(),
         arguments: &arguments.arguments,
     };
-    source.prepare(&app, None, report, |inputs| {
+    source.prepare(app, Output::None, report, |inputs| {
         let results = bench::compare(inputs, &options)?;
         print_result(&results, arguments.json)?;
         if let Some(path) = &arguments.imports
             && let Some(imports) = &results.imports
         {
             let graph = bench::flame_graph(imports);
-            write_document(path, &graph, &source.input, &inputs.context.report)?;
+            write_document(path, &graph, source.input(), &inputs.context.report)?;
         }
         Ok(())
     })

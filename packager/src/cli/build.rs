@@ -5,14 +5,17 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use super::source::Source;
+use super::source::{Output, Source};
 use crate::bundle;
 use crate::report::Report;
 
 pub const EXAMPLES: &str = "\
 Examples:
-  packager build                            Build ./app.toml, or else ./pyproject.toml
+  packager build                            Build ./app.toml, or else the project here
   packager build tool.py -o ~/bin/tool      Choose where the executable goes
+  packager build --extra server             Install one of the project's extras
+  packager build dist/tool.whl              Bundle a wheel
+  packager build --from httpie              Bundle a tool from the index
   packager build --python /usr/bin/python3  Bundle an interpreter of this machine";
 
 #[derive(Args)]
@@ -26,9 +29,12 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, report: Report) -> Result<()> {
     let source = &arguments.source;
-    let mut app = source.load()?;
-    let output = app.choose_output(arguments.output.as_deref())?;
-    source.prepare(&app, Some(&output), report, |inputs| {
-        bundle::write_executable(inputs, &output)
+    let output = match &arguments.output {
+        Some(path) => Output::File(path),
+        None => Output::Default,
+    };
+    source.prepare(source.load()?, output, report, |inputs| {
+        let default = inputs.app.default_output();
+        bundle::write_executable(inputs, arguments.output.as_ref().unwrap_or(&default))
     })
 }

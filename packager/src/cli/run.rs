@@ -10,7 +10,7 @@ use std::process::Command;
 use anyhow::Result;
 use clap::Args;
 
-use super::source::Source;
+use super::source::{Output, Source};
 use crate::bundle;
 use crate::cache::Cache;
 use crate::report::{Report, hinted};
@@ -35,7 +35,7 @@ pub fn run(arguments: &Arguments, report: Report) -> Result<()> {
     let cache = Cache::open()?;
     let directory = cache.new_run()?;
     let executable = RefCell::new(PathBuf::new());
-    source.prepare(&app, None, report.without_status(), |inputs| {
+    source.prepare(app, Output::None, report.without_status(), |inputs| {
         executable.replace(directory.join(&inputs.app.name));
         bundle::write_executable(inputs, &executable.borrow())
     })?;

@@ -1,4 +1,4 @@
-//! The arguments that say what to bundle, and the phases that `build` and `bench` share.
+//! The arguments that say what to bundle, and the phases that the commands which build share.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -8,16 +8,28 @@ use clap::Args;
 
 use crate::bundle::Inputs;
 use crate::cache::Cache;
-use crate::config::App;
+use crate::config::{App, Overrides};
 use crate::report::Report;
 use crate::target::Target;
 use crate::{Context, install, python};
 
 #[derive(Args)]
 pub struct Source {
-    /// An app.toml, a Python script, a pyproject.toml, or a directory with either file
+    /// An app.toml, a Python script, a wheel, or a directory with an app.toml or a project
     #[arg(default_value = ".")]
-    pub input: PathBuf,
+    input: PathBuf,
+    /// Bundle a tool from the index instead, written as for uvx
+    #[arg(long, value_name = "REQUIREMENT", conflicts_with = "input")]
+    from: Option<String>,
+    /// The program to start, of those that the project and its requirements install
+    #[arg(long, value_name = "NAME")]
+    command: Option<String>,
+    /// Install one of the project's extras; may be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    extra: Vec<String>,
+    /// Install one of the project's dependency groups; may be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    group: Vec<String>,
     /// The CPython to bundle: a version, an interpreter, a prefix or an archive
     #[arg(long, value_name = "VERSION|PATH")]
     python: Option<OsString>,
@@ -29,40 +41,89 @@ pub struct Source {
     refresh: bool,
 }
 
+/// Where the executable is going to be written.
+#[derive(Clone, Copy)]
+pub enum Output<'a> {
+    /// Nowhere that the user could have a file.
+    None,
+    Default,
+    File(&'a Path),
+}
+
 impl Source {
+    pub fn input(&self) -> &Path {
+        &self.input
+    }
+
     pub fn load(&self) -> Result<App> {
-        App::load(&self.input)
+        let overrides = Overrides {
+            extras: self.extra.clone(),
+            groups: self.group.clone(),
+            command: self.command.clone(),
+        };
+        match &self.from {
+            Some(requirement) => App::from_requirement(requirement, &overrides),
+            None => App::load_with(&self.input, &overrides),
+        }
+    }
+
+    /// The last arguments of a command that loads the same app.
+    pub fn words(&self) -> Vec<OsString> {
+        let mut words = Vec::new();
+        for (option, values) in [
+            ("from", self.from.as_slice()),
+            ("command", self.command.as_slice()),
+            ("extra", &self.extra),
+            ("group", &self.group),
+        ] {
+            words.extend(
+                values
+                    .iter()
+                    .map(|value| format!("--{option}={value}").into()),
+            );
+        }
+        if self.from.is_none() {
+            words.extend(["--".into(), self.input.clone().into()]);
+        }
+        words
     }
 
     /// Finds the app's Python, installs its requirements, and passes both to `work`.
-    /// `output` is checked before the slow part.
+    /// The app that `work` gets has the name and the start that only its wheel could tell.
     pub fn prepare(
         &self,
-        app: &App,
-        output: Option<&Path>,
+        mut app: App,
+        output: Output,
         report: Report,
         work: impl Fn(&Inputs) -> Result<()>,
     ) -> Result<()> {
+        // The output is checked before the slow part, unless its name is yet to be found.
+        let early = output.choose(&mut app)?;
         let context = Context {
             cache: Cache::open()?,
             report,
             offline: self.offline,
             refresh: self.refresh,
         };
+        let request = app.python.clone();
         let choice = self.python.as_deref();
         let target = Target::HOST;
         python::with_usable(
-            &app.python,
+            &request,
             choice,
             target,
             &context,
             |distribution, build_python| {
-                if let Some(output) = output {
-                    distribution.check_output(output)?;
+                if let Some(path) = &early {
+                    distribution.check_output(path)?;
                 }
-                let packages = install::install(app, distribution, build_python, &context)?;
+                let packages = install::install(&mut app, distribution, build_python, &context)?;
+                // The installation may also have shown more inputs.
+                if let Some(path) = output.choose(&mut app)? {
+                    distribution.check_output(&path)?;
+                }
                 work(&Inputs {
-                    app,
+                    app: &app,
                     distribution,
                     build_python,
                     installation: packages.as_ref(),
@@ -70,5 +131,16 @@ impl Source {
                 })
             },
         )
+    }
+}
+
+impl Output<'_> {
+    fn choose(self, app: &mut App) -> Result<Option<PathBuf>> {
+        match self {
+            Self::None => Ok(None),
+            Self::Default if app.open.name => Ok(None),
+            Self::Default => app.choose_output(None).map(Some),
+            Self::File(path) => app.choose_output(Some(path)).map(Some),
+        }
     }
 }

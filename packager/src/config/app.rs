@@ -6,6 +6,7 @@ use globset::GlobSet;
 
 use super::invocation::Invocation;
 use super::patterns::Included;
+use super::project::defaults::Open;
 use super::python::PythonRequest;
 use super::requirements::Requirements;
 use super::schema::{Compression, Files, Stdlib};
@@ -17,6 +18,9 @@ use crate::target::GlibcVersion;
 pub struct App {
     pub name: String,
     pub version: Option<String>,
+    /// The name of the `.dist-info` directory of the app's own project, once that is installed.
+    pub distribution: Option<String>,
+    pub open: Open,
     /// The absolute directory of the input.
     pub base: PathBuf,
     /// The input, then the requirements and lock files that were read.

@@ -14,6 +14,7 @@ use crate::report::hinted;
 
 const SAVE_AS_UTF8: &str = "save the file as UTF-8";
 
+#[derive(Clone, Debug)]
 pub struct Document {
     pub path: PathBuf,
     /// Without a byte order mark, and with `\n` for every line end.
@@ -21,6 +22,7 @@ pub struct Document {
     /// Whether some bytes did not decode. Each is now U+FFFD, which does no harm in a comment.
     has_undecoded: bool,
     is_utf16: bool,
+    has_mark: bool,
 }
 
 impl Document {
@@ -38,6 +40,7 @@ impl Document {
             text,
             has_undecoded,
             is_utf16: encoding != encoding_rs::UTF_8,
+            has_mark: encoding_rs::Encoding::for_bom(bytes).is_some(),
         }
     }
 
@@ -101,6 +104,18 @@ impl Document {
             ));
         }
         self.check_has_no_nul()?;
+        self.check_decoded(0..self.text.len())
+    }
+
+    /// For a file that Poetry or PDM reads itself.
+    pub fn check_is_plain_utf8(&self) -> Result<()> {
+        if self.has_mark {
+            let path = self.path.display();
+            return Err(hinted(
+                format!("the project's tool cannot read a file with a byte order mark: `{path}`"),
+                "save it as UTF-8 with no byte order mark",
+            ));
+        }
         self.check_decoded(0..self.text.len())
     }
 

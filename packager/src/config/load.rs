@@ -7,41 +7,64 @@ use anyhow::Result;
 use super::app::App;
 use super::document::Document;
 use super::invocation::Invocation;
-use super::project::Project;
+use super::project::defaults::{self, Open};
+use super::project::{Project, is_project_file, project_file};
 use super::requirements::Requirements;
-use super::schema::Settings;
+use super::requirements_file::is_archive_name;
+use super::schema::{AppTable, Settings};
+use super::selection::{Overrides, Selection};
 use super::start::Start;
 use super::values::Values;
 use super::writable::Writable;
-use super::{keys, project_defaults, script};
+use super::{keys, names, script};
 use crate::report::hinted;
 
 const INPUT_HINT: &str =
     "name an `app.toml`, a script or a project, or run `packager init` to write an `app.toml`";
 
 impl App {
-    /// Reads an `app.toml`, a script, a `pyproject.toml`, or a directory with either TOML file.
     pub fn load(input: &Path) -> Result<Self> {
+        Self::load_with(input, &Overrides::default())
+    }
+
+    /// Reads an `app.toml`, a script, a project or a wheel, or a directory with an app or project.
+    pub fn load_with(input: &Path, overrides: &Overrides) -> Result<Self> {
         let path = locate(input)?;
+        if is_archive_name(&path.to_string_lossy()) {
+            return Self::from_archive(&path, overrides);
+        }
+        if is_project_file(&path)? {
+            return from_project(&Project::read(&path)?, overrides);
+        }
         let document = Document::read(&path)?;
-        if path.ends_with("pyproject.toml") {
-            from_project(&document)
-        } else if path.extension() == Some("toml".as_ref()) {
-            Self::from_app_toml(&document)
+        if path.extension() == Some("toml".as_ref()) {
+            Self::from_app_toml(&document, overrides)
         } else if script::is_script(&document) {
-            from_script(&document)
+            from_script(&document, overrides)
         } else {
             let input = input.display();
-            let cause = format!("expected a `.toml` file or a Python script: `{input}`");
+            let cause = format!("expected a `.toml` file, a Python script or a wheel: `{input}`");
             Err(hinted(cause, INPUT_HINT))
         }
     }
 
-    pub fn from_app_toml(document: &Document) -> Result<Self> {
+    pub fn from_app_toml(document: &Document, overrides: &Overrides) -> Result<Self> {
         keys::check(document, &document.text, &[])?;
-        let settings = document.parse(&document.text)?;
-        from_settings(document, &settings, Requirements::default())
+        let settings: Settings = document.parse(&document.text)?;
+        let requirements = with_selection(document, &settings.app, overrides)?;
+        from_settings(document, &settings, requirements, overrides)
     }
+}
+
+pub(super) fn with_selection(
+    document: &Document,
+    app: &AppTable,
+    overrides: &Overrides,
+) -> Result<Requirements> {
+    Ok(Requirements {
+        selection: Selection::read(document, app, overrides)?,
+        ..Requirements::default()
+    })
 }
 
 /// The file to read, with its directory made canonical.
@@ -50,13 +73,11 @@ fn locate(input: &Path) -> Result<PathBuf> {
     let shown = input.display();
     if input.is_dir() {
         let directory = fs_err::canonicalize(input)?;
-        for name in ["app.toml", "pyproject.toml"] {
-            if directory.join(name).is_file() {
-                return Ok(directory.join(name));
-            }
+        if directory.join("app.toml").is_file() {
+            return Ok(directory.join("app.toml"));
         }
-        let cause = format!("there is no `app.toml` or `pyproject.toml` in `{shown}`");
-        return Err(hinted(cause, INPUT_HINT));
+        let cause = format!("there is no `app.toml` and no project in `{shown}`");
+        return project_file(&directory)?.ok_or_else(|| hinted(cause, INPUT_HINT));
     }
     let absolute = std::path::absolute(input)?;
     if input.is_file()
@@ -69,12 +90,16 @@ fn locate(input: &Path) -> Result<PathBuf> {
     Err(hinted(cause, INPUT_HINT))
 }
 
-fn from_script(document: &Document) -> Result<App> {
+fn from_script(document: &Document, overrides: &Overrides) -> Result<App> {
+    if overrides.command.is_some() {
+        let cause = "`--command` does not apply to a script, which starts itself";
+        return Err(hinted(cause, "leave it out"));
+    }
     let metadata = script::Metadata::read(document)?;
     let settings = &metadata.tool.packager;
-    let mut requirements = Requirements::default();
+    let mut requirements = with_selection(document, &settings.app, overrides)?;
     requirements.add_script(document, &metadata)?;
-    let mut app = from_settings(document, settings, requirements)?;
+    let mut app = from_settings(document, settings, requirements, overrides)?;
     if app.start != Start::Interpreter {
         let path = document.path.display();
         return Err(hinted(
@@ -89,20 +114,39 @@ fn from_script(document: &Document) -> Result<App> {
     Ok(app)
 }
 
-fn from_project(document: &Document) -> Result<App> {
-    let project = Project::read(document)?;
-    let mut requirements = Requirements::default();
-    requirements.add_project(document, &project)?;
-    let mut app = from_settings(document, project.settings(), requirements)?;
-    project_defaults::fill_in(&mut app, &project, document)?;
+fn from_project(project: &Project, overrides: &Overrides) -> Result<App> {
+    let (document, settings) = (&project.document, project.settings());
+    let mut requirements = with_selection(document, &settings.app, overrides)?;
+    project.add_to(&mut requirements, settings.app.requirements_file.is_some())?;
+    let mut app = from_settings(document, settings, requirements, overrides)?;
+    defaults::fill_in(&mut app, project)?;
     Ok(app)
 }
 
+fn command_of_option(command: &str, requirements: &Requirements) -> Result<Start> {
+    if command.contains(' ') || !names::is_program_name(command) {
+        let cause = format!("not the name of a program: `--command {command}`");
+        return Err(hinted(
+            cause,
+            "give only the name, with no path or arguments",
+        ));
+    }
+    if requirements.is_empty() {
+        let cause = "`--command` runs a program of a requirement, but there is none";
+        return Err(hinted(
+            cause,
+            "name the package that provides it with `--from`",
+        ));
+    }
+    Ok(Start::Command(command.to_owned()))
+}
+
 /// `requirements` are those that the document has outside of the packager's own tables.
-fn from_settings(
+pub(super) fn from_settings(
     document: &Document,
     settings: &Settings,
     mut requirements: Requirements,
+    overrides: &Overrides,
 ) -> Result<App> {
     let values = Values::new(document);
     let Settings {
@@ -111,7 +155,7 @@ fn from_settings(
         bundle,
         startup,
     } = settings;
-    let start = values.start(app)?;
+    let mut start = values.start(app)?;
     requirements.add_settings(document, app)?;
     if let Some(command) = &app.command
         && requirements.is_empty()
@@ -122,24 +166,35 @@ fn from_settings(
             "add the package that provides it to `requirements`",
         ));
     }
-    let name = match &app.name {
-        Some(name) => values.name(name)?,
-        None => start.default_name(),
+    if let Some(command) = &overrides.command {
+        start = command_of_option(command, &requirements)?;
+    }
+    let invocation = Invocation::read(document, settings)?;
+    let name = match (&app.name, invocation.commands.first()) {
+        (Some(name), _) => values.name(name)?,
+        (None, Some(first)) if start == Start::Interpreter => first.clone(),
+        (None, _) => start.default_name(),
     };
+    let mut request = values.python(python, requirements.requires_python.clone())?;
+    if request.version.is_none() && request.location.is_none() && request.requires.is_none() {
+        request.version = requirements.preferred_python;
+    }
     let mut input_files = requirements.files_read.clone();
     input_files.retain(|path| *path != document.path);
     input_files.insert(0, document.path.clone());
     Ok(App {
         name,
-        version: app.version.as_ref().map(|it| it.get_ref().clone()),
+        version: values.version(app.version.as_ref())?,
+        distribution: None,
+        open: Open::default(),
         base: document.directory().to_owned(),
         input_files,
         start,
-        invocation: Invocation::read(document, settings)?,
+        invocation,
         sources: values.directories(app.sources.iter().flatten())?,
         exclude: values.globs(&app.exclude)?,
         included_sources: values.included(&app.include)?,
-        python: values.python(python, requirements.requires_python.clone())?,
+        python: request,
         requirements,
         stdlib: bundle.stdlib,
         include: values.modules(&bundle.include)?,

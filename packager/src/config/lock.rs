@@ -1,9 +1,6 @@
-//! Finds the lock file that settles an app's dependencies.
+//! The kinds of lock file, and the tools whose files uv cannot read.
 
 use std::path::{Path, PathBuf};
-
-use super::document::read_table;
-use super::names::normalize_project_name;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Lock {
@@ -11,23 +8,11 @@ pub enum Lock {
     Uv(PathBuf),
     /// `pylock.toml` (PEP 751).
     Standard(PathBuf),
+    /// One that its [`Tool`] exports as a requirements file.
+    Exported(PathBuf),
 }
 
 impl Lock {
-    /// A project's own lock file, or that of the uv workspace which it is a member of.
-    pub(super) fn of_project(name: &str, directory: &Path) -> Option<Self> {
-        if let Some(path) = file_in(directory, "uv.lock") {
-            return Some(Self::Uv(path));
-        }
-        let mut parents = directory.ancestors().skip(1);
-        if let Some(path) = parents.find_map(|parent| file_in(parent, "uv.lock"))
-            && has_member(&path, name)
-        {
-            return Some(Self::Uv(path));
-        }
-        file_in(directory, "pylock.toml").map(Self::Standard)
-    }
-
     pub(super) fn of_script(script: &Path) -> Option<Self> {
         let mut name = script.as_os_str().to_owned();
         name.push(".lock");
@@ -35,27 +20,59 @@ impl Lock {
         path.is_file().then_some(Self::Uv(path))
     }
 
+    /// A lock of any kind in `directory`.
+    pub(super) fn any_in(directory: &Path) -> Option<PathBuf> {
+        let names = ["uv.lock", "pylock.toml"].into_iter();
+        let names = names.chain(Tool::ALL.map(Tool::lock_name));
+        names.map(|it| directory.join(it)).find(|it| it.is_file())
+    }
+
     pub fn path(&self) -> &Path {
         match self {
-            Self::Uv(path) | Self::Standard(path) => path,
+            Self::Uv(path) | Self::Standard(path) | Self::Exported(path) => path,
         }
     }
 }
 
-fn file_in(directory: &Path, name: &str) -> Option<PathBuf> {
-    let path = directory.join(name);
-    path.is_file().then_some(path)
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tool {
+    Poetry,
+    Pdm,
+    Pipenv,
 }
 
-fn has_member(lock: &Path, project: &str) -> bool {
-    // A lock further up may be an unrelated project's, whose faults must not stop this build.
-    let Ok(lock) = read_table(lock) else {
-        return false;
-    };
-    if let Some(manifest) = lock.get("manifest")
-        && let Some(toml::Value::Array(members)) = manifest.get("members")
-    {
-        return members.contains(&normalize_project_name(project).into());
+impl Tool {
+    pub const ALL: [Self; 3] = [Self::Poetry, Self::Pdm, Self::Pipenv];
+
+    pub fn lock_name(self) -> &'static str {
+        match self {
+            Self::Poetry => "poetry.lock",
+            Self::Pdm => "pdm.lock",
+            Self::Pipenv => "Pipfile.lock",
+        }
     }
-    false
+
+    pub fn manifest_name(self) -> &'static str {
+        match self {
+            Self::Poetry | Self::Pdm => "pyproject.toml",
+            Self::Pipenv => "Pipfile",
+        }
+    }
+}
+
+/// Dependencies that a tool has yet to put in a form that uv reads.
+#[derive(Clone, Debug)]
+pub struct Export {
+    pub tool: Tool,
+    pub directory: PathBuf,
+    /// Whether the tool is needed even without its lock.
+    pub has_own_tables: bool,
+}
+
+/// What a tool has exported.
+#[derive(Debug)]
+pub struct Exported {
+    pub tool: Tool,
+    /// The project's own ranges, as a requirements file, for a lock that its tool does not check.
+    pub declared: Option<String>,
 }

@@ -11,12 +11,13 @@ mod names;
 mod output;
 mod patterns;
 mod project;
-mod project_defaults;
+mod published;
 pub mod python;
 mod requirements;
 mod requirements_file;
 mod schema;
 mod script;
+mod selection;
 mod start;
 #[cfg(test)]
 mod tests;
@@ -26,15 +27,19 @@ pub mod writable;
 pub use self::app::App;
 pub use self::document::{Document, read_table};
 pub use self::locations::{expand_home, file_url, follow_link, is_remote, local_path, path_of_url};
-pub use self::lock::Lock;
+pub use self::lock::{Export, Exported, Lock, Tool};
 pub use self::names::normalize_project_name;
 #[cfg(feature = "cli")]
-pub use self::names::{LONGEST_NAME, is_module_name, is_reserved_in_name};
-pub use self::project::{project_name, read_uv_table};
+pub use self::names::{LONGEST_NAME, is_reserved_in_name};
+pub use self::project::defaults::Installed;
 #[cfg(feature = "cli")]
-pub use self::project_defaults::code_directory;
+pub use self::project::{Form, conventions};
+pub use self::project::{Record, project_name, read_uv_table};
+pub use self::requirements::{Own, Requirements};
 pub use self::requirements_file::{
     ALL, Choices, FileSettings, Role, is_archive_name, project_of_archive,
 };
 pub use self::schema::{Compression, Files, Stdlib};
+#[cfg(feature = "cli")]
+pub use self::selection::Overrides;
 pub use self::start::Start;

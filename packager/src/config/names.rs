@@ -1,5 +1,7 @@
 //! The rules for the names of programs, modules and projects.
 
+use std::path::Path;
+
 /// In bytes: a program's name is a file name.
 pub const LONGEST_NAME: usize = 255;
 
@@ -36,6 +38,19 @@ pub fn normalize_project_name(name: &str) -> String {
     let mut parts: Vec<_> = name.split(['-', '_', '.']).collect();
     parts.retain(|part| !part.is_empty());
     parts.join("-")
+}
+
+/// What a project's top package is usually called.
+pub fn module_of_project(name: &str) -> String {
+    normalize_project_name(name).replace('-', "_")
+}
+
+/// What to call an app that has nothing but its directory to be named after.
+pub fn name_of_directory(directory: &Path) -> String {
+    match directory.file_name().and_then(|name| name.to_str()) {
+        Some(name) if is_program_name(name) => name.to_owned(),
+        _ => "app".to_owned(),
+    }
 }
 
 /// The candidate that `word` is most likely a misspelling of.

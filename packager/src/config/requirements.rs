@@ -6,13 +6,15 @@ use anyhow::Result;
 use pep440_rs::VersionSpecifiers;
 
 use super::document::Document;
-use super::lock::Lock;
-use super::project::Project;
+use super::lock::{Export, Exported, Lock, Tool};
+use super::project::{Project, Record, is_project_file};
+use super::python::RequestedVersion;
 use super::requirements_file::{
     self, FileSettings, Places, Requirement, RequirementsFile, expand_variables,
 };
 use super::schema::{AppTable, Text};
 use super::script;
+use super::selection::{Offer, Selection};
 use super::values::Values;
 
 #[derive(Debug, Default)]
@@ -24,15 +26,40 @@ pub struct Requirements {
     pub file_settings: FileSettings,
     /// A `pyproject.toml` or script that uv reads itself, so that `[tool.uv]` applies.
     pub manifest: Option<PathBuf>,
-    /// The directory of the project, if it is installed as a wheel.
+    /// The directory of the project, if there is one.
+    pub project: Option<PathBuf>,
+    /// The same, if it is installed as a wheel.
     pub package: Option<PathBuf>,
+    /// The metadata of a project that is not.
+    pub record: Option<Record>,
+    pub own: Option<Own>,
+    pub selection: Selection,
+    /// Those of the chosen groups that uv can read in the project's `pyproject.toml`.
+    pub standard_groups: Vec<String>,
     pub lock: Option<Lock>,
+    pub export: Option<Export>,
+    /// Takes the place of `export` once its result is among the `files`.
+    pub exported: Option<Exported>,
+    /// A `requirements.txt` beside a package, which is expected to declare the same.
+    pub unused_file: Option<PathBuf>,
+    pub preferred_python: Option<RequestedVersion>,
     pub requires_python: Option<VersionSpecifiers>,
     /// Wheels, source archives and project directories on this machine.
     pub local_paths: Vec<PathBuf>,
     pub files_read: Vec<PathBuf>,
     /// For the installation to show.
     pub warnings: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+/// Tells the app's own distribution from the others that are installed.
+#[derive(Debug)]
+pub enum Own {
+    /// It came from this directory or archive.
+    Local(PathBuf),
+    Named(String),
+    /// It came from a URL, and nothing requires it.
+    Remote,
 }
 
 /// What `requirements-file` can name.
@@ -46,28 +73,42 @@ enum FileKind {
 }
 
 impl FileKind {
-    fn of(file: &Document) -> Self {
+    fn of(file: &Document) -> Result<Self> {
         let name = file.path.file_name().unwrap_or_default().to_string_lossy();
-        if name == "pyproject.toml" {
-            Self::Project
-        } else if name.starts_with("pylock.") && name.ends_with(".toml") {
+        Ok(if name.starts_with("pylock.") && name.ends_with(".toml") {
             Self::StandardLock
+        } else if name != "requirements.txt" && is_project_file(&file.path)? {
+            Self::Project
         } else if script::is_script(file) {
             Self::Script
-        } else if name.ends_with(".lock") && file.text.contains("[[package]]") {
+        } else if name.ends_with(".lock")
+            && (file.text.contains("[[package]]") || name == "Pipfile.lock")
+        {
             Self::ToolLock
         } else {
             Self::Requirements
-        }
+        })
     }
 }
 
 impl Requirements {
     pub fn is_empty(&self) -> bool {
-        self.specifiers.is_empty()
-            && self.files.is_empty()
-            && self.manifest.is_none()
-            && self.lock.is_none()
+        !self.needs_uv() && self.record.is_none() && self.export.is_none()
+    }
+
+    pub fn needs_uv(&self) -> bool {
+        !self.specifiers.is_empty()
+            || !self.files.is_empty()
+            || !self.standard_groups.is_empty()
+            || self.manifest.is_some()
+            || self.package.is_some()
+            || self.lock.is_some()
+    }
+
+    /// Whether an export has put the project's dependencies among the `files`.
+    pub fn has_project_in_files(&self) -> bool {
+        let exported = self.exported.as_ref();
+        exported.is_some_and(|exported| exported.tool != Tool::Pipenv)
     }
 
     /// Adds what the `[app]` table asks for.
@@ -84,18 +125,52 @@ impl Requirements {
         {
             self.check_can_add(document, value)?;
         }
+        if self.project.is_none() && self.own.is_none() {
+            self.check_selection_without_project()?;
+        }
+        self.point_out_unused_lock(document.directory());
         Ok(())
+    }
+
+    fn check_selection_without_project(&mut self) -> Result<()> {
+        match &self.lock {
+            Some(Lock::Standard(lock)) if !self.selection.is_empty() => {
+                let offer = Offer::of_standard_lock(lock)?;
+                self.selection.check(Some(&offer.extras), &offer.groups)
+            }
+            _ => self.selection.check_is_empty(),
+        }
+    }
+
+    /// A project that is named as a requirement is installed as pip would, without its lock.
+    fn point_out_unused_lock(&mut self, base: &Path) {
+        let directory = match &self.own {
+            Some(Own::Local(path)) => path,
+            _ => base,
+        };
+        if self.project.is_none()
+            && self.files.is_empty()
+            && self.local_paths.iter().any(|path| path == directory)
+            && let Some(lock) = Lock::any_in(directory)
+        {
+            self.warnings.push(format!(
+                "`{}` is not used, because its project is named as a requirement\n\
+                 hint: build the project's directory, or name its file with `requirements-file`",
+                lock.display()
+            ));
+        }
     }
 
     fn add_file(&mut self, document: &Document, value: &Text) -> Result<()> {
         let file = Document::read(&Values::new(document).file(value)?)?;
-        match FileKind::of(&file) {
-            FileKind::Project | FileKind::Script if self.manifest.is_some() => Err(document.error(
+        let is_declared = self.manifest.is_some() || self.package.is_some();
+        match FileKind::of(&file)? {
+            FileKind::Project | FileKind::Script if is_declared => Err(document.error(
                 value.span(),
                 "two files declare the app's dependencies",
                 "name a `requirements.txt` here, or build that file instead",
             )),
-            FileKind::Project => self.add_project(&file, &Project::read(&file)?),
+            FileKind::Project => Project::read(&file.path)?.add_to(self, false),
             FileKind::Script => self.add_script(&file, &script::Metadata::read(&file)?),
             FileKind::StandardLock => {
                 self.set_lock(Some(Lock::Standard(file.path)));
@@ -104,14 +179,13 @@ impl Requirements {
             FileKind::ToolLock => Err(document.error(
                 value.span(),
                 "this lock file is not a requirements file",
-                "name `pyproject.toml`, and its `uv.lock` is used; \
-                 export any other lock to `pylock.toml`",
+                "name the `pyproject.toml` or `Pipfile` beside it, and its lock is used",
             )),
             FileKind::Requirements => self.add_requirements_file(&file, document.directory()),
         }
     }
 
-    fn add_requirements_file(&mut self, file: &Document, app_directory: &Path) -> Result<()> {
+    pub fn add_requirements_file(&mut self, file: &Document, app_directory: &Path) -> Result<()> {
         let contents = requirements_file::read(file, app_directory)?;
         let originals = contents.files.iter().map(|file| file.original.clone());
         self.files_read.extend(originals);
@@ -124,8 +198,8 @@ impl Requirements {
 
     /// Refuses an `addition` to dependencies that uv settles as a whole.
     fn check_can_add(&self, document: &Document, addition: &Text) -> Result<()> {
-        if let Some(lock) = &self.lock {
-            let lock = lock.path().display();
+        if let Some(Lock::Uv(lock) | Lock::Standard(lock)) = &self.lock {
+            let lock = lock.display();
             return Err(document.error(
                 addition.span(),
                 format!("cannot add requirements to those locked in `{lock}`"),
@@ -138,25 +212,6 @@ impl Requirements {
                 "cannot add requirements to those of a script with `[tool.uv]`",
                 "add them to the script's `dependencies`",
             ));
-        }
-        Ok(())
-    }
-
-    pub(super) fn add_project(&mut self, document: &Document, project: &Project) -> Result<()> {
-        self.files_read.push(document.path.clone());
-        let Some(metadata) = &project.metadata else {
-            return Ok(());
-        };
-        let directory = document.directory();
-        let range = metadata.requires_python.as_ref();
-        self.requires_python = Values::new(document).requires_python(range)?;
-        self.set_lock(Lock::of_project(metadata.name.get_ref(), directory));
-        if project.is_package() {
-            self.package = Some(directory.to_owned());
-            self.local_paths.push(directory.to_owned());
-        }
-        if metadata.has_dependencies() || project.is_package() || self.lock.is_some() {
-            self.manifest = Some(document.path.clone());
         }
         Ok(())
     }
@@ -195,15 +250,19 @@ impl Requirements {
             }
             let requirement = Requirement::parse(&expand_variables(text), text, places)
                 .map_err(|problem| problem.at(document, value.span()))?;
-            if let Some(path) = requirement.local_path() {
-                self.local_paths.push(path.to_owned());
-            }
-            self.specifiers.push(requirement.to_string());
+            self.add_requirement(&requirement);
         }
         Ok(())
     }
 
-    fn set_lock(&mut self, lock: Option<Lock>) {
+    pub(super) fn add_requirement(&mut self, requirement: &Requirement) {
+        if let Some(path) = requirement.local_path() {
+            self.local_paths.push(path.to_owned());
+        }
+        self.specifiers.push(requirement.to_string());
+    }
+
+    pub(super) fn set_lock(&mut self, lock: Option<Lock>) {
         if let Some(lock) = &lock {
             self.files_read.push(lock.path().to_owned());
         }
@@ -220,7 +279,13 @@ impl Requirements {
     pub fn declarations(&self) -> Result<Vec<String>> {
         let mut texts = vec![
             format!("{:?}", self.file_settings),
-            format!("{:?} {:?}", self.manifest, self.lock),
+            format!("{:?} {:?} {:?}", self.manifest, self.lock, self.package),
+            format!(
+                "{:?} {:?}",
+                self.selection.extras(),
+                self.selection.groups()
+            ),
+            format!("{:?} {:?}", self.record, self.exported),
         ];
         for specifier in &self.specifiers {
             texts.push(expand_variables(specifier));
@@ -231,8 +296,13 @@ impl Requirements {
         if let Some(manifest) = &self.manifest {
             texts.push(text_for_uv(manifest)?);
         }
-        if let Some(lock) = &self.lock {
-            texts.push(text_for_uv(lock.path())?);
+        if let Some(Lock::Uv(lock) | Lock::Standard(lock)) = &self.lock {
+            texts.push(text_for_uv(lock)?);
+        }
+        if let Some(project) = &self.project
+            && !self.standard_groups.is_empty()
+        {
+            texts.push(text_for_uv(&project.join("pyproject.toml"))?);
         }
         Ok(texts)
     }

@@ -173,8 +173,8 @@ fn a_project_is_installed_only_if_it_is_a_package() {
         }
     );
     assert_eq!(
-        (&*app.name, app.sources, app.requirements.is_empty()),
-        ("my-tool", vec![tree.path("src")], true)
+        (&*app.name, app.sources, app.requirements.needs_uv()),
+        ("my-tool", vec![tree.path("src")], false)
     );
 
     tree.write(

@@ -89,22 +89,21 @@ impl<'a> Values<'a> {
     }
 
     pub fn entry(&self, value: &Text) -> Result<Start> {
-        // An entry point may end in a list of extras, which installers ignore.
-        let reference = match value.get_ref().split_once('[') {
-            Some((reference, _extras)) => reference,
-            None => value.get_ref(),
-        };
-        if let Some((module, attribute)) = reference.split_once(':')
-            && is_module_name(module.trim())
-            && is_module_name(attribute.trim())
-        {
-            return Ok(Start::Entry {
-                module: module.trim().to_owned(),
-                attribute: attribute.trim().to_owned(),
-            });
-        }
         let hint = "write it as `package.module:function`";
-        Err(self.error(value, "not an entry point", hint))
+        Start::of_entry_point(value.get_ref())
+            .ok_or_else(|| self.error(value, "not an entry point", hint))
+    }
+
+    pub fn version(&self, value: Option<&Text>) -> Result<Option<String>> {
+        let Some(value) = value else {
+            return Ok(None);
+        };
+        let text = value.get_ref();
+        if text.is_empty() || text.contains(|c: char| c.is_whitespace() || c.is_control()) {
+            let hint = "write it with no spaces, as in \"1.4.0\"";
+            return Err(self.error(value, "not a version", hint));
+        }
+        Ok(Some(text.clone()))
     }
 
     fn command(&self, value: &Text) -> Result<Start> {

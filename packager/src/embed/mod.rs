@@ -47,13 +47,13 @@ fn build(input: &Path) -> Result<()> {
         refresh: false,
     };
     let (library, archive) = python::with_usable(
-        &app.python,
+        &app.python.clone(),
         None,
         target,
         &context,
         |distribution, build_python| {
             let library = StaticLibrary::of(distribution)?;
-            let installation = install::install(&app, distribution, build_python, &context)?;
+            let installation = install::install(&mut app, distribution, build_python, &context)?;
             let inputs = bundle::Inputs {
                 app: &app,
                 distribution,

@@ -1,30 +1,23 @@
 //! Works out what a directory's app starts and needs, from its project file or else its scripts.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 
 use super::description::{Description, relative};
+use crate::cache::Cache;
+use crate::config::conventions::{possible_starts, sources_for};
 use crate::config::python::PythonRequest;
-use crate::config::{
-    App, Document, LONGEST_NAME, Start, code_directory, is_module_name, is_reserved_in_name,
-    read_table,
-};
+use crate::config::{App, LONGEST_NAME, Start, is_reserved_in_name, read_table};
 use crate::python::preferred_minor;
 use crate::report::{Report, hinted};
+use crate::target::Target;
+use crate::{Context, install, python};
 
-const USUAL_SCRIPTS: [&str; 5] = ["main.py", "__main__.py", "app.py", "cli.py", "manage.py"];
-const TOOL_SCRIPTS: [&str; 4] = ["setup.py", "conftest.py", "noxfile.py", "__init__.py"];
-const REQUIREMENTS_FILES: [&str; 2] = ["pylock.toml", "requirements.txt"];
-
-/// `None` unless `directory` has a `pyproject.toml` with a `[project]`.
-pub fn describe_project(directory: &Path) -> Result<Option<Description>> {
+pub fn check_has_no_settings(directory: &Path) -> Result<()> {
     let path = directory.join("pyproject.toml");
-    if !path.is_file() {
-        return Ok(None);
-    }
-    let manifest = read_table(&path)?;
-    if let Some(tools) = manifest.get("tool")
+    if path.is_file()
+        && let Some(tools) = read_table(&path)?.get("tool")
         && tools.get("packager").is_some()
     {
         return Err(hinted(
@@ -32,32 +25,51 @@ pub fn describe_project(directory: &Path) -> Result<Option<Description>> {
             "run `packager build`",
         ));
     }
-    if !manifest.contains_key("project") {
-        return Ok(None);
-    }
-    let app = App::load(&path)?;
-    Ok(Some(Description {
-        name: program_name(&app.name, directory),
-        python_minor: preferred_minor(&app.python)?,
-        start: app.start,
-        sources: app.sources,
-        requirements_file: Some(path),
-        exclude: Vec::new(),
-    }))
+    Ok(())
 }
 
-/// For a directory that is no project.
-pub fn describe_files(directory: &Path, start: Start) -> Result<Description> {
+/// What `packager build` makes of the project that `file` stands for.
+pub fn describe_project(file: &Path, report: &Report) -> Result<Description> {
+    let mut app = App::load(file)?;
+    let python_minor = preferred_minor(&app.python)?;
+    if app.open.start {
+        install_project(&mut app, report)?;
+    }
+    Ok(Description {
+        name: program_name(&app.name, &app.base),
+        python_minor,
+        start: app.start,
+        sources: app.sources,
+        requirements_file: Some(file.to_owned()),
+        exclude: Vec::new(),
+    })
+}
+
+/// Only its wheel tells what a project such as a `setup.py` starts.
+fn install_project(app: &mut App, report: &Report) -> Result<()> {
+    let context = Context {
+        cache: Cache::open()?,
+        report: report.clone(),
+        offline: false,
+        refresh: false,
+    };
+    let request = app.python.clone();
+    python::with_usable(&request, None, Target::HOST, &context, |target, build| {
+        install::install(app, target, build, &context)
+    })?;
+    Ok(())
+}
+
+/// For a directory whose `requirements_file`, if any, declares nothing but requirements.
+pub fn describe_files(
+    directory: &Path,
+    start: Start,
+    requirements_file: Option<&Path>,
+) -> Result<Description> {
     let name = directory.file_name().unwrap_or("app".as_ref());
-    let root = code_directory(directory);
-    let mut sources = vec![root.clone()];
     let mut python = PythonRequest::default();
-    let mut candidates = REQUIREMENTS_FILES.iter().map(|name| directory.join(name));
-    let mut requirements_file = candidates.find(|path| path.is_file());
+    let mut requirements_file = requirements_file.map(Path::to_owned);
     if let Start::Script(script) = &start {
-        if !script.starts_with(&root) {
-            sources.insert(0, directory.to_owned());
-        }
         let inline = App::load(script)?;
         if !inline.requirements.is_empty() {
             requirements_file = Some(script.clone());
@@ -66,64 +78,25 @@ pub fn describe_files(directory: &Path, start: Start) -> Result<Description> {
     }
     Ok(Description {
         name: program_name(&name.to_string_lossy(), directory),
+        sources: sources_for(&start, directory),
         start,
-        sources,
         requirements_file,
         exclude: Vec::new(),
         python_minor: preferred_minor(&python)?,
     })
 }
 
-/// A script with a usual name, else a package with a `__main__.py`, else any script.
+/// The likeliest of the scripts and packages.
 pub fn find_start(directory: &Path, report: &Report) -> Result<Option<Start>> {
-    let root = code_directory(directory);
-    for place in [directory, &root] {
-        for name in USUAL_SCRIPTS {
-            if place.join(name).is_file() {
-                return Ok(Some(Start::Script(place.join(name))));
-            }
-        }
+    let starts = possible_starts(directory)?;
+    if let [first, _, ..] = &starts[..] {
+        let name = match first {
+            Start::Script(script) => relative(script, directory),
+            module => module.default_name(),
+        };
+        report.note(format_args!("of several ways to start, chose `{name}`"));
     }
-    for package in children(&root)? {
-        let name = relative(&package, &root);
-        if package.join("__main__.py").is_file() && is_module_name(&name) {
-            return Ok(Some(Start::Module(name)));
-        }
-    }
-    let mut scripts = children(directory)?;
-    scripts.retain(|path| is_script(path));
-    let with_guard = scripts.iter().find(|script| has_main_guard(script));
-    let Some(script) = with_guard.or(scripts.first()) else {
-        return Ok(None);
-    };
-    if scripts.len() > 1 {
-        let name = relative(script, directory);
-        report.note(format_args!("of several scripts, chose `{name}`"));
-    }
-    Ok(Some(Start::Script(script.clone())))
-}
-
-fn is_script(path: &Path) -> bool {
-    // TOML cannot hold a name that is not UTF-8.
-    let Some(name) = path.file_name().and_then(|name| name.to_str()) else {
-        return false;
-    };
-    let is_for_tools = name.starts_with("test_") || TOOL_SCRIPTS.contains(&name);
-    path.is_file() && name.ends_with(".py") && !is_for_tools
-}
-
-fn has_main_guard(script: &Path) -> bool {
-    // A script that cannot be read is reported if it is chosen all the same.
-    Document::read(script).is_ok_and(|script| script.text.contains("__main__"))
-}
-
-fn children(directory: &Path) -> Result<Vec<PathBuf>> {
-    let mut paths = Vec::new();
-    for entry in fs_err::read_dir(directory)? {
-        paths.push(entry?.path());
-    }
-    paths.sort();
-    Ok(paths)
+    Ok(starts.into_iter().next())
 }
 
 /// The nearest name to `wanted` that `build` accepts and can write in `dist`.

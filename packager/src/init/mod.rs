@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use self::description::Description;
-use crate::config::{App, Document, Start};
+use crate::config::{App, Document, Form, Overrides, Start};
 use crate::report::{Report, hinted};
 use crate::sources;
 
@@ -34,8 +34,11 @@ pub fn write_app_toml(directory: &Path, report: &Report) -> Result<PathBuf> {
     // Reading it as `build` will means that a file which `build` would refuse is never written.
     let draft = description.to_toml(&directory);
     let draft = Document::new(&directory.join("app.toml"), draft.as_bytes());
-    let app = App::from_app_toml(&draft)?;
+    let app = App::from_app_toml(&draft, &Overrides::default())?;
 
+    if let Some(version) = app.requirements.preferred_python {
+        description.python_minor = version.minor;
+    }
     let private = exclusions::find(&app);
     for path in &private {
         description.exclude.push(exclusions::pattern(path, &app));
@@ -52,16 +55,19 @@ pub fn write_app_toml(directory: &Path, report: &Report) -> Result<PathBuf> {
 
 /// A directory with nothing to run gets a script.
 fn describe(directory: &Path, report: &Report) -> Result<Description> {
-    if let Some(description) = detect::describe_project(directory)? {
-        return Ok(description);
-    }
+    detect::check_has_no_settings(directory)?;
+    let file = match Form::of(directory)? {
+        Form::Project(file) => return detect::describe_project(&file, report),
+        Form::Requirements(file) => Some(file),
+        Form::Plain => None,
+    };
     if let Some(start) = detect::find_start(directory, report)? {
-        return detect::describe_files(directory, start);
+        return detect::describe_files(directory, start, file.as_deref());
     }
     let script = directory.join("main.py");
     create(&script, GREETING)?;
     report.note("found nothing to run, so wrote a `main.py` to start from");
-    detect::describe_files(directory, Start::Script(script))
+    detect::describe_files(directory, Start::Script(script), file.as_deref())
 }
 
 fn create(path: &Path, text: &str) -> Result<()> {

@@ -6,8 +6,10 @@ use std::process::Command;
 
 use anyhow::Result;
 
+use super::local;
 use super::packages::Packages;
-use super::uv::Uv;
+use super::uv::{Uv, selection_options};
+use crate::config::Lock;
 
 pub struct Attempt<'a> {
     pub uv: &'a Uv<'a>,
@@ -28,8 +30,22 @@ impl Attempt<'_> {
         command
     }
 
+    /// Hides that the project was built through a stand-in, if it was.
+    pub fn name_real_project(&self) -> Result<()> {
+        let Some(project) = &self.uv.app.requirements.package else {
+            return Ok(());
+        };
+        local::replace_origin(&self.packages.site_packages, &self.uv.stand_in(), project)
+    }
+
     /// Installs what a `pylock.toml` lists, and returns uv's log.
     pub fn install_lock(&self, lock: &Path) -> Result<String> {
-        self.uv.run(self.command().arg("-r").arg(lock))
+        let mut command = self.command();
+        let requirements = &self.uv.app.requirements;
+        // One that uv has just exported holds only what was chosen.
+        if matches!(requirements.lock, Some(Lock::Standard(_))) {
+            command.args(selection_options(requirements));
+        }
+        self.uv.run(command.arg("-r").arg(lock))
     }
 }

@@ -7,6 +7,7 @@ use super::attempt::Attempt;
 use super::find_uv::PINNED_VERSION;
 use super::local::{self, LocalPackage, Watched};
 use super::packages::Packages;
+use super::resolve::Part;
 use super::uv::{Export, Uv};
 use super::{locked, resolve};
 use crate::config::{Lock, project_name};
@@ -20,6 +21,7 @@ struct Outcome {
 /// Returns the local requirements, for the next build to check for edits.
 pub fn fill(uv: &Uv, packages: &Packages, archives: &LocalArchives) -> Result<Vec<Watched>> {
     let named = &uv.app.requirements.local_paths;
+    uv.write_stand_in()?;
     // Taken first, so that an edit made while uv runs is noticed by the next build.
     let mut watched = Vec::new();
     for path in named {
@@ -76,6 +78,7 @@ impl Outcome {
 fn run(attempt: &Attempt) -> Result<Outcome> {
     let uv = attempt.uv;
     let log = install(attempt);
+    attempt.name_real_project()?;
     let installed = local::installed(&attempt.packages.site_packages)?;
     let mut projects = Vec::from_iter(&uv.app.requirements.local_paths);
     projects.extend(installed.iter().map(|package| &package.path));
@@ -94,11 +97,12 @@ fn install(attempt: &Attempt) -> Result<String> {
     match &requirements.lock {
         Some(Lock::Uv(lock)) => locked::install_uv_lock(attempt, lock),
         Some(Lock::Standard(lock)) => locked::install_standard_lock(attempt, lock),
+        Some(Lock::Exported(lock)) => locked::install_exported_lock(attempt, lock),
         // `uv pip` would ignore the script's `[tool.uv]`.
         None if requirements.is_script_with_uv_settings() => {
             attempt.install_lock(&attempt.uv.export(Export::Resolve)?)
         }
-        None => resolve::install(attempt),
+        None => resolve::install(attempt, Part::All),
     }
 }
 

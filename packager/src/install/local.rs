@@ -63,8 +63,27 @@ pub fn installed(site_packages: &Path) -> Result<Vec<LocalPackage>> {
         .collect())
 }
 
+/// Has the package that was built from `stand_in` name `project` as its origin.
+pub fn replace_origin(site_packages: &Path, stand_in: &Path, project: &Path) -> Result<()> {
+    for directory in children(site_packages)? {
+        if read_origin(&directory).is_some_and(|package| package.path == stand_in) {
+            write_origin(&directory, project)?;
+        }
+    }
+    Ok(())
+}
+
+/// Records in a `.dist-info` directory that it came from `project`.
+pub fn write_origin(directory: &Path, project: &Path) -> Result<()> {
+    let origin = serde_json::json!({ "url": file_url(project), "dir_info": {} });
+    Ok(fs_err::write(
+        directory.join("direct_url.json"),
+        origin.to_string(),
+    )?)
+}
+
 /// `None` unless this is a `.dist-info` directory whose `direct_url.json` names a local path.
-fn read_origin(directory: &Path) -> Option<LocalPackage> {
+pub fn read_origin(directory: &Path) -> Option<LocalPackage> {
     let release = directory.file_name()?.to_str()?;
     let (name, _version) = release.strip_suffix(".dist-info")?.split_once('-')?;
     let origin: serde_json::Value = cache::read_json(&directory.join("direct_url.json"))?;

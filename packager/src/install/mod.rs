@@ -2,16 +2,20 @@
 
 mod archives;
 mod attempt;
+mod export;
 mod fill;
 mod find_uv;
 mod local;
 mod locked;
+mod own;
 mod packages;
 mod pip_config;
+mod record;
 mod resolve;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod tools;
 mod uv;
 mod uv_config;
 
@@ -24,28 +28,68 @@ use self::local::Watched;
 pub use self::packages::Packages;
 use self::settings::IndexSettings;
 use self::uv::Uv;
-use crate::config::App;
+use crate::config::{App, Installed, Requirements};
 use crate::python::{BuildPython, TargetPython};
+use crate::report::Report;
 use crate::snapshot::Key;
 use crate::{Context, cache};
 
 /// Beside the prefix: the local wheels and projects that it was installed from, as they were then.
 const WATCHED: &str = "watched.json";
 
+/// Installs the requirements, and completes `app` with what only its tools and its wheel can tell.
 /// Returns `None` for an app with no requirements.
 pub fn install(
-    app: &App,
+    app: &mut App,
     distribution: &TargetPython,
     build_python: &BuildPython,
     context: &Context,
 ) -> Result<Option<Packages>> {
+    export::add_exported(app, distribution, build_python, context)?;
+    tell(&mut app.requirements, &context.report);
     if app.requirements.is_empty() {
         return Ok(None);
     }
-    let _phase = context.report.phase("Installing requirements");
-    for warning in &app.requirements.warnings {
-        context.report.warn(warning);
+    let packages = install_or_reuse(app, distribution, build_python, context)?;
+    locked::warn_of_unlocked(&packages, &app.requirements, &context.report);
+    if let Some(installed) = own::find(&packages, &app.requirements)? {
+        warn_of_unused_file(&installed, &app.requirements, &context.report);
+        app.complete(&installed)?;
     }
+    tell(&mut app.requirements, &context.report);
+    Ok(Some(packages))
+}
+
+fn warn_of_unused_file(installed: &Installed, requirements: &Requirements, report: &Report) {
+    if let Some(file) = &requirements.unused_file
+        && !installed.has_dependencies
+        && requirements.files.is_empty()
+    {
+        report.warn(format_args!(
+            "the project declares no dependencies, and `{}` is not used\n\
+             hint: if the app needs them, name it with `requirements-file` in `[tool.packager.app]`",
+            file.display()
+        ));
+    }
+}
+
+/// Shows each remark once, however many Pythons are tried.
+fn tell(requirements: &mut Requirements, report: &Report) {
+    for warning in requirements.warnings.drain(..) {
+        report.warn(warning);
+    }
+    for note in requirements.notes.drain(..) {
+        report.note(note);
+    }
+}
+
+fn install_or_reuse(
+    app: &App,
+    distribution: &TargetPython,
+    build_python: &BuildPython,
+    context: &Context,
+) -> Result<Packages> {
+    let _phase = context.report.phase("Installing requirements");
     let settings = IndexSettings::discover(app)?;
     let archives = LocalArchives::find(&settings.local_sources, app.requirements.lock.as_ref())?;
     let key = key(app, distribution, build_python, &settings, &archives)?;
@@ -54,14 +98,21 @@ pub fn install(
         && !context.refresh
         && is_current(&generation, app)
     {
-        return Ok(Some(Packages::at(&generation, distribution)));
+        return Ok(Packages::at(&generation, distribution));
     }
     let generation = entry.replace(|generation| {
-        let uv = Uv::new(app, distribution, build_python, &settings, context)?;
-        let watched = fill::fill(&uv, &Packages::at(generation, distribution), &archives)?;
+        let packages = Packages::at(generation, distribution);
+        let mut watched = Vec::new();
+        if app.requirements.needs_uv() {
+            let uv = Uv::new(app, distribution, build_python, &settings, context)?;
+            watched = fill::fill(&uv, &packages, &archives)?;
+        }
+        if let Some(record) = &app.requirements.record {
+            record::write(record, &packages, build_python.path())?;
+        }
         cache::write_json(&generation.join(WATCHED), &watched)
     })?;
-    Ok(Some(Packages::at(&generation, distribution)))
+    Ok(Packages::at(&generation, distribution))
 }
 
 /// Covers all inputs but the contents of local requirements.

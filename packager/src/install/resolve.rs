@@ -1,12 +1,13 @@
 //! Installs requirements that no lock file has settled, with the options of their files.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::process::Command;
 
 use anyhow::Result;
 
 use super::attempt::Attempt;
-use super::uv::Uv;
+use super::uv::{Uv, manifest_options};
 use crate::config::{ALL, Choices, FileSettings, Role, file_url};
 use crate::{env, process};
 
@@ -17,14 +18,25 @@ const NEEDS_BUILDING: [&str; 3] = [
     "but attempted to build `",
 ];
 
+/// Which of the requirements to install.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    All,
+    /// The export of a lock, exactly as it stands.
+    Locked,
+    /// What that export may not cover.
+    Rest,
+}
+
 /// Returns uv's log.
-pub fn install(attempt: &Attempt) -> Result<String> {
+pub fn install(attempt: &Attempt, part: Part) -> Result<String> {
     let uv = attempt.uv;
     let settings = &uv.app.requirements.file_settings;
     for (number, file) in uv.app.requirements.files.iter().enumerate() {
         fs_err::write(uv.copy_of_file(number), &file.text)?;
     }
-    let options = options(settings, uv)?;
+    let mut options = Vec::from_iter(options(settings, uv)?.into_iter().map(OsString::from));
+    options.extend(requirements(uv, part));
 
     let mut wheels = settings.wheels.clone();
     // An older release with a fitting wheel also beats compiling against this machine's glibc.
@@ -40,7 +52,7 @@ pub fn install(attempt: &Attempt) -> Result<String> {
 
 /// uv has no such preference, so wheels are demanded of every project but those that turn out to
 /// have none.
-fn install_preferring_wheels(attempt: &Attempt, options: &[String]) -> Result<String> {
+fn install_preferring_wheels(attempt: &Attempt, options: &[OsString]) -> Result<String> {
     let uv = attempt.uv;
     let settings = &uv.app.requirements.file_settings;
     let mut wheels = Choices {
@@ -78,7 +90,7 @@ fn projects_without_wheels(log: &str) -> BTreeSet<String> {
     names
 }
 
-fn command(attempt: &Attempt, wheels: &Choices, options: &[String]) -> Command {
+fn command(attempt: &Attempt, wheels: &Choices, options: &[OsString]) -> Command {
     let mut command = attempt.command();
     for name in &wheels.yes {
         command.args(["--only-binary", name]);
@@ -87,7 +99,6 @@ fn command(attempt: &Attempt, wheels: &Choices, options: &[String]) -> Command {
         command.args(["--no-binary", name]);
     }
     command.args(options);
-    add_requirements(&mut command, attempt.uv);
     command
 }
 
@@ -128,29 +139,57 @@ fn prerelease_options(settings: &FileSettings, uv: &Uv) -> Result<Vec<String>> {
     Ok(options)
 }
 
-fn add_requirements(command: &mut Command, uv: &Uv) {
+/// uv's arguments for what to install.
+fn requirements(uv: &Uv, part: Part) -> Vec<OsString> {
     let requirements = &uv.app.requirements;
-    for (number, file) in requirements.files.iter().enumerate() {
-        let copy = uv.copy_of_file(number);
-        match file.role {
-            Role::Requirements => command.arg("-r").arg(copy),
-            // uv drops the hashes of constraints that a file includes, so each gets an option.
-            // It splits that option's value at spaces, which a URL has none of.
-            Role::Constraints => command.arg("-c").arg(file_url(&copy)),
-        };
+    let mut words = Vec::new();
+    if part != Part::Rest {
+        words.extend(files(uv));
     }
     // Any `-c` would otherwise replace the variable.
     if let Some(constraints) = env::UV_CONSTRAINT.get() {
-        command.arg("-c").arg(constraints);
+        words.extend(["-c".into(), constraints]);
     }
+    if part == Part::Locked {
+        words.push("--no-deps".into());
+        // An export does not say which index has each package, but its hashes leave no choice.
+        if requirements
+            .files
+            .iter()
+            .all(|it| it.text.contains("--hash="))
+        {
+            words.push("--index-strategy=unsafe-first-match".into());
+        }
+        return words;
+    }
+    let is_covered = requirements.has_project_in_files();
     // A project that is installed itself brings its dependencies along.
-    if let Some(manifest) = &requirements.manifest
-        && requirements.package.is_none()
+    if !is_covered {
+        words.extend(manifest_options(
+            requirements,
+            requirements.package.is_none(),
+        ));
+    }
+    words.push("--".into());
+    words.extend(requirements.specifiers.iter().map(OsString::from));
+    if let Some(url) = uv.package_url()
+        && (part == Part::All || !is_covered)
     {
-        command.arg("-r").arg(manifest);
+        words.push((url + &requirements.selection.extras_suffix()).into());
     }
-    command.arg("--").args(&requirements.specifiers);
-    if let Some(project) = &requirements.package {
-        command.arg(file_url(project));
+    words
+}
+
+fn files(uv: &Uv) -> Vec<OsString> {
+    let mut words = Vec::new();
+    for (number, file) in uv.app.requirements.files.iter().enumerate() {
+        let copy = uv.copy_of_file(number);
+        words.extend(match file.role {
+            Role::Requirements => ["-r".into(), copy.into()],
+            // uv drops the hashes of constraints that a file includes, so each gets an option.
+            // It splits that option's value at spaces, which a URL has none of.
+            Role::Constraints => ["-c".into(), file_url(&copy).into()],
+        });
     }
+    words
 }

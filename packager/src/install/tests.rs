@@ -90,7 +90,7 @@ impl Fixture {
 
     fn install(&self, input: &str) -> Result<Packages> {
         Ok(install(
-            &self.tree.load(input)?,
+            &mut self.tree.load(input)?,
             &self.python,
             &self.build_python,
             &self.context,

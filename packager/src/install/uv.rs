@@ -1,5 +1,6 @@
 //! Runs uv with the app's settings, and turns its failures into errors with a remedy.
 
+use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,7 +10,7 @@ use tempfile::TempDir;
 
 use super::find_uv::find_uv;
 use super::settings::IndexSettings;
-use crate::config::App;
+use crate::config::{App, Requirements, file_url};
 use crate::process::{Finished, quote};
 use crate::python::{BuildPython, TargetPython};
 use crate::report::hinted;
@@ -73,6 +74,39 @@ impl<'a> Uv<'a> {
         self.scratch().join(name)
     }
 
+    /// uv builds no directory that has only a `setup.cfg`, so it is given this one instead.
+    pub fn stand_in(&self) -> PathBuf {
+        self.scratch().join("project")
+    }
+
+    pub fn write_stand_in(&self) -> Result<()> {
+        if let Some(project) = &self.app.requirements.package
+            && !project.join("pyproject.toml").is_file()
+            && !project.join("setup.py").is_file()
+        {
+            let path = file_url(project).split_off("file://".len());
+            let code = format!(
+                "import os, setuptools, urllib.parse\n\
+                 os.chdir(urllib.parse.unquote_to_bytes('{path}'))\n\
+                 setuptools.setup()\n"
+            );
+            fs_err::create_dir(self.stand_in())?;
+            fs_err::write(self.stand_in().join("setup.py"), code)?;
+        }
+        Ok(())
+    }
+
+    /// What to ask uv for, to have it build the app's project.
+    pub fn package_url(&self) -> Option<String> {
+        let project = self.app.requirements.package.as_ref()?;
+        let stand_in = self.stand_in();
+        Some(file_url(if stand_in.is_dir() {
+            &stand_in
+        } else {
+            project
+        }))
+    }
+
     fn command(&self, subcommand: &[&str]) -> Command {
         let mut command = process::command(&self.program);
         command
@@ -127,7 +161,17 @@ impl<'a> Uv<'a> {
         command
     }
 
-    /// Has uv write the manifest's dependencies, without groups, as a `pylock.toml`.
+    /// For a tool that runs on this machine.
+    pub fn pip_install_tool(&self, directory: &Path) -> Command {
+        let mut command = self.command(&["pip", "install", "--no-compile-bytecode"]);
+        command
+            .args(["--link-mode", "copy", "--target"])
+            .arg(directory);
+        self.choose_indexes(&mut command);
+        command
+    }
+
+    /// Has uv write the manifest's dependencies, with the chosen others, as a `pylock.toml`.
     pub fn export(&self, mode: Export) -> Result<PathBuf> {
         let requirements = &self.app.requirements;
         let mut command = self.command(&["export", "--no-editable", "--format", "pylock.toml"]);
@@ -136,7 +180,10 @@ impl<'a> Uv<'a> {
         } else {
             let project = requirements.manifest.as_deref().and_then(Path::parent);
             command.args(["--no-default-groups", "--project"]);
-            command.args(project);
+            command.args(project).args(selection_options(requirements));
+            if requirements.package.is_none() {
+                command.arg("--no-emit-project");
+            }
         }
         // A lock gets none of pip's indexes, which uv would take for a change that makes it stale.
         match mode {
@@ -222,6 +269,39 @@ impl<'a> Uv<'a> {
             format!("check the requirements, and that they support Python 3.{minor}")
         }
     }
+}
+
+pub fn selection_options(requirements: &Requirements) -> Vec<String> {
+    let selection = &requirements.selection;
+    let extras = selection
+        .extras()
+        .into_iter()
+        .map(|name| format!("--extra={name}"));
+    let groups = selection
+        .groups()
+        .into_iter()
+        .map(|name| format!("--group={name}"));
+    extras.chain(groups).collect()
+}
+
+/// Has `uv pip` read the chosen groups of `pyproject.toml`, and its dependencies too if asked.
+pub fn manifest_options(requirements: &Requirements, with_dependencies: bool) -> Vec<OsString> {
+    let mut words = Vec::new();
+    if let Some(manifest) = &requirements.manifest
+        && with_dependencies
+    {
+        words.extend(["-r".into(), manifest.into()]);
+        for extra in requirements.selection.extras() {
+            words.extend(["--extra".into(), extra.into()]);
+        }
+    }
+    if let Some(project) = &requirements.project {
+        for group in &requirements.standard_groups {
+            let group = project.join(format!("pyproject.toml:{group}"));
+            words.extend(["--group".into(), group.into()]);
+        }
+    }
+    words
 }
 
 /// uv trusts only its own list by default. The user's choice stands, if there is one.

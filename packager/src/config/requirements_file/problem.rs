@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::config::document::Document;
+use crate::report::hinted;
 
 #[derive(Debug)]
 pub struct Problem {
@@ -20,5 +21,12 @@ impl Problem {
 
     pub fn at(self, document: &Document, span: Range<usize>) -> anyhow::Error {
         document.error(span, self.cause, self.hint)
+    }
+}
+
+/// For text from the command line, which has no place.
+impl From<Problem> for anyhow::Error {
+    fn from(problem: Problem) -> Self {
+        hinted(problem.cause, problem.hint)
     }
 }

@@ -113,6 +113,25 @@ impl Requirement {
         }
     }
 
+    pub fn add_extras(&mut self, extras: &[&str]) {
+        if extras.is_empty() {
+            return;
+        }
+        let (text, at) = match &mut self.form {
+            Form::Index(text) => {
+                let end_of_name = text.find(|c| !is_project_character(c));
+                let at = end_of_name.unwrap_or(text.len());
+                (text, at)
+            }
+            Form::Link(link) => (&mut link.extras, 0),
+        };
+        let list = extras.join(",");
+        match text.find('[') {
+            Some(bracket) => text.insert_str(bracket + 1, &format!("{list},")),
+            None => text.insert_str(at, &format!("[{list}]")),
+        }
+    }
+
     pub fn local_path(&self) -> Option<&Path> {
         match &self.form {
             Form::Index(_) => None,
