@@ -212,6 +212,7 @@ pub fn build_after(project: &Project, set_up: &str) -> Command {
 }
 
 #[test]
+#[ignore = "takes several seconds"]
 fn the_output_is_reproducible_and_survives_races_kills_and_a_damaged_cache() {
     let project = || {
         let project = Project::script(

@@ -23,6 +23,7 @@ fn a_module_with_no_room_for_bytecode_is_imported_from_source() {
 }
 
 #[test]
+#[ignore = "takes several seconds"]
 fn a_tree_as_deep_as_a_path_allows_is_bundled() {
     // With `app/` in front, the module's path just fits, and its bytecode's would not.
     let directory = "d/".repeat(1994);

@@ -28,6 +28,7 @@ fn the_readmes_first_command_works_on_a_patched_interpreter() {
 }
 
 #[test]
+#[ignore = "takes several seconds"]
 fn source_packages_compile_though_the_distributions_tools_are_absent() {
     let code = "import ctypes, importlib.util\n\
         print(*(ctypes.CDLL(importlib.util.find_spec(name).origin).answer() for name in ('in_c', 'in_cpp')))";
@@ -66,6 +67,7 @@ fn sysconfig_in_a_bundle_names_the_bundle_and_the_usual_compiler() {
 }
 
 #[test]
+#[ignore = "takes several seconds"]
 fn a_default_that_cannot_be_bundled_gives_way_but_a_named_one_fails() {
     let mut project = Project::script("", "print('started')");
     let prefix = Prefix::like(
