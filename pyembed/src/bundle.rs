@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use pyembed_format::{Entry, ROOT};
+use pyembed_format::{Entry};
 
 use crate::error::Error;
 
@@ -44,7 +44,7 @@ impl<'a> Bundle<'a> {
 impl<'a> File<'a> {
     /// The path, relative to the top of the bundle.
     pub fn path(&self) -> PathBuf {
-        host::process::as_path(&host::path_of(self.0)[ROOT.len() + 1..]).into()
+        host::process::as_path(&host::path_of(self.0)[host::root().len() + 1..]).into()
     }
 
     /// The length of the contents.

@@ -13,7 +13,8 @@ use crate::python::{self, Object};
 
 /// The path at which the program sees an entry.
 pub fn absolute(path: &BundlePath) -> Vec<u8> {
-    path.absolute_parts().concat()
+    let [_, rest @ ..] = path.absolute_parts();
+    [host::root(), &rest.concat()].concat()
 }
 
 /// The directory of an absolute path, and the last name.

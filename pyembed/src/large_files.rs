@@ -128,7 +128,7 @@ fn large_file(path: &Bound<PyString>) -> Option<Entry<'static>> {
         ffi::PyUnicode_GetLength(path.as_ptr()) > 1
             && ffi::PyUnicode_ReadChar(path.as_ptr(), 1) == u32::from(ROOT.as_bytes()[1])
     };
-    if !may_be_bundled {
+    if !may_be_bundled && host::root() == ROOT.as_bytes() {
         return None;
     }
     let entry = files::named_by(path)?;

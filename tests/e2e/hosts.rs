@@ -241,7 +241,7 @@ fn extracted_files_are_synced_before_they_get_their_names() {
         .env("XDG_CACHE_HOME", cache.path());
     let calls = run(&mut command).stderr;
     let names: Vec<_> = calls.lines().map(|line| &line[..5]).collect();
-    assert_eq!(names, ["fsync", "renam"], "{calls}");
+    assert_eq!(names[..3], ["fsync", "renam", "fsync"], "{calls}");
 }
 
 #[test]

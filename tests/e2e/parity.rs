@@ -6,7 +6,14 @@ use std::os::unix::ffi::OsStrExt;
 pub use crate::exits::{check_fast_exit, check_leftovers};
 use crate::sample::DEFAULT;
 
-pub const MODULES: [&str; 5] = ["files", "imports", "process", "children", "libraries"];
+pub const MODULES: [&str; 6] = [
+    "files",
+    "imports",
+    "process",
+    "children",
+    "outside",
+    "libraries",
+];
 
 #[test]
 fn files() {

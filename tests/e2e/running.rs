@@ -1,6 +1,6 @@
 //! How a bundle starts, and what it does when it cannot.
 
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::os::unix::fs::FileExt;
 use std::process::Command;
 
 use crate::harness::{PYTHON, Project, bare, copy, run};
@@ -143,87 +143,6 @@ fn a_bundle_can_refuse_to_be_an_interpreter() {
         finished.stdout.ends_with(" 126\n") && finished.stderr.contains("`interpreter = false`"),
         "{finished:?}"
     );
-}
-
-#[test]
-fn extracted_files_are_private_shared_and_repaired() {
-    let sample = Sample::build("extract", &PYTHON, "[bundle]\nextract = ['data/nested/**']");
-    let project = Project::new("", &[]);
-    let start = || {
-        run(sample
-            .command("children.use_extracted")
-            .env("HOME", project.path("")))
-        .ok()
-    };
-    let expected = run(&mut sample.stock_command("children.use_extracted")).ok();
-    std::thread::scope(|scope| {
-        (0..8).for_each(|_| _ = scope.spawn(|| assert_eq!(start(), expected)))
-    });
-
-    let cache = project.path(".cache/pyembed");
-    let found: Vec<_> = walkdir::WalkDir::new(&cache)
-        .into_iter()
-        .map(Result::unwrap)
-        .collect();
-    assert!(
-        found
-            .iter()
-            .all(|entry| entry.path().metadata().unwrap().permissions().mode() & 0o077 == 0)
-    );
-    let files: Vec<_> = found
-        .iter()
-        .filter(|entry| entry.file_type().is_file())
-        .collect();
-    assert_eq!(files.len(), 1);
-    fs_err::write(files[0].path(), "").unwrap();
-    assert_eq!(start(), expected);
-    fs_err::set_permissions(&cache, PermissionsExt::from_mode(0o777)).unwrap();
-    run(sample
-        .command("children.use_extracted")
-        .env("HOME", project.path("")))
-    .refuses_in_one_line("other users can write");
-}
-
-#[test]
-fn files_are_extracted_under_the_temporary_directory_where_the_cache_is_missing_or_unsafe() {
-    let sample = Sample::build(
-        "extract-large",
-        &PYTHON,
-        "[bundle]\nextract = ['data/nested/**', 'data/large.zeros']",
-    );
-    let expected = run(&mut sample.stock_command("children.use_extracted")).ok();
-    let project = Project::new("", &[("shared/home/file", "")]);
-    fs_err::set_permissions(project.path("shared"), PermissionsExt::from_mode(0o777)).unwrap();
-    for home in [
-        None,
-        Some("/proc/nonexistent".into()),
-        Some(project.path("shared/home")),
-    ] {
-        let temporary = tempfile::tempdir().unwrap();
-        // There is too little memory to hold the large file.
-        let mut command = bare("prlimit");
-        command
-            .arg("--data=19000000")
-            .arg(&sample.bundle)
-            .arg("children.use_extracted");
-        command
-            .envs(home.map(|home| ("HOME", home)))
-            .env("TMPDIR", temporary.path());
-        assert_eq!(run(&mut command).ok(), expected);
-        let made: Vec<_> = fs_err::read_dir(temporary.path())
-            .unwrap()
-            .map(Result::unwrap)
-            .collect();
-        assert!(
-            made.len() == 1
-                && made[0]
-                    .file_name()
-                    .to_str()
-                    .unwrap()
-                    .starts_with("pyembed-"),
-            "{made:?}"
-        );
-    }
 }
 
 #[test]

@@ -112,7 +112,7 @@ impl Sample {
     pub fn neutral(&self, finished: Finished) -> Finished {
         let library = format!("{}/lib/", self.python.ancestors().nth(2).unwrap().display());
         let clean = |text: String| {
-            let text = text
+            let text = without_store(&text)
                 .replace(SOURCES.to_str().unwrap(), "APP")
                 .replace("/__bundle__/app-1", "APP");
             without_addresses(
@@ -159,6 +159,16 @@ impl Sample {
             }
         }
     }
+}
+
+/// Gives the root its usual name, where `files = "disk"` has made it a real directory.
+fn without_store(text: &str) -> String {
+    let Some((before, after)) = text.split_once("/pyembed/slot-") else {
+        return text.to_owned();
+    };
+    let before = before.trim_end_matches(|it: char| !" \n'\"".contains(it));
+    let (_, after) = after.split_once("/root").unwrap();
+    format!("{before}/__bundle__{}", without_store(after))
 }
 
 fn without_addresses(text: &str) -> String {

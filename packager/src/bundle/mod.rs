@@ -17,6 +17,7 @@ mod link;
 mod objects;
 mod pack;
 mod phases;
+mod record;
 mod select;
 #[cfg(test)]
 mod tests;

@@ -12,6 +12,8 @@ pub struct Needs {
     pub search_path: Vec<Vec<u8>>,
     /// The oldest glibc that can load the file, if it asks for any.
     pub glibc: Option<GlibcVersion>,
+    /// It is written in Go, which opens files without the C library, and so needs them on disk.
+    pub is_go: bool,
 }
 
 /// A library as another file asks for it: by its name, or rarely by a path.

@@ -17,6 +17,7 @@ mod index;
 mod layout;
 mod path;
 mod settings;
+pub mod units;
 #[cfg(feature = "write")]
 pub mod write;
 

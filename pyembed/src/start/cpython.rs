@@ -26,7 +26,7 @@ pub enum Allocator {
 pub struct Configuration<'a> {
     /// As `python` would get it, with its own name first.
     pub command_line: &'a [&'a CStr],
-    pub home: &'static str,
+    pub home: &'static [u8],
     pub signal_handlers: bool,
     /// Whether CPython may replace the C locale with a UTF-8 one, by setting `LC_CTYPE`.
     pub coerce_locale: bool,
@@ -104,6 +104,7 @@ unsafe extern "C" {
     fn PyConfig_SetBytesArgv(config: *mut RawConfig, count: isize, arguments: Arguments) -> Status;
     fn Py_InitializeFromConfig(config: *const RawConfig) -> Status;
     fn PyConfig_Clear(config: *mut RawConfig);
+    fn Py_DecodeLocale(text: *const libc::c_char, size: *mut usize) -> *mut libc::wchar_t;
     fn Py_SetPythonHome(home: *const libc::wchar_t);
     fn _Py_GetConfig() -> *mut RawConfig;
 }
@@ -115,12 +116,7 @@ unsafe extern "C" {
 pub unsafe fn initialize(configuration: &Configuration) -> Result<(), Stopped> {
     let arguments = pointers_to(configuration.command_line);
     let count = arguments.len() as isize;
-    let home: Vec<_> = configuration
-        .home
-        .bytes()
-        .chain([0])
-        .map(libc::wchar_t::from)
-        .collect();
+    let home = [configuration.home, b"\0"].concat();
     // SAFETY: the caller vouches for the moment. Both structures are larger than CPython's, which
     // fills them first, and the home is never freed.
     unsafe {
@@ -133,7 +129,7 @@ pub unsafe fn initialize(configuration: &Configuration) -> Result<(), Stopped> {
             preconfig.allocator = PYMEM_ALLOCATOR_MALLOC;
         }
         Py_PreInitializeFromBytesArgs(&preconfig, count, arguments.as_ptr()).check()?;
-        Py_SetPythonHome(home.leak().as_ptr());
+        Py_SetPythonHome(Py_DecodeLocale(home.as_ptr().cast(), std::ptr::null_mut()));
 
         let mut config: RawConfig = std::mem::zeroed();
         PyConfig_InitPythonConfig(&mut config);

@@ -13,7 +13,7 @@ mod early;
 
 use std::ffi::{CStr, CString};
 
-use pyembed_format::{Bundle, ROOT, Settings};
+use pyembed_format::{Bundle, Settings};
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
@@ -177,7 +177,7 @@ unsafe fn initialize(
 ) -> Result<(), Stopped> {
     let configuration = cpython::Configuration {
         command_line,
-        home: ROOT,
+        home: host::root(),
         signal_handlers: profile.signal_handlers,
         coerce_locale: profile.may_set_variables,
         allocator: profile.allocator,
@@ -223,7 +223,7 @@ fn add_sources(py: Python, bundle: &Bundle) -> PyResult<()> {
 fn start_of_standard_library(search_path: &Bound<PyList>) -> usize {
     for (place, entry) in search_path.iter().enumerate() {
         if let Some(path) = python::encode(&entry)
-            && path.as_bytes().starts_with(ROOT.as_bytes())
+            && path.as_bytes().starts_with(host::root())
             && path.as_bytes().ends_with(b".zip")
         {
             return place;

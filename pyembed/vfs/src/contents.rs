@@ -72,8 +72,38 @@ pub fn read(entry: Entry<'_>) -> Result<Cow<'_, [u8]>> {
 /// writing.
 pub(crate) fn copy_to(entry: Entry, file: &Fd) -> Result<()> {
     let _limit = RaisedLimit::file_size(entry.size());
+    let mut offset = 0;
+    for_each_part(entry, &mut |part| {
+        file.write_at(part, offset)?;
+        offset += part.len() as u64;
+        Ok(())
+    })
+}
+
+/// Fills as much of `buffer` as the file's first part allows, and returns that.
+pub(crate) fn read_start<'a>(entry: Entry, buffer: &'a mut [u8]) -> Result<&'a [u8]> {
+    const ENOUGH: Errno = Errno(libc::ECANCELED);
+    let mut length = 0;
+    let read = for_each_part(entry, &mut |part| {
+        for (place, byte) in buffer.iter_mut().zip(part) {
+            *place = *byte;
+            length += 1;
+        }
+        Err(ENOUGH)
+    });
+    match read {
+        Ok(()) | Err(ENOUGH) => Ok(buffer.get(..length).unwrap_or_default()),
+        Err(errno) => Err(errno),
+    }
+}
+
+/// Takes bytes a part at a time.
+pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
+
+/// Gives the contents to `sink` in order, without holding all of a large file in memory.
+pub(crate) fn for_each_part(entry: Entry, sink: Sink) -> Result<()> {
     if let Some(raw) = entry.raw() {
-        return file.write_at(raw, 0);
+        return sink(raw);
     }
     let is_chunked = entry.chunk_size().is_some();
     let step = if is_chunked {
@@ -95,8 +125,7 @@ pub(crate) fn copy_to(entry: Entry, file: &Fd) -> Result<()> {
             read_into(entry, part)?;
         }
         // SAFETY: the part has just been filled.
-        let filled = unsafe { std::slice::from_raw_parts(part.as_ptr().cast(), part.len()) };
-        file.write_at(filled, offset)?;
+        sink(unsafe { std::slice::from_raw_parts(part.as_ptr().cast(), part.len()) })?;
         offset += length;
     }
     Ok(())

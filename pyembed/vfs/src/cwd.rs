@@ -79,7 +79,7 @@ pub fn enter(mount: &Mount, directory: Entry) -> Result<()> {
     if !directory.is_directory() {
         return Err(Errno(libc::ENOTDIR));
     }
-    match mount.extracted_root_for(directory) {
+    match mount.placed_root() {
         Some(root) => with_path(directory, |path| {
             system::change_directory(StackPath::of(&[root.to_bytes(), below_root(path)]).as_c_str())
         })?,

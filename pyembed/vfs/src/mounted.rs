@@ -3,10 +3,10 @@
 use std::ffi::{CStr, CString};
 use std::sync::OnceLock;
 
-use pyembed_format::{Bundle, Entry, Files, Flags};
+use pyembed_format::{Bundle, Entry};
 
-use crate::paths::intact;
-use crate::resolve::{self, Lookup};
+use crate::paths::{self, intact};
+use crate::resolve::{self, Links, Lookup, Walk};
 
 /// How to serve a bundle.
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub struct Options {
     pub interpreter: Option<CString>,
     /// Whether the launcher loaded the bundle's preloads, the first of which is this code.
     pub launched: bool,
-    /// Whether to leave what `extract` names in the bundle, as no other program will be started.
+    /// Whether to place nothing on disk at the start, as none of the app will run.
     pub skip_extraction: bool,
 }
 
@@ -33,8 +33,6 @@ pub struct Mount {
     pub date: i64,
     pub overlays: Vec<Overlay>,
     pub options: Options,
-    /// The directory that holds the extracted entries, as the root does.
-    pub extracted: Option<CString>,
     pub copy_libraries: bool,
 }
 
@@ -63,6 +61,14 @@ pub fn look_up(path: &[u8]) -> Option<Lookup<'static>> {
 
 impl Mount {
     pub fn look_up(&self, path: &[u8]) -> Option<Lookup<'static>> {
+        if let Some(root) = self.placed_root()
+            && let Some(rest) = resolve::strip_directory(path, root.to_bytes())
+        {
+            return match intact(resolve::walk(self.root, rest, Links::Follow)) {
+                Walk::Inside(lookup) => Some(lookup),
+                Walk::Outside(_) => None,
+            };
+        }
         intact(resolve::absolute(self.root, path))
     }
 
@@ -76,15 +82,7 @@ impl Mount {
 
     /// With `files = "disk"`, the real directory that holds all that the root does.
     pub fn placed_root(&self) -> Option<&CStr> {
-        let is_on_disk = self.bundle.settings().files == Files::Disk;
-        self.extracted.as_deref().filter(|_| is_on_disk)
-    }
-
-    /// The directory that stands for the root on disk, if this entry has been extracted.
-    pub fn extracted_root_for(&self, entry: Entry) -> Option<&CStr> {
-        self.extracted
-            .as_deref()
-            .filter(|_| entry.has(Flags::EXTRACTED))
+        paths::PLACED_ROOT.get().copied()
     }
 
     /// Whether this entry is the `python` executable.

@@ -1,8 +1,21 @@
 //! The absolute paths of entries, and what becomes of a damaged index.
 
+use std::ffi::CStr;
+use std::sync::OnceLock;
+
 use pyembed_format::{Entry, ROOT};
 
 use crate::system;
+
+/// With `files = "disk"`, the real directory that holds all that the root does.
+pub(crate) static PLACED_ROOT: OnceLock<&'static CStr> = OnceLock::new();
+
+/// The path by which the program knows the bundle's root. [`ROOT`] always leads there too.
+pub fn root() -> &'static [u8] {
+    PLACED_ROOT
+        .get()
+        .map_or(ROOT.as_bytes(), |root| root.to_bytes())
+}
 
 /// Ends the process if the index is damaged: to carry on would make files vanish without a word.
 pub fn intact<T>(result: pyembed_format::Result<T>) -> T {
@@ -18,7 +31,7 @@ pub fn intact<T>(result: pyembed_format::Result<T>) -> T {
 #[inline(never)]
 pub fn with_path<T>(entry: Entry, use_path: impl FnOnce(&[u8]) -> T) -> T {
     let mut buffer = [0; libc::PATH_MAX as usize];
-    use_path(intact(entry.path_in(ROOT.as_bytes(), &mut buffer)))
+    use_path(intact(entry.path_in(root(), &mut buffer)))
 }
 
 /// The entry's absolute path.
@@ -28,5 +41,6 @@ pub fn path_of(entry: Entry) -> Vec<u8> {
 
 /// What follows the root in an absolute path of the bundle.
 pub fn below_root(path: &[u8]) -> &[u8] {
-    path.strip_prefix(ROOT.as_bytes()).unwrap_or(path)
+    let below = path.strip_prefix(root());
+    below.or(path.strip_prefix(ROOT.as_bytes())).unwrap_or(path)
 }

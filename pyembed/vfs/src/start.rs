@@ -5,32 +5,29 @@ use std::ffi::CString;
 use pyembed_format::Bundle;
 
 use crate::mounted::{self, Mount, Options, Overlay};
-use crate::paths::intact;
-use crate::{cwd, environment, exec, extract, hidden, limits, loader};
+use crate::paths::{PLACED_ROOT, intact};
+use crate::{cwd, environment, exec, hidden, limits, loader, place};
 
 /// Makes the bundle's files appear, for the rest of the process's life.
 /// The error is a sentence for the user.
 pub fn mount(bundle: &'static Bundle<'static>, options: Options) -> Result<(), String> {
     hidden::resolve_all();
     let root = bundle.root().map_err(|error| error.to_string())?;
-    let extracted = if bundle.settings().extract && !options.skip_extraction {
-        Some(extract::ensure(bundle)?)
-    } else {
-        None
-    };
     let mount = mounted::install(Mount {
         bundle,
         root,
         date: date_of(bundle),
         overlays: overlays_of(bundle),
         options,
-        extracted,
         copy_libraries: environment::get(environment::LOADER).is_some_and(|value| value == "copy"),
     });
     let mount = mount.ok_or("a bundle is already in use in this process")?;
 
     cwd::take_ownership();
     exec::prepare();
+    if let Some(root) = place::at_start(mount)? {
+        PLACED_ROOT.get_or_init(|| root);
+    }
     // SAFETY: the handler only makes system calls and stores their results.
     unsafe { libc::pthread_atfork(None, None, Some(after_fork)) };
     if mount.options.launched {

@@ -1,5 +1,4 @@
 import ctypes
-import errno
 import multiprocessing
 import os
 import shlex
@@ -109,12 +108,6 @@ def same_memory_after_many_children():
 
 def same_bad_variable():
     print(subprocess.run([sys.executable, "-c", ""], env={"PYTHONHASHSEED": "x"}, capture_output=True).returncode)
-
-
-def only_refuses_to_run_a_program_in_the_wrong_directory():
-    start = os.getcwd()
-    assert outcome(output, "true", cwd=DATA) == ("OSError", errno.ENOTSUP)
-    assert os.getcwd() == start
 
 
 def only_ignores_a_forged_first_argument():

@@ -12,6 +12,7 @@ use crate::bundle::intake::{self, Listed, Listing, Relocation, is_shared_prefix}
 use crate::bundle::job::Job;
 use crate::bundle::layout::{directory_of, normalize};
 use crate::bundle::tree::Tree;
+use crate::config::Files;
 use crate::platform::{Library, Needs};
 use crate::python::Unusable;
 use crate::target::GlibcVersion;
@@ -145,6 +146,15 @@ impl<'a> Resolver<'a> {
             Err(_) => return Ok(()),
         };
         self.note_glibc(&path, &needs);
+        if needs.is_go
+            && platform.may_name_library(path.name())
+            && self.job.app.files != Files::Disk
+        {
+            self.job.report.warn(format_args!(
+                "`{path}` is written in Go, so it cannot open bundled files; \
+                 if it has to, set `files = \"disk\"` under `[bundle]`"
+            ));
+        }
         let binary = Binary {
             path: &path,
             file,

@@ -46,7 +46,12 @@ impl<'a> Index<'a> {
 
     /// Adds the tree's entry at `path`, if it has one.
     pub fn add(&mut self, path: &BundlePath) -> Result<()> {
-        let Some(entry) = self.tree.entry(path) else {
+        self.add_as(path, path)
+    }
+
+    /// Adds the tree's entry at `original` under another path.
+    pub fn add_as(&mut self, path: &BundlePath, original: &BundlePath) -> Result<()> {
+        let Some(entry) = self.tree.entry(original) else {
             return Ok(());
         };
         let mut flags = entry.flags;
@@ -60,13 +65,26 @@ impl<'a> Index<'a> {
                 self.builder
                     .add_link(path, text.as_bytes(), target, flags)?;
             }
-            Body::File(file) => self.add_file(path, file, flags)?,
+            Body::File(file) => {
+                self.add_file(path, file, self.compressed.stored_form(file), flags)?
+            }
         }
         Ok(())
     }
 
-    fn add_file(&mut self, path: &BundlePath, file: &File, flags: Flags) -> Result<()> {
-        let (codec, stored) = self.compressed.stored_form(file);
+    /// Adds a file that is not in the tree, and that the runtime reads in place.
+    pub fn add_raw(&mut self, path: &BundlePath, bytes: Vec<u8>) -> Result<()> {
+        let file = File::generated(bytes);
+        self.add_file(path, &file, (Codec::Raw, &file.contents), Flags::NONE)
+    }
+
+    fn add_file(
+        &mut self,
+        path: &BundlePath,
+        file: &File,
+        (codec, stored): (Codec, &Blob),
+        flags: Flags,
+    ) -> Result<()> {
         let content = Content {
             hash: file.contents.hash,
             size: file.contents.size,

@@ -3,11 +3,15 @@
 mod compress;
 mod dictionary;
 mod extract;
+mod for_tools;
 mod index;
 mod order;
+mod owners;
 mod settings;
+mod units;
 
 use anyhow::Result;
+use pyembed_format::BundlePath;
 
 use self::extract::Extracted;
 use self::index::Index;
@@ -17,6 +21,7 @@ use super::job::Job;
 use super::link::Linked;
 use super::objects::Objects;
 use super::select::Selected;
+use crate::config::Files;
 
 pub fn pack(
     job: &Job,
@@ -38,6 +43,16 @@ pub fn pack(
     index.end_startup();
     for path in order::other_entries(tree, &startup) {
         index.add(path)?;
+    }
+    let for_tools = for_tools::entries(job, linked);
+    for (path, original) in &for_tools {
+        if path != *original {
+            index.add_as(path, original)?;
+        }
+    }
+    if job.app.files != Files::Memory {
+        let table = units::table(job, collected, linked, &extracted, &for_tools)?;
+        index.add_raw(BundlePath::new(pyembed_format::units::PATH), table)?;
     }
     index.finish()
 }

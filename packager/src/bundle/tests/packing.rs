@@ -1,6 +1,6 @@
 //! How files are ordered, compressed and flagged.
 
-use pyembed_format::{Codec, Flags, Kind, PAGE_SIZE};
+use pyembed_format::{Codec, Flags, Kind, PAGE_SIZE, units};
 
 use super::fixture::Fixture;
 
@@ -79,4 +79,38 @@ fn a_directory_is_extracted_if_all_in_it_is() {
     }
     assert!(built.settings().extract);
     assert!(!fixture.build("").settings().extract);
+}
+
+#[test]
+fn a_unit_is_what_one_owner_has_and_needs_those_with_its_libraries() {
+    let fixture = Fixture::new(&[
+        ("installed/SITE/shared/a/data", "a"),
+        ("installed/SITE/shared/b/data", "b"),
+        (
+            "installed/SITE/a-1.dist-info/RECORD",
+            "shared/a/data,,\nshared/a/use.so,,\n",
+        ),
+        (
+            "installed/SITE/b-1.dist-info/RECORD",
+            "shared/b/data,,\nshared/libs/libb.so,,\n",
+        ),
+    ]);
+    fixture.library("installed/SITE/shared/libs/libb.so", &[]);
+    fixture.library(
+        "installed/SITE/shared/a/use.so",
+        &["installed/SITE/shared/libs/libb.so"],
+    );
+    let built = fixture.build("");
+    let owner = |ending| {
+        let mut all = units::all(built.raw(units::PATH));
+        all.find(|unit| unit.tops().any(|top| top.has_suffix(ending)))
+            .unwrap()
+    };
+    let (a, b) = (owner("shared/a"), owner("shared/b"));
+    assert_eq!(owner("shared/libs").number, b.number);
+    assert_eq!(a.needs().collect::<Vec<_>>(), [b.number]);
+    assert_eq!((b.needs().count(), owner("app").tops().count()), (0, 1));
+    fixture
+        .build("[bundle]\nfiles = 'memory'")
+        .assert_lacks(&[units::PATH]);
 }

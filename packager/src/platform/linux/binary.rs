@@ -18,7 +18,22 @@ pub fn needs(binary: &[u8]) -> Result<Needs, &'static str> {
         libraries,
         search_path: file.search_path().map(<[u8]>::to_vec).collect(),
         glibc: glibc::needed_by(&file),
+        is_go: is_go(&file),
     })
+}
+
+/// Go's runtime exports this symbol from every library, stripped or not.
+fn is_go(file: &Elf) -> bool {
+    /// Such a library exports little, and searching all names of a huge one would slow the build.
+    const MOST_SEARCHED: usize = 256 << 10;
+    let names = file
+        .value(elf::DT_STRTAB)
+        .and_then(|address| file.at(address));
+    let (Some(names), Some(length)) = (names, file.value(elf::DT_STRSZ)) else {
+        return false;
+    };
+    let names = &names[..names.len().min(length as usize).min(MOST_SEARCHED)];
+    memchr::memmem::find(names, b"_cgo_topofstack\0").is_some()
 }
 
 pub fn claim_of(suffix: &str, importable: &[String]) -> Claim {

@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::mem::MaybeUninit;
 
 use super::strings::Strings;
+use crate::contents::Sink;
 use crate::system::{Errno, Fd, Result};
 
 const FULL: Errno = Errno(libc::E2BIG);
@@ -44,17 +45,22 @@ impl<'a> Arena<'a> {
 
     /// The parts, joined.
     pub fn string(&mut self, parts: &[&[u8]]) -> Result<&'a CStr> {
-        self.join(parts.iter().copied())
+        self.build(&mut |sink| parts.iter().try_for_each(|part| sink(part)))
     }
 
-    pub fn join<'p>(&mut self, parts: impl Iterator<Item = &'p [u8]> + Clone) -> Result<&'a CStr> {
-        let bytes = parts.flatten().chain(&[0]);
-        let text = self.take::<u8>(bytes.clone().count())?;
-        for (place, byte) in text.iter_mut().zip(bytes) {
-            place.write(*byte);
-        }
-        // SAFETY: every byte has been written, and the last is zero.
-        Ok(unsafe { CStr::from_ptr(text.as_ptr().cast()) })
+    /// All that `write` gives to its sink, joined.
+    pub fn build(&mut self, write: &mut dyn FnMut(Sink) -> Result<()>) -> Result<&'a CStr> {
+        let start = self.free.as_ptr();
+        let mut sink = |part: &[u8]| {
+            for (place, byte) in self.take::<u8>(part.len())?.iter_mut().zip(part) {
+                place.write(*byte);
+            }
+            Ok(())
+        };
+        write(&mut sink)?;
+        sink(b"\0")?;
+        // SAFETY: the pieces lie one after another, all have been written, and the last is zero.
+        Ok(unsafe { CStr::from_ptr(start.cast()) })
     }
 
     /// An array of what `change` makes of each item, which it is given with its position.

@@ -1,191 +1,141 @@
-//! Turns paths of the bundle into ones that another program can open.
+//! Rewrites the bundled paths in a command to those of the placed files.
 
 use std::ffi::CStr;
 
-use pyembed_format::{Entry, Flags, ROOT};
+use pyembed_format::{Entry, ROOT};
 
 use super::arena::Arena;
-use crate::descriptor;
+use super::mention::{self, Mention};
+use crate::contents::Sink;
 use crate::mounted::Mount;
-use crate::paths::intact;
+use crate::place::Selection;
+use crate::quoting::{self, Quoting};
 use crate::system::{self, Result};
 
-/// What can end a path inside a longer text, such as a shell command or a search path.
-const DELIMITERS: &[u8] = b" \t\n\"':;,)|&<>";
-
-/// How often the bundle's root occurs in `text`.
-pub fn mentions(text: &CStr) -> usize {
-    text.to_bytes()
-        .windows(ROOT.len())
-        .filter(|window| *window == ROOT.as_bytes())
-        .count()
+/// Who reads a text.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reader {
+    Shell,
+    Program,
 }
 
-/// The most that translating `text` can take of an arena.
-pub fn room_for(mount: &Mount, text: &CStr) -> usize {
-    /// For the path of a descriptor, and the record that holds it open.
-    const PER_DESCRIPTOR: usize = 64;
-    let longest =
-        |path: &Option<std::ffi::CString>| path.as_ref().map_or(0, |path| path.count_bytes());
-    let growth =
-        longest(&mount.extracted).max(longest(&mount.options.interpreter)) + PER_DESCRIPTOR;
-    match mentions(text) {
-        0 => 0,
-        count => text.count_bytes() + count * growth,
+/// A quick test, which no text that needs translating fails.
+pub fn may_mention(text: &CStr) -> bool {
+    system::find(text.to_bytes(), ROOT.as_bytes()).is_some()
+}
+
+/// Adds all that `text` mentions. The interpreter is not placed: the bundle itself is that.
+pub fn select(mount: &Mount, text: &CStr, selection: &mut Selection) {
+    for mention in mention::all(mount.root, text.to_bytes()) {
+        if !mount.is_python(mention.entry) {
+            select_from(mount.root, mention.path, selection);
+        }
+    }
+}
+
+/// Adds what a relative path names.
+pub fn select_from(directory: Entry<'static>, path: &[u8], selection: &mut Selection) {
+    if let Some((entry, _)) = mention::follow(directory, path, &mut |it| selection.add_passed(it)) {
+        selection.add(entry);
     }
 }
 
-/// A file that is the whole argument, or the value in `--option=FILE`, becomes a descriptor that
-/// the child inherits.
-pub fn argument<'s, 'a: 's>(
-    mount: &Mount,
-    text: &'s CStr,
-    arena: &mut Arena<'a>,
-) -> Result<&'s CStr> {
-    let Some((option, path)) = split_option(text.to_bytes()) else {
-        return extracted(mount, text, arena);
-    };
-    match mount.find(path) {
-        Some(entry) if mount.is_python(entry) => {
-            let python = mount
-                .options
-                .interpreter
-                .as_deref()
-                .map_or(path, CStr::to_bytes);
-            arena.string(&[option, python])
-        }
-        Some(entry) if entry.is_file() && !entry.has(Flags::EXTRACTED) => {
-            let copy = descriptor::open_entry(mount, entry, libc::O_CLOEXEC)?;
-            let inherited = descriptor::out_of_the_way(&copy, true)?;
-            let path = system::descriptor_path(inherited.0);
-            arena.hold(inherited)?;
-            arena.string(&[option, path.as_c_str().to_bytes()])
-        }
-        _ => extracted(mount, text, arena),
-    }
+pub struct Translator<'a> {
+    pub mount: &'a Mount,
+    /// The directory that mirrors the root, unless nothing has been placed.
+    pub root: Option<&'a CStr>,
 }
 
-/// The option, which may be empty, and the path, if the argument is no more than these.
-fn split_option(argument: &[u8]) -> Option<(&[u8], &[u8])> {
-    let (option, path) = argument.split_at_checked(system::find(argument, ROOT.as_bytes())?)?;
-    let is_option = option.starts_with(b"-") && option.ends_with(b"=");
-    (option.is_empty() || is_option).then_some((option, path))
-}
-
-/// Replaces the root wherever `text` mentions something that has been extracted.
-pub fn extracted<'s, 'a: 's>(
-    mount: &Mount,
-    text: &'s CStr,
-    arena: &mut Arena<'a>,
-) -> Result<&'s CStr> {
-    match &mount.extracted {
-        Some(directory) if mentions(text) > 0 => arena.join(Pieces {
-            root: mount.root,
-            directory: directory.to_bytes(),
-            rest: text.to_bytes(),
-        }),
-        _ => Ok(text),
-    }
-}
-
-/// The pieces of a translated text: what stands for each mention of the root, and what lies
-/// between.
-#[derive(Clone)]
-struct Pieces<'a> {
-    root: Entry<'a>,
-    directory: &'a [u8],
-    rest: &'a [u8],
-}
-
-impl<'a> Iterator for Pieces<'a> {
-    type Item = &'a [u8];
-
-    fn next(&mut self) -> Option<&'a [u8]> {
-        if self.rest.is_empty() {
-            return None;
-        }
-        if let Some(path) = self.rest.strip_prefix(ROOT.as_bytes()) {
-            self.rest = path;
-            return Some(if reaches_extracted(self.root, path) {
-                self.directory
-            } else {
-                ROOT.as_bytes()
-            });
-        }
-        let end = system::find(self.rest, ROOT.as_bytes()).unwrap_or(self.rest.len());
-        self.rest.split_off(..end)
-    }
-}
-
-/// Whether the path with which `text` starts, wherever it may end, leads to or through an extracted
-/// entry.
-fn reaches_extracted(root: Entry, text: &[u8]) -> bool {
-    let mut entry = root;
-    for name in text.split(|&byte| byte == b'/') {
-        let next = match name {
-            b"" | b"." => continue,
-            b".." => intact(entry.parent()),
-            _ => intact(entry.child(name)),
-        };
-        match next {
-            Some(next) => entry = intact(next.follow()),
-            None => return entry.has(Flags::EXTRACTED) || starts_with_extracted_child(entry, name),
+impl Translator<'_> {
+    /// The most that translating `text` can take of an arena.
+    pub fn room_for(&self, text: &CStr) -> usize {
+        /// For the path of a descriptor, and the record that holds it open.
+        const PER_DESCRIPTOR: usize = 64;
+        let names = [self.root, self.mount.options.interpreter.as_deref()];
+        let longest = names.into_iter().flatten().map(CStr::count_bytes).max();
+        let growth = quoting::room_for(longest.unwrap_or(0)) + PER_DESCRIPTOR;
+        match mention::all(self.mount.root, text.to_bytes()).count() {
+            0 => 0,
+            count => text.count_bytes() + count * growth,
         }
     }
-    entry.has(Flags::EXTRACTED)
-}
 
-/// Whether `text` is the name of an extracted child of `directory`, a delimiter, and more.
-fn starts_with_extracted_child(directory: Entry, text: &[u8]) -> bool {
-    for (end, byte) in text.iter().enumerate() {
-        if DELIMITERS.contains(byte)
-            && let Some(name) = text.get(..end)
-            && let Some(child) = intact(directory.child(name))
-            && child.has(Flags::EXTRACTED)
+    pub fn text<'s, 'a: 's>(
+        &self,
+        text: &'s CStr,
+        reader: Reader,
+        arena: &mut Arena<'a>,
+    ) -> Result<&'s CStr> {
+        if mention::all(self.mount.root, text.to_bytes())
+            .next()
+            .is_none()
         {
-            return true;
+            return Ok(text);
         }
-    }
-    false
-}
-
-#[cfg(test)]
-mod tests {
-    use pyembed_format::write::{Builder, sample};
-    use pyembed_format::{Bundle, BundlePath};
-
-    use super::*;
-
-    #[test]
-    fn only_a_lone_path_or_the_value_of_an_option_is_split() {
-        assert_eq!(
-            split_option(b"/__bundle__/a"),
-            Some((&b""[..], &b"/__bundle__/a"[..]))
-        );
-        assert_eq!(
-            split_option(b"--in=/__bundle__/a"),
-            Some((&b"--in="[..], &b"/__bundle__/a"[..]))
-        );
-        assert_eq!(split_option(b"cat /__bundle__/a"), None);
+        arena.build(&mut |sink| self.write(text.to_bytes(), reader, sink))
     }
 
-    #[test]
-    fn only_mentions_of_what_is_extracted_are_replaced() {
-        let mut builder = Builder::default();
-        builder
-            .add_directory(BundlePath::new("out"), Flags::EXTRACTED)
-            .unwrap();
-        let bytes = sample(builder, &[(b"in/file", b"")]).unwrap();
-        let bundle = Bundle::open(&bytes).unwrap();
-        let rest = b"ls /__bundle__/in/../out; cat /__bundle__/in/file:/__bundle__/out/new";
-        let pieces = Pieces {
-            root: bundle.root().unwrap(),
-            directory: b"/cache",
-            rest,
-        };
-        assert_eq!(
-            pieces.collect::<Vec<_>>().concat(),
-            b"ls /cache/in/../out; cat /__bundle__/in/file:/cache/out/new"
-        );
+    pub fn write(&self, text: &[u8], reader: Reader, sink: Sink) -> Result<()> {
+        let mut written = 0;
+        for mention in mention::all(self.mount.root, text) {
+            sink(text.get(written..mention.start).unwrap_or_default())?;
+            let quoting = match reader {
+                Reader::Shell => Quoting::after(text.get(..mention.start).unwrap_or_default()),
+                Reader::Program => Quoting::Literal,
+            };
+            let [directory, rest] = self.replacement(&mention);
+            quoting.write(directory, sink)?;
+            sink(rest)?;
+            written = mention.start + ROOT.len() + mention.path.len();
+        }
+        sink(text.get(written..).unwrap_or_default())
+    }
+
+    /// Writes shell commands that translate a variable which the shell has inherited. They do not
+    /// spell out its value, since that may hold a secret and all users can read a command line.
+    pub fn write_assignments(&self, variable: &[u8], sink: Sink) -> Result<()> {
+        let name = variable
+            .split(|&byte| byte == b'=')
+            .next()
+            .unwrap_or_default();
+        let is_shell_name = name
+            .iter()
+            .all(|&it| it.is_ascii_alphanumeric() || it == b'_')
+            && name.first().is_some_and(|first| !first.is_ascii_digit());
+        if !is_shell_name {
+            return Ok(());
+        }
+        for mention in mention::all(self.mount.root, variable) {
+            let old = [ROOT.as_bytes(), mention.path];
+            // NAME=${NAME%%old*}new${NAME#*old};
+            let steps: [(&[&[u8]], _); 3] = [
+                (&[name, b"=${", name, b"%%"], old),
+                (&[b"*}"], self.replacement(&mention)),
+                (&[b"${", name, b"#*"], old),
+            ];
+            for (syntax, words) in steps {
+                for part in syntax {
+                    sink(part)?;
+                }
+                for word in words {
+                    Quoting::Bare.write(word, sink)?;
+                }
+            }
+            sink(b"}; ")?;
+        }
+        Ok(())
+    }
+
+    /// A path on the host, and the part of the mention that follows it unchanged.
+    fn replacement<'m>(&'m self, mention: &Mention<'m>) -> [&'m [u8]; 2] {
+        if self.mount.is_python(mention.entry)
+            && let Some(interpreter) = &self.mount.options.interpreter
+        {
+            return [interpreter.to_bytes(), b""];
+        }
+        [
+            self.root.map_or(ROOT.as_bytes(), CStr::to_bytes),
+            mention.path,
+        ]
     }
 }

@@ -9,6 +9,7 @@ mod directory;
 mod dynamic;
 mod modify;
 mod open;
+mod outside;
 mod process;
 mod raw;
 mod search;

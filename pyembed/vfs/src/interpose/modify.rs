@@ -26,12 +26,6 @@ interpose! {
     fn mknodat(at: c_int, path: CPath, mode: mode_t, device: dev_t) -> c_int, next {
         create(at, path, &|path| next(at, path, mode, device))
     }
-    fn symlink(text: CPath, path: CPath) -> c_int, next {
-        create(CWD, path, &|path| next(text, path))
-    }
-    fn symlinkat(text: CPath, at: c_int, path: CPath) -> c_int, next {
-        create(at, path, &|path| next(text, at, path))
-    }
 
     fn unlink | rmdir | remove(path: CPath) -> c_int, next {
         change(CWD, path, &next)
@@ -82,7 +76,7 @@ interpose! {
     }
 }
 
-fn create(directory: c_int, path: CPath, host: &dyn Fn(CPath) -> c_int) -> c_int {
+pub(super) fn create(directory: c_int, path: CPath, host: &dyn Fn(CPath) -> c_int) -> c_int {
     let refusal = match destination(directory, path, Keep) {
         Host(path) => return host(path),
         Bundle(_, Lookup::Found(_)) => libc::EEXIST,

@@ -8,6 +8,7 @@ use super::calls::{CPath, Fallible, answer};
 use super::spawn_actions::{Actions, keeping_copies};
 use crate::cpu::Call;
 use crate::exec::{self, Command, Search, Strings};
+use crate::refusal;
 use crate::system::{Errno, Result};
 
 interpose! {
@@ -147,6 +148,6 @@ trampoline!(waitpid => choose_waitpid);
 
 /// `subprocess` waits for a child as soon as its `exec` has failed.
 extern "C" fn choose_waitpid(_: &mut Call) -> usize {
-    exec::report_pending();
+    refusal::report_pending();
     hidden!(waitpid)
 }

@@ -85,7 +85,7 @@ fn rewrite(mount: &'static Mount, path: &CStr) -> Result<Fd> {
     let _limit = RaisedLimit::file_size(u64::MAX);
     let own_inode = process::own_status()?.st_ino;
     let mut written = 0;
-    let mut write = |bytes: &[u8]| {
+    let mut write = |bytes: &[u8]| -> Result<()> {
         copy.write_at(bytes, written)?;
         written += bytes.len() as u64;
         Ok(())
