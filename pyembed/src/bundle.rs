@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use pyembed_format::{Entry};
+use pyembed_format::Entry;
 
 use crate::error::Error;
 

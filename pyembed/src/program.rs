@@ -126,8 +126,8 @@ unsafe fn run_app(bundle: &'static Bundle<'static>, call: &Call) -> Result<c_int
             to start Python, run `sys.executable` exactly as it is spelled";
         return Err(Failure::Refused(reason.into()));
     }
-    let chosen = commands::choose(bundle.settings(), call).map_err(Failure::NoCommand)?;
     let executable = mount(bundle, Container::Bundle, false)?;
+    let chosen = commands::choose(bundle.settings(), call).map_err(Failure::NoCommand)?;
     // SAFETY: the caller vouches for the moment.
     let prepared = unsafe { start::prepare(bundle, profile(Container::Bundle, true))? };
 
