@@ -113,6 +113,12 @@ fn the_bundle_is_read_with_no_interpreter() {
 
 #[test]
 #[ignore = "slow, and needs a static libpython"]
+fn files_have_the_programs_date() {
+    assert_prints(&["has_own_date"], &[], "True\n");
+}
+
+#[test]
+#[ignore = "slow, and needs a static libpython"]
 fn the_entry_point_runs_with_the_given_arguments() {
     assert_prints(&["app"], &[], "['name', 'fixed', 'é']\n7\n");
 }

@@ -5,6 +5,7 @@
 mod blob;
 mod collect;
 mod compile;
+mod databases;
 mod draft;
 mod embedded;
 #[cfg(feature = "cli")]
@@ -22,6 +23,7 @@ mod select;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod writable;
 
 pub use self::embedded::{relocated_archive, write_embedded};
 pub use self::job::Inputs;

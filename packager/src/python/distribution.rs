@@ -40,6 +40,10 @@ pub struct Facts {
     pub scripts: String,
     /// The name of the directory in the standard library that has the files for linking.
     pub config_directory: String,
+    /// The name of the directory in `include` that has the C headers.
+    pub header_directory: String,
+    /// The name that Debian gives to directories for this CPU, or empty.
+    pub multiarch: String,
     /// The linker's options for what libpython and its built-in modules need.
     pub link_options: String,
     /// Whether it is from python-build-standalone, as downloaded or as uv installs it.
@@ -50,6 +54,8 @@ pub struct Facts {
     pub ca_file: Option<PathBuf>,
     /// Where `zoneinfo` finds its data.
     pub time_zones: Option<PathBuf>,
+    /// Where `ensurepip` finds pip, if not in its own directory.
+    pub wheels: Option<PathBuf>,
     /// Where Tcl finds its scripts by an absolute path, and not just beside itself.
     pub tcl_library: Option<PathBuf>,
 }

@@ -16,6 +16,7 @@ mod error;
 mod index;
 mod layout;
 mod path;
+pub mod pattern;
 mod settings;
 pub mod units;
 #[cfg(feature = "write")]

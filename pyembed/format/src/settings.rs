@@ -17,6 +17,10 @@ pub struct Settings<'a> {
     pub executable: &'a BundlePath,
     /// The directory of the standard library.
     pub stdlib: &'a BundlePath,
+    /// `site-packages`.
+    pub packages: &'a BundlePath,
+    /// The directory of the programs that packages install.
+    pub scripts: &'a BundlePath,
     /// The libraries that the launcher loads, the runtime first.
     pub preloads: List<'a, &'a BundlePath>,
     /// What to run, unless the program's name is that of a command.
@@ -39,6 +43,8 @@ pub struct Settings<'a> {
     pub overlays: List<'a, Overlay<'a>>,
     /// The same, but only where the host has no such directory.
     pub fallbacks: List<'a, Overlay<'a>>,
+    /// The [patterns](crate::pattern) of the paths that are kept in the user's data directory.
+    pub writable: List<'a, &'a BundlePath>,
     /// The absolute path at which OpenSSL looks for certificate authorities.
     pub ca_file: Option<&'a [u8]>,
     /// A file that lists, one to a line, the standard modules that were left out.
@@ -214,6 +220,9 @@ mod key {
     pub const CACHE_TAG: &str = "cache-tag";
     pub const EXECUTABLE: &str = "executable";
     pub const STDLIB: &str = "stdlib";
+    pub const PACKAGES: &str = "packages";
+    pub const SCRIPTS: &str = "scripts";
+    pub const WRITABLE: &str = "writable";
     pub const PRELOAD: &str = "preload";
     pub const SCRIPT: &str = "script";
     pub const MODULE: &str = "module";
@@ -274,6 +283,8 @@ impl<'a> Settings<'a> {
             key::CACHE_TAG => self.cache_tag = text()?,
             key::EXECUTABLE => self.executable = path,
             key::STDLIB => self.stdlib = path,
+            key::PACKAGES => self.packages = path,
+            key::SCRIPTS => self.scripts = path,
             key::SCRIPT => self.start = Start::Script(path),
             key::MODULE => self.start = Start::Module(text()?),
             key::PRELOAD => self.preloads = List::stored(pairs, key::PRELOAD),
@@ -286,6 +297,7 @@ impl<'a> Settings<'a> {
             key::SOURCE => self.sources = List::stored(pairs, key::SOURCE),
             key::OVERLAY => self.overlays = List::stored(pairs, key::OVERLAY),
             key::FALLBACK => self.fallbacks = List::stored(pairs, key::FALLBACK),
+            key::WRITABLE => self.writable = List::stored(pairs, key::WRITABLE),
             key::CA_FILE => self.ca_file = Some(value),
             key::PRUNED => self.pruned = Some(path),
             key::LAZY_IMPORTS => self.lazy_imports = Some(text()?),
@@ -310,6 +322,8 @@ impl<'a> Settings<'a> {
         write(key::CACHE_TAG, self.cache_tag.as_bytes());
         write(key::EXECUTABLE, self.executable.as_bytes());
         write(key::STDLIB, self.stdlib.as_bytes());
+        write(key::PACKAGES, self.packages.as_bytes());
+        write(key::SCRIPTS, self.scripts.as_bytes());
         match self.start {
             Start::Interpreter => {}
             Start::Script(path) => write(key::SCRIPT, path.as_bytes()),
@@ -334,7 +348,11 @@ impl<'a> Settings<'a> {
             Files::Auto => write(key::FILES, b"auto"),
             Files::Disk => write(key::FILES, b"disk"),
         }
-        for (key, paths) in [(key::PRELOAD, self.preloads), (key::SOURCE, self.sources)] {
+        for (key, paths) in [
+            (key::PRELOAD, self.preloads),
+            (key::SOURCE, self.sources),
+            (key::WRITABLE, self.writable),
+        ] {
             for path in paths.iter() {
                 write(key, path.as_bytes());
             }
@@ -395,6 +413,9 @@ mod tests {
             cache_tag: "cpython-313",
             executable: BundlePath::new("bin/python"),
             stdlib: BundlePath::new("lib"),
+            packages: BundlePath::new("lib/site-packages"),
+            scripts: BundlePath::new("bin"),
+            writable: List::of(&paths),
             preloads: List::of(&paths),
             start: Start::Module("tool"),
             commands: List::of(&commands),

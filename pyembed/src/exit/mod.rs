@@ -3,6 +3,7 @@
 
 mod components;
 mod heap;
+mod hint;
 
 use std::ffi::c_int;
 
@@ -44,6 +45,8 @@ pub fn report(py: Python, error: PyErr) -> Outcome {
     } else {
         error.get_type(py).is(py.get_type::<PyKeyboardInterrupt>())
     };
+    // The exception itself is what must be shown, whatever becomes of the hint.
+    let _ = hint::add(error.value(py));
     // No reference may stay here, or the frames of the traceback would outlive the finalisation.
     error.restore(py);
     // SAFETY: this thread is attached, and an exception is set.

@@ -100,18 +100,10 @@ fn seal(mount: &Mount, entry: Entry, file: &Fd) -> Result<()> {
         libc::F_ADD_SEALS,
         libc::F_SEAL_SHRINK | libc::F_SEAL_GROW | libc::F_SEAL_WRITE,
     )?;
-    let times = [libc::timespec {
-        tv_sec: mount.date,
+    file.set_times(libc::timespec {
+        tv_sec: mount.stamp,
         tv_nsec: i64::from(entry.id()) + 1,
-    }; 2];
-    // SAFETY: the kernel reads two times.
-    unsafe {
-        system::call(
-            libc::SYS_utimensat,
-            [file.0 as usize, 0, times.as_ptr() as usize],
-        )?
-    };
-    Ok(())
+    })
 }
 
 /// A new in-memory file is open for writing too. Reopens it under the same number, the lowest that
@@ -235,7 +227,7 @@ impl Stamp {
 /// The entry that a file is a copy of.
 pub(crate) fn recognise(stamp: Stamp) -> Option<(&'static Mount, Entry<'static>)> {
     let mount = mounted::current()?;
-    if stamp.seconds != mount.date {
+    if stamp.seconds != mount.stamp {
         return None;
     }
     let id = u32::try_from(stamp.nanoseconds - 1).ok()?;

@@ -8,6 +8,8 @@ use crate::system::StackString;
 pub const LOADER: &str = "PYEMBED_LOADER";
 /// The user's cache, which holds the store.
 pub const CACHE_HOME: &str = "XDG_CACHE_HOME";
+/// The user's data, among which the files named by `writable` are kept.
+pub const DATA_HOME: &str = "XDG_DATA_HOME";
 /// Holds `.cache`, the default for [`CACHE_HOME`].
 pub const HOME: &str = "HOME";
 /// Holds the store where there is no cache.

@@ -13,6 +13,7 @@ mod hidden;
 
 mod contents;
 mod cwd;
+mod date;
 mod defaults;
 mod descriptor;
 pub mod environment;
@@ -28,6 +29,7 @@ mod place;
 mod privilege;
 pub mod process;
 mod quoting;
+mod read_only;
 mod refusal;
 #[doc(hidden)]
 pub mod resolve;
@@ -37,6 +39,8 @@ mod spelling;
 mod start;
 mod system;
 mod trust;
+mod virtual_environment;
+mod writable;
 
 pub use contents::{read, read_chunks, read_into};
 pub use cwd::inherit as inherit_directory;
@@ -46,10 +50,12 @@ pub use hidden::next_symbol;
 pub use interpose::hide_variables;
 #[doc(hidden)]
 pub use loader::stub;
-pub use mounted::{Options, bundle, look_up};
+pub use mounted::{Options, bundle};
 pub use paths::{intact, path_of, root};
 pub use privilege::is_privileged;
+pub use read_only::refusal_of_update;
 pub use resolve::Lookup;
 pub use restarts::is_restarting_without_end;
+pub use route::look_up;
 pub use start::mount;
 pub use system::{Errno, die, has_memory};

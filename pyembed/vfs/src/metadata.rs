@@ -6,6 +6,7 @@ use pyembed_format::{Entry, Flags, Kind, PAGE_SIZE};
 
 use crate::mounted::Mount;
 use crate::system::{Errno, Result};
+use crate::{date, writable};
 
 /// Major number 0 is for file systems without a device, and the kernel counts their minor numbers
 /// up from 1.
@@ -25,7 +26,19 @@ pub fn mode(entry: Entry) -> libc::mode_t {
     }
 }
 
-pub fn stat(mount: &Mount, entry: Entry) -> libc::stat {
+/// Python's importer lists a directory again only when this changes.
+fn modified(entry: Entry) -> libc::timespec {
+    let date = date::of_program();
+    if entry.is_directory()
+        && let Some(changed) = writable::last_change(entry)
+        && (changed.tv_sec, changed.tv_nsec) > (date.tv_sec, date.tv_nsec)
+    {
+        return changed;
+    }
+    date
+}
+
+pub fn stat(entry: Entry) -> libc::stat {
     // SAFETY: the structure holds only integers.
     let mut status: libc::stat = unsafe { std::mem::zeroed() };
     let size = if entry.is_directory() {
@@ -41,14 +54,15 @@ pub fn stat(mount: &Mount, entry: Entry) -> libc::stat {
     status.st_size = size as _;
     status.st_blksize = PAGE_SIZE as _;
     status.st_blocks = size.div_ceil(512) as _;
-    status.st_atime = mount.date;
-    status.st_mtime = mount.date;
-    status.st_ctime = mount.date;
+    let libc::timespec { tv_sec, tv_nsec } = modified(entry);
+    (status.st_atime, status.st_atime_nsec) = (tv_sec, tv_nsec);
+    (status.st_mtime, status.st_mtime_nsec) = (tv_sec, tv_nsec);
+    (status.st_ctime, status.st_ctime_nsec) = (tv_sec, tv_nsec);
     status
 }
 
-pub fn statx(mount: &Mount, entry: Entry) -> libc::statx {
-    let plain = stat(mount, entry);
+pub fn statx(entry: Entry) -> libc::statx {
+    let plain = stat(entry);
     // SAFETY: the structure holds only integers.
     let mut status: libc::statx = unsafe { std::mem::zeroed() };
     status.stx_mask = libc::STATX_BASIC_STATS | libc::STATX_BTIME;
@@ -65,7 +79,8 @@ pub fn statx(mount: &Mount, entry: Entry) -> libc::statx {
         &mut status.stx_ctime,
         &mut status.stx_mtime,
     ] {
-        time.tv_sec = mount.date;
+        time.tv_sec = plain.st_mtime;
+        time.tv_nsec = plain.st_mtime_nsec as _;
     }
     status
 }

@@ -29,8 +29,8 @@ pub struct Overlay {
 pub struct Mount {
     pub bundle: &'static Bundle<'static>,
     pub root: Entry<'static>,
-    /// The time that every entry reports.
-    pub date: i64,
+    /// The time that marks an in-memory file as a copy from this bundle.
+    pub stamp: i64,
     pub overlays: Vec<Overlay>,
     pub options: Options,
     pub copy_libraries: bool,

@@ -10,8 +10,8 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use crate::resolve::strip_directory;
-use crate::spelling;
 use crate::system::{self, Fd, StackPath};
+use crate::{privilege, spelling, virtual_environment};
 
 /// In front of the program's path, this asks for a plain `python`. It leads to the same file.
 pub(crate) const MARKER: &[u8] = b"/proc/thread-self/root";
@@ -69,13 +69,28 @@ pub fn interpreter_path() -> Result<CString, String> {
 pub enum InterpreterRequest {
     /// By `sys.executable` itself.
     Direct,
-    /// By a link to it, at this absolute path, which may belong to a virtual environment.
+    /// By a link to it, which may belong to a virtual environment, or by such an environment's copy
+    /// of it. This is the absolute path.
     Link(CString),
 }
 
-/// Whether this process was started through `sys.executable`, a link to it, or a script that names
-/// either.
+/// Whether this process was started through `sys.executable`, a link to it, a virtual environment's
+/// copy of it, or a script that names one of these.
 pub fn interpreter_request(first_argument: &CStr) -> Option<InterpreterRequest> {
+    request_by_spelling(first_argument).or_else(request_by_copy)
+}
+
+fn request_by_copy() -> Option<InterpreterRequest> {
+    // Without `/proc`, no environment can have been made.
+    let program = fs::read_link(as_path(OWN_FILE.to_bytes())).ok()?;
+    if privilege::is_privileged() || !virtual_environment::has_interpreter(&program, MARKER) {
+        return None;
+    }
+    let program = CString::new(program.into_os_string().into_vec());
+    program.ok().map(InterpreterRequest::Link)
+}
+
+fn request_by_spelling(first_argument: &CStr) -> Option<InterpreterRequest> {
     let started_as = started_as();
     if let Some(request) = request_by(started_as) {
         return Some(request);

@@ -6,8 +6,10 @@ use pyembed_format::{Entry, ROOT};
 
 use crate::mounted::{self, Mount};
 use crate::paths::intact;
+use crate::process::MARKER;
 use crate::resolve::{Confinement, Links, Lookup, Walk, strip_directory, walk};
 use crate::system::{self, StackPath};
+use crate::writable::{self, Intent, Located, Reached, Writable};
 use crate::{cwd, descriptor};
 
 /// Where Debian, Red Hat (twice), SUSE and the rest keep their certificate authorities.
@@ -23,6 +25,7 @@ pub enum Route<'a> {
     /// The host, under this path: the one given, or an absolute one.
     Host(&'a CStr),
     Bundle(&'static Mount, Lookup<'static>),
+    Writable(Writable<'a>),
 }
 
 /// Routes `path`, which is relative to the descriptor `directory`.
@@ -42,12 +45,49 @@ pub fn route(directory: c_int, path: &CStr, links: Links) -> Route<'_> {
     let mut path = path;
     while let Some((start, skipped)) = entrance(mount, directory, path.to_bytes()) {
         let inside = path.to_bytes().get(skipped..).unwrap_or_default();
-        match intact(walk(start, inside, links)) {
+        let (start, searched) = match writable::search(start, inside, links) {
+            Reached::Writable(path) => return Route::Writable(path),
+            Reached::ReadOnly(start, searched) => (start, searched),
+        };
+        let rest = inside.get(searched..).unwrap_or_default();
+        match intact(walk(start, rest, links)) {
+            Walk::Inside(Lookup::Found(entry)) if writable::is_outdated_bytecode(entry) => {
+                return Route::Bundle(mount, Lookup::Absent);
+            }
             Walk::Inside(lookup) => return Route::Bundle(mount, lookup),
-            Walk::Outside(position) => path = tail(path, skipped + position),
+            Walk::Outside(position) => path = tail(path, skipped + searched + position),
         }
     }
     Route::Host(path)
+}
+
+/// What an absolute path names, if the index of the mounted bundle can tell. It cannot for what the
+/// user has a copy of, nor for a directory that holds such a thing.
+pub fn look_up(path: &[u8]) -> Option<Lookup<'static>> {
+    let lookup = mounted::look_up(path)?;
+    if let Some(path) = as_writable(path) {
+        return match path.locate(Intent::Look) {
+            Located::OnDisk => None,
+            Located::Shipped(lookup) => Some(lookup),
+        };
+    }
+    match lookup {
+        Lookup::Found(entry) if writable::is_outdated_bytecode(entry) => Some(Lookup::Absent),
+        Lookup::Found(entry) if entry.is_directory() && writable::last_change(entry).is_some() => {
+            None
+        }
+        _ => Some(lookup),
+    }
+}
+
+/// An absolute path, if `writable` covers it.
+pub fn as_writable(path: &[u8]) -> Option<Writable<'_>> {
+    let mount = mounted::current().filter(|_| writable::is_in_use())?;
+    let (start, skipped) = entrance(mount, libc::AT_FDCWD, path)?;
+    match writable::search(start, path.get(skipped..)?, Links::Follow) {
+        Reached::Writable(path) => Some(path),
+        Reached::ReadOnly(..) => None,
+    }
 }
 
 /// The part of `path` from a slash on, or the root if nothing is left.
@@ -105,7 +145,42 @@ fn entrance(mount: &Mount, directory: c_int, path: &[u8]) -> Option<(Entry<'stat
             return Some((overlay.entry, host.len()));
         }
     }
+    if let Some(placed) = mount.placed_root()
+        && strip_directory(path, placed.to_bytes()).is_some()
+    {
+        return Some((mount.root, placed.count_bytes()));
+    }
+    if path.starts_with(MARKER)
+        && let Some(found) = beside_interpreter(mount, path)
+    {
+        return Some(found);
+    }
     Some((mount.root, length_up_to_root(directory, path)?))
+}
+
+/// The directory of `sys.executable`, in the spelling that only that path has.
+pub fn interpreter_directory(mount: &Mount) -> Option<&[u8]> {
+    let interpreter = mount.options.interpreter.as_deref()?.to_bytes();
+    interpreter.get(..interpreter.iter().rposition(|&byte| byte == b'/')?)
+}
+
+/// As in a virtual environment, the packages' scripts and `python` lie beside `sys.executable`.
+fn beside_interpreter(mount: &Mount, path: &[u8]) -> Option<(Entry<'static>, usize)> {
+    let directory = interpreter_directory(mount)?;
+    let name = path.strip_prefix(directory)?.strip_prefix(b"/")?;
+    if path == mount.options.interpreter.as_deref()?.to_bytes() {
+        return None;
+    }
+    let settings = mount.bundle.settings();
+    for scripts in [settings.scripts, settings.executable.parent()?] {
+        if let Some(scripts) = intact(mount.bundle.get(scripts))
+            && let Some(script) = intact(scripts.child(name))
+            && intact(script.follow()).is_file()
+        {
+            return Some((scripts, directory.len()));
+        }
+    }
+    None
 }
 
 /// The length of the part of `path` that leads to the bundle's root, however it is spelled.

@@ -6,17 +6,19 @@ use pyembed_format::Bundle;
 
 use crate::mounted::{self, Mount, Options, Overlay};
 use crate::paths::{PLACED_ROOT, intact};
-use crate::{cwd, environment, exec, hidden, limits, loader, place};
+use crate::{cwd, date, environment, exec, hidden, limits, loader, place, writable};
 
 /// Makes the bundle's files appear, for the rest of the process's life.
 /// The error is a sentence for the user.
 pub fn mount(bundle: &'static Bundle<'static>, options: Options) -> Result<(), String> {
     hidden::resolve_all();
     let root = bundle.root().map_err(|error| error.to_string())?;
+    date::prepare();
+    writable::prepare(bundle);
     let mount = mounted::install(Mount {
         bundle,
         root,
-        date: date_of(bundle),
+        stamp: stamp_of(bundle),
         overlays: overlays_of(bundle),
         options,
         copy_libraries: environment::get(environment::LOADER).is_some_and(|value| value == "copy"),
@@ -41,9 +43,9 @@ extern "C" fn after_fork() {
     limits::restore_after_fork();
 }
 
-/// An even second between 2001 and 2018 that is fixed by the bundle's contents. Caches that judge
-/// a file by its path, size and time then notice when the app is rebuilt.
-fn date_of(bundle: &Bundle) -> i64 {
+/// A second between 2001 and 2018 that is fixed by the bundle's contents, so that no bundle takes
+/// another's in-memory files for its own.
+fn stamp_of(bundle: &Bundle) -> i64 {
     let [a, b, c, d, ..] = *bundle.id();
     1_000_000_000 + i64::from(u32::from_le_bytes([a, b, c, d]) >> 4) * 2
 }

@@ -75,6 +75,10 @@ def interrupt() -> str:
     return "not raised"
 
 
+def has_own_date() -> str:
+    return str(os.stat(__file__).st_mtime_ns == os.stat("/proc/self/exe").st_mtime_ns)
+
+
 def leave_work() -> str:
     atexit.register(print, "atexit")
     threading.Timer(0.1, print, ["thread"]).start()

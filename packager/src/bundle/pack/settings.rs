@@ -12,6 +12,7 @@ use crate::bundle::collect::{self, Collected, EntryPoint};
 use crate::bundle::job::Job;
 use crate::bundle::link::Linked;
 use crate::bundle::select::{Selected, StandIn};
+use crate::bundle::writable::WritablePaths;
 use crate::{config, path_bytes};
 
 /// A bundle that has its settings, and no entries yet.
@@ -27,12 +28,16 @@ pub fn builder(
     let host_paths = &selected.host_paths;
     let eager_imports = app.eager_imports.join(",");
     let mut in_packages = linked.tree.children(&job.layout.packages);
+    let writable = WritablePaths::of(job, &collected.sources, &linked.tree);
     Builder::new(&Settings {
         name: &app.name,
         python_version: &job.distribution.version.to_string(),
         cache_tag: &job.release.cache_tag,
         executable: &job.layout.interpreter,
         stdlib: &job.layout.stdlib,
+        packages: &job.layout.packages,
+        scripts: &job.layout.scripts,
+        writable: List::of(&writable.patterns()),
         preloads: List::of(&borrowed(&linked.preloads)),
         start: match &collected.entry_point {
             EntryPoint::Interpreter => Start::Interpreter,

@@ -1,4 +1,5 @@
-//! The data that native standard modules read: certificates, terminals, time zones, Tcl's scripts.
+//! The data that standard modules read: certificates, terminals, time zones, Tcl's scripts, pip's
+//! wheel and the C headers.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -6,11 +7,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use pyembed_format::{BundlePath, BundlePathBuf};
 
+use super::headers;
 use crate::bundle::file::Origin;
 use crate::bundle::intake::{Listing, Relocation, Walk, is_shared_prefix};
 use crate::bundle::job::Job;
 use crate::bundle::layout::{absolute, directory_of};
 use crate::bundle::tree::Tree;
+use crate::config::Stdlib;
 use crate::path_bytes;
 
 /// Examples, other copies of the time zones, the build machine's own zone, and OpenSSL's scripts.
@@ -58,6 +61,9 @@ pub fn list(job: &Job, tree: &Tree, is_kept: &dyn Fn(&str) -> bool) -> Result<Da
         if !tree.is_directory(path) && !listing.is_directory(path) {
             listing.merge(walk.list(host, path)?);
         }
+    }
+    if job.app.stdlib == Stdlib::Full {
+        listing.merge(headers::list(job)?);
     }
     Ok(Data {
         listing,
@@ -109,6 +115,11 @@ fn host_paths(
             Some(inside) => absolute(inside),
             None => path_bytes::of(ca_file).to_vec(),
         });
+    }
+    if is_kept("ensurepip")
+        && let Some(wheels) = &facts.wheels
+    {
+        paths.fallbacks.extend(stand_in(wheels, relocation));
     }
     // The build machine's data would not suit a foreign target's libraries.
     if !job.distribution.target.is_build_machine() {

@@ -2,6 +2,7 @@
 
 mod checks;
 mod data;
+mod headers;
 mod modules;
 mod prune;
 mod reachable;
@@ -15,6 +16,7 @@ use self::modules::Modules;
 use self::reachable::Reachable;
 use super::collect::Collected;
 use super::compile::Compiled;
+use super::databases;
 use super::file::File;
 use super::intake;
 use super::job::Job;
@@ -64,6 +66,7 @@ pub fn select<'a>(
     };
     let data = data::list(job, &tree, &is_kept)?;
     tree.merge(intake::read_unless_excluded(job, data.listing)?);
+    databases::prepare(job, &collected.sources, &mut tree)?;
     Ok(Selected {
         tree,
         host_paths: data.host_paths,

@@ -24,7 +24,7 @@ use crate::snapshot::Key;
 use crate::target::Target;
 
 /// Raise this whenever the same files would be read differently, so that no stale record is used.
-const READER_VERSION: &str = "1";
+const READER_VERSION: &str = "2";
 
 /// Reads the distribution whose base interpreter is `executable`.
 pub fn distribution(
@@ -78,6 +78,9 @@ fn describe(interpreter: &Interpreter, build_python: &BuildPython) -> Result<Tar
             time_zones: variables.time_zones(),
             configured_prefix: variables.prefix(),
             config_directory: variables.config_directory(),
+            header_directory: variables.header_directory(),
+            multiarch: variables.multiarch(),
+            wheels: variables.wheels(),
             link_options: variables.link_options(),
             is_standalone: variables.is_standalone(),
             builtin_modules: interpreter.builtin_modules.clone(),

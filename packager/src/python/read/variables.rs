@@ -42,7 +42,23 @@ impl Variables {
     }
 
     pub fn config_directory(&self) -> String {
-        let path = self.get("LIBPL");
+        self.last_name("LIBPL")
+    }
+
+    pub fn header_directory(&self) -> String {
+        self.last_name("INCLUDEPY")
+    }
+
+    pub fn multiarch(&self) -> String {
+        self.get("MULTIARCH").to_owned()
+    }
+
+    pub fn wheels(&self) -> Option<PathBuf> {
+        self.0.get("WHEEL_PKG_DIR").map(PathBuf::from)
+    }
+
+    fn last_name(&self, variable: &str) -> String {
+        let path = self.get(variable);
         let (_, name) = path.rsplit_once('/').unwrap_or(("", path));
         name.to_owned()
     }

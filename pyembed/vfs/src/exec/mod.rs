@@ -23,6 +23,7 @@ use crate::process::{self, Shebang};
 use crate::resolve::{Links, Lookup};
 use crate::route::{Route, route};
 use crate::system::{self, Errno, Result, StackPath};
+use crate::writable::{Intent, Located, Writable};
 use crate::{contents, cwd, descriptor, metadata, place};
 use arena::Arena;
 pub use command::{Command, Start};
@@ -42,6 +43,7 @@ enum Program<'a> {
     Python,
     Bundled(Entry<'static>),
     Host(&'a CStr),
+    Writable(Writable<'a>),
 }
 
 /// Calls `start` with a command that the kernel can run.
@@ -52,18 +54,25 @@ pub fn run(command: Command, search: Search, start: Start) -> Result<c_int> {
     match find_program(mount, command.program, search)? {
         Program::Python => run_python(mount, command, start),
         Program::Bundled(entry) => run_bundled(mount, entry, command, start),
-        Program::Host(program) => {
-            let command = Command { program, ..command };
-            // `subprocess` tries each directory of `PATH`, and most of its attempts fail anyway.
-            let is_missing = || search == Search::None && is_absolute_and_missing(program);
-            if external::is_involved(mount, command.arguments.chain(command.environment))
-                && !is_missing()
-            {
-                external::run(mount, command, None, start)
-            } else {
-                Ok(start(command))
-            }
-        }
+        Program::Writable(path) => run_writable(mount, path, command, start),
+        Program::Host(program) => run_host(mount, Command { program, ..command }, search, start),
+    }
+}
+
+#[inline(never)]
+fn run_writable(mount: &Mount, path: Writable, command: Command, start: Start) -> Result<c_int> {
+    let path = path.real_path();
+    let program = path.as_c_str();
+    run_host(mount, Command { program, ..command }, Search::None, start)
+}
+
+fn run_host(mount: &Mount, command: Command, search: Search, start: Start) -> Result<c_int> {
+    // `subprocess` tries each directory of `PATH`, and most of its attempts fail anyway.
+    let is_missing = || search == Search::None && is_absolute_and_missing(command.program);
+    if external::is_involved(mount, command.arguments.chain(command.environment)) && !is_missing() {
+        external::run(mount, command, None, start)
+    } else {
+        Ok(start(command))
     }
 }
 
@@ -100,6 +109,10 @@ fn find_program<'a>(mount: &Mount, name: &'a CStr, search: Search) -> Result<Pro
                 return Ok(Program::Python);
             }
             Route::Host(path) => return Ok(Program::Host(path)),
+            Route::Writable(path) => match path.locate(Intent::Look) {
+                Located::OnDisk => return Ok(Program::Writable(path)),
+                Located::Shipped(lookup) => lookup.entry()?,
+            },
         }
     };
     Ok(if mount.is_python(entry) {

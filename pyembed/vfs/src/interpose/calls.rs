@@ -6,10 +6,12 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::mem::MaybeUninit;
 
-use crate::mounted::Mount;
+use crate::mounted::{self, Mount};
+use crate::read_only::{self, Reason};
 use crate::resolve::{Links, Lookup};
 use crate::route::{Route, route};
-use crate::system::{Errno, Result};
+use crate::system::{Errno, Pages, Result};
+use crate::writable::{Intent, Located, Writable};
 
 pub const CWD: c_int = libc::AT_FDCWD;
 pub const PATH_MAX: usize = libc::PATH_MAX as usize;
@@ -114,18 +116,83 @@ pub fn answer<T: Fallible>(result: Result<T>) -> T {
 
 /// A [`Route`] for an argument, which may be null.
 pub enum Destination {
-    Host(CPath),
+    Host(HostPath),
     Bundle(&'static Mount, Lookup<'static>),
 }
 
+/// A path for libc or the kernel.
+pub struct HostPath {
+    path: CPath,
+    /// Holds the path of a writable file, which is no part of the argument.
+    memory: Option<Pages>,
+}
+
+impl HostPath {
+    fn within(argument: CPath) -> Self {
+        Self {
+            path: argument,
+            memory: None,
+        }
+    }
+
+    /// Valid for as long as `self` lives.
+    pub fn as_argument(&self) -> CPath {
+        self.path
+    }
+
+    pub fn is_in_data_directory(&self) -> bool {
+        self.memory.is_some()
+    }
+}
+
+/// For a call that only looks at the path.
 #[inline]
 pub fn destination(directory: c_int, path: CPath, links: Links) -> Destination {
-    let Some(text) = path.get() else {
-        return Destination::Host(path);
+    destination_for(directory, path, links, Intent::Look)
+}
+
+pub fn destination_for(directory: c_int, path: CPath, links: Links, intent: Intent) -> Destination {
+    let (Some(mount), Some(text)) = (mounted::current(), path.get()) else {
+        return Destination::Host(HostPath::within(path));
     };
-    match route(directory, text, links) {
-        Route::Host(path) => Destination::Host(CPath::of(path)),
+    let route = route(directory, text, links);
+    if intent == Intent::Write {
+        read_only::note(matches!(route, Route::Bundle(..)).then_some(Reason::NotListed));
+    }
+    match route {
+        Route::Host(path) => Destination::Host(HostPath::within(CPath::of(path))),
         Route::Bundle(mount, lookup) => Destination::Bundle(mount, lookup),
+        Route::Writable(path) => match path.locate(intent) {
+            Located::Shipped(lookup) => Destination::Bundle(mount, lookup),
+            Located::OnDisk => match on_disk(path) {
+                Ok(path) => Destination::Host(path),
+                Err(errno) => Destination::Bundle(mount, Lookup::Failed(errno.0)),
+            },
+        },
+    }
+}
+
+#[inline(never)]
+fn on_disk(path: Writable) -> Result<HostPath> {
+    let real = path.real_path();
+    let real = real.as_c_str().to_bytes_with_nul();
+    let mut memory = Pages::map(real.len())?;
+    let copy = memory.zeroed();
+    copy.copy_from_slice(real);
+    Ok(HostPath {
+        path: CPath(copy.as_mut_ptr().cast()),
+        memory: Some(memory),
+    })
+}
+
+/// What the flags of `open` say is to be done with the file.
+pub fn intent_of_open(flags: c_int) -> Intent {
+    if flags & libc::O_PATH != 0 {
+        Intent::Look
+    } else if flags & (libc::O_ACCMODE | libc::O_CREAT | libc::O_TRUNC) == libc::O_RDONLY {
+        Intent::Read
+    } else {
+        Intent::Write
     }
 }
 

@@ -7,17 +7,20 @@ use libc::dirent64;
 use pyembed_format::Entry;
 
 use super::calls::Destination::{Bundle, Host};
-use super::calls::{CPath, CWD, Out, PATH_MAX, allocate, answer, destination, give_path, put};
+use super::calls::{
+    CPath, CWD, Out, PATH_MAX, allocate, answer, destination, destination_for, give_path, put,
+};
 use super::stream::{Dir, Stream, copy_record, ours};
 use crate::paths::with_path;
 use crate::resolve::Links::Follow;
 use crate::system::{Errno, Fd, Result};
+use crate::writable::Intent;
 use crate::{cwd, descriptor, mounted};
 
 interpose! {
     fn opendir(path: CPath) -> Dir, next {
         match destination(CWD, path, Follow) {
-            Host(path) => next(path),
+            Host(path) => next(path.as_argument()),
             Bundle(_, found) => answer(found.entry().and_then(Stream::new).map(Stream::publish)),
         }
     }
@@ -44,7 +47,7 @@ interpose! {
 
     fn rewinddir(dir: Dir) -> (), next {
         let Some(stream) = ours(dir) else { return next(dir) };
-        stream.position = 0;
+        stream.rewind();
     }
 
     fn seekdir(dir: Dir, position: c_long) -> (), next {
@@ -70,8 +73,8 @@ interpose! {
     }
 
     fn chdir(path: CPath) -> c_int, next {
-        match destination(CWD, path, Follow) {
-            Host(path) => after_host_chdir(next(path)),
+        match destination_for(CWD, path, Follow, Intent::Share) {
+            Host(path) => after_host_chdir(next(path.as_argument())),
             Bundle(_, found) => answer(found.entry().and_then(enter)),
         }
     }

@@ -7,6 +7,7 @@ mod define;
 mod calls;
 mod directory;
 mod dynamic;
+mod messages;
 mod modify;
 mod open;
 mod outside;
@@ -16,6 +17,7 @@ mod search;
 mod spawn_actions;
 mod status;
 mod stream;
+mod temporary;
 mod variables;
 
 pub use variables::hide_variables;

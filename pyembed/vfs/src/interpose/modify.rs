@@ -1,15 +1,16 @@
-//! The functions that would change the bundle. They fail as on a read-only mount, with the same
-//! order of errors.
+//! The functions that would change the bundle. Unless the path is writable, they fail as on a
+//! read-only mount, with the same order of errors.
 
 use std::ffi::{c_int, c_uint, c_void};
 
 use libc::{dev_t, gid_t, mode_t, off_t, uid_t};
 
 use super::calls::Destination::{Bundle, Host};
-use super::calls::{CPath, CWD, destination, fail};
+use super::calls::{CPath, CWD, destination_for, fail};
 use crate::resolve::Links::Keep;
 use crate::resolve::Lookup;
 use crate::system::Errno;
+use crate::writable::Intent::Write;
 
 type Opaque = *const c_void;
 
@@ -77,8 +78,8 @@ interpose! {
 }
 
 pub(super) fn create(directory: c_int, path: CPath, host: &dyn Fn(CPath) -> c_int) -> c_int {
-    let refusal = match destination(directory, path, Keep) {
-        Host(path) => return host(path),
+    let refusal = match destination_for(directory, path, Keep, Write) {
+        Host(path) => return host(path.as_argument()),
         Bundle(_, Lookup::Found(_)) => libc::EEXIST,
         Bundle(_, Lookup::Absent) => libc::EROFS,
         Bundle(_, Lookup::Failed(code)) => code,
@@ -87,8 +88,8 @@ pub(super) fn create(directory: c_int, path: CPath, host: &dyn Fn(CPath) -> c_in
 }
 
 fn change(directory: c_int, path: CPath, host: &dyn Fn(CPath) -> c_int) -> c_int {
-    let refusal = match destination(directory, path, Keep) {
-        Host(path) => return host(path),
+    let refusal = match destination_for(directory, path, Keep, Write) {
+        Host(path) => return host(path.as_argument()),
         Bundle(_, Lookup::Found(_)) => libc::EROFS,
         Bundle(_, Lookup::Absent) => libc::ENOENT,
         Bundle(_, Lookup::Failed(code)) => code,
@@ -104,13 +105,14 @@ fn transfer(
     host: &dyn Fn(CPath, CPath) -> c_int,
 ) -> c_int {
     let refusal = match (
-        destination(from_at, from, Keep),
-        destination(to_at, to, Keep),
+        destination_for(from_at, from, Keep, Write),
+        destination_for(to_at, to, Keep, Write),
     ) {
-        (Host(from), Host(to)) => return host(from, to),
+        (Host(from), Host(to)) => return host(from.as_argument(), to.as_argument()),
         (Bundle(_, Lookup::Absent), _) => libc::ENOENT,
         (Bundle(_, Lookup::Failed(code)), _) | (_, Bundle(_, Lookup::Failed(code))) => code,
         (Bundle(..), Bundle(..)) => libc::EROFS,
+        (Host(from), _) if from.is_in_data_directory() => libc::EROFS,
         // This makes callers such as `shutil.move` fall back to copying.
         _ => libc::EXDEV,
     };

@@ -5,11 +5,14 @@ use std::ffi::c_int;
 use libc::{FILE, mode_t};
 
 use super::calls::Destination::{Bundle, Host};
-use super::calls::{CPath, CWD, Fallible, answer, destination, fail, links_for_open};
+use super::calls::{
+    CPath, CWD, Fallible, answer, destination_for, fail, intent_of_open, links_for_open,
+};
 use crate::paths::intact;
-use crate::resolve::{self, Confinement};
-use crate::system::{self, Fd};
-use crate::{descriptor, loader, mounted, route};
+use crate::resolve::{self, Confinement, Lookup};
+use crate::system::{self, Directory, Errno, Fd};
+use crate::writable::{self, Located, Reached, Writable};
+use crate::{descriptor, loader, mounted, read_only, route};
 
 const CREATE: c_int = libc::O_CREAT | libc::O_WRONLY | libc::O_TRUNC;
 
@@ -73,16 +76,21 @@ fn open_either<T: Fallible>(
     host: &dyn Fn(CPath) -> T,
     served: impl FnOnce(Fd) -> T,
 ) -> T {
-    let opened = match destination(directory, path, links_for_open(flags)) {
+    let (links, intent) = (links_for_open(flags), intent_of_open(flags));
+    let opened = match destination_for(directory, path, links, intent) {
         Bundle(mount, lookup) => descriptor::open_lookup(mount, lookup, flags),
-        Host(path) => match path
-            .get()
-            .and_then(|path| loader::open_memory_map(path, flags))
-        {
-            Some(copy) => Ok(copy),
-            None => return host(path),
-        },
+        Host(path) => {
+            let path = path.as_argument();
+            let text = path.get();
+            match text.and_then(|text| loader::open_memory_map(text, flags)) {
+                Some(copy) => Ok(copy),
+                None => return host(path),
+            }
+        }
     };
+    if flags & libc::O_ACCMODE == libc::O_RDWR && matches!(opened, Err(Errno(libc::EROFS))) {
+        read_only::note_update();
+    }
     opened.map_or_else(fail, served)
 }
 
@@ -100,11 +108,12 @@ pub struct How {
 /// # Safety
 /// `how` must be null, or point at `size` bytes.
 pub unsafe fn open_as_told(directory: c_int, path: CPath, how: *const How, size: usize) -> c_int {
-    let host = |path: CPath| {
+    let host_at = |directory: c_int, path: CPath| {
         let arguments = [directory as usize, path.0 as usize, how as usize, size];
         // SAFETY: the kernel checks both pointers.
         answer(unsafe { system::call(libc::SYS_openat2, arguments) }.map(|fd| fd as c_int))
     };
+    let host = |path: CPath| host_at(directory, path);
     if how.is_null() || size < size_of::<How>() {
         return host(path);
     }
@@ -132,5 +141,21 @@ pub unsafe fn open_as_told(directory: c_int, path: CPath, how: *const How, size:
         links_for_open(flags),
         confinement,
     ));
+    if !matches!(lookup, Lookup::Failed(libc::EXDEV | libc::ELOOP))
+        && let Reached::Writable(path) = writable::search(start, rest, links_for_open(flags))
+        && let Located::OnDisk = path.locate(intent_of_open(flags))
+    {
+        return open_confined_on_disk(path, &host_at);
+    }
     answer(descriptor::open_lookup(mount, lookup, flags).map(Fd::into_raw))
+}
+
+/// The kernel keeps the part of the walk that is on disk within the caller's limits.
+#[inline(never)]
+fn open_confined_on_disk(path: Writable, host_at: &dyn Fn(c_int, CPath) -> c_int) -> c_int {
+    let (directory, rest) = path.split_real_path();
+    match Directory::open(directory.as_c_str()) {
+        Ok(directory) => host_at(directory.descriptor(), CPath::of(rest.as_c_str())),
+        Err(errno) => fail(errno),
+    }
 }

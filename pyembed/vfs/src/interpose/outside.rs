@@ -6,7 +6,7 @@ use std::ffi::{CStr, c_int, c_void};
 use pyembed_format::Entry;
 
 use super::calls::Destination::{Bundle, Host};
-use super::calls::{CPath, CWD, answer, destination};
+use super::calls::{CPath, CWD, answer, destination_for};
 use super::modify::create;
 use crate::descriptor;
 use crate::mounted::{self, Mount};
@@ -14,6 +14,7 @@ use crate::place::{self, Failure};
 use crate::refusal::{self, Need};
 use crate::resolve::{Links, Lookup};
 use crate::system::{self, Fd, Result};
+use crate::writable::Intent;
 
 interpose! {
     fn symlink(text: CPath, path: CPath) -> c_int, next {
@@ -46,8 +47,8 @@ fn with_real_path(
     need: Need,
     host: &dyn Fn(CPath) -> c_int,
 ) -> Result<c_int> {
-    match destination(CWD, path, links) {
-        Host(path) => Ok(host(path)),
+    match destination_for(CWD, path, links, Intent::Share) {
+        Host(path) => Ok(host(path.as_argument())),
         Bundle(mount, lookup) => {
             place::with_placed(mount, lookup.entry()?, |path| host(CPath::of(path)))
                 .map_err(|failure| refusal::report(need, failure))
@@ -59,9 +60,11 @@ fn link(text: CPath, host: &dyn Fn(CPath) -> c_int) -> Result<c_int> {
     let Some(target) = text.get().and_then(from_host_root) else {
         return Ok(host(text));
     };
-    let Bundle(mount, Lookup::Found(entry)) = destination(CWD, CPath::of(target), Links::Follow)
-    else {
-        return Ok(host(text));
+    let target = destination_for(CWD, CPath::of(target), Links::Follow, Intent::Share);
+    let (mount, entry) = match target {
+        Bundle(mount, Lookup::Found(entry)) => (mount, entry),
+        Host(real) if real.is_in_data_directory() => return Ok(host(real.as_argument())),
+        _ => return Ok(host(text)),
     };
     if mount.is_python(entry)
         && let Some(interpreter) = &mount.options.interpreter

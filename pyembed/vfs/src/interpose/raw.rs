@@ -2,7 +2,8 @@
 
 use std::ffi::{c_int, c_long};
 
-use super::calls::{CPath, CWD, Destination, answer, destination, links_of, out_at};
+use super::calls::Destination::{Bundle, Host};
+use super::calls::{CPath, CWD, answer, destination, destination_for, links_of, out_at};
 use super::open::{How, open_as_told, open_at};
 use super::status;
 use crate::cpu::Call;
@@ -43,8 +44,8 @@ unsafe fn serve(number: c_long, arguments: [usize; 5]) -> Option<isize> {
                 out_at(fifth as _),
             ),
             libc::SYS_fstat => status::stat_descriptor(directory, out_at(second as _)),
-            libc::SYS_faccessat => access(directory, path, third, Links::Follow)?,
-            libc::SYS_faccessat2 => access(directory, path, third, links_of(fourth as c_int))?,
+            libc::SYS_faccessat => access(directory, path, third, 0)?,
+            libc::SYS_faccessat2 => access(directory, path, third, fourth as c_int)?,
             libc::SYS_readlinkat => return read_link(directory, path, third, fourth),
             #[cfg(target_arch = "x86_64")]
             libc::SYS_open => open(CWD, CPath(first as _), second, third),
@@ -58,7 +59,7 @@ unsafe fn serve(number: c_long, arguments: [usize; 5]) -> Option<isize> {
                 libc::AT_SYMLINK_NOFOLLOW,
             ),
             #[cfg(target_arch = "x86_64")]
-            libc::SYS_access => access(CWD, CPath(first as _), second, Links::Follow)?,
+            libc::SYS_access => access(CWD, CPath(first as _), second, 0)?,
             #[cfg(target_arch = "x86_64")]
             libc::SYS_readlink => return read_link(CWD, CPath(first as _), second, third),
             _ => return None,
@@ -80,16 +81,25 @@ fn open(directory: c_int, path: CPath, flags: usize, mode: usize) -> c_int {
     })
 }
 
-fn access(directory: c_int, path: CPath, mode: usize, links: Links) -> Option<c_int> {
-    let Destination::Bundle(_, found) = destination(directory, path, links) else {
-        return None;
-    };
-    Some(status::check_access(found, mode as c_int))
+fn access(directory: c_int, path: CPath, mode: usize, flags: c_int) -> Option<c_int> {
+    let intent = status::intent_of_access(mode as c_int);
+    match destination_for(directory, path, links_of(flags), intent) {
+        Bundle(_, found) => Some(status::check_access(found, mode as c_int)),
+        Host(path) if path.is_in_data_directory() => {
+            // SAFETY: the path is a C string.
+            Some(unsafe { libc::faccessat(CWD, path.as_argument().0, mode as c_int, flags) })
+        }
+        Host(_) => None,
+    }
 }
 
 fn read_link(directory: c_int, path: CPath, out: usize, size: usize) -> Option<isize> {
-    let Destination::Bundle(_, found) = destination(directory, path, Links::Keep) else {
-        return None;
-    };
-    Some(answer(status::read_link(found, out as *mut u8, size)))
+    match destination(directory, path, Links::Keep) {
+        Bundle(_, found) => Some(answer(status::read_link(found, out as *mut u8, size))),
+        Host(path) if path.is_in_data_directory() => {
+            // SAFETY: the path is a C string, and the kernel checks the buffer.
+            Some(unsafe { libc::readlink(path.as_argument().0, out as *mut _, size) })
+        }
+        Host(_) => None,
+    }
 }

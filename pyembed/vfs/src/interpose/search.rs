@@ -32,7 +32,7 @@ interpose! {
         path: CPath, out: Out<Records>, filter: Filter, compare: Compare,
     ) -> c_int, next {
         match destination(CWD, path, Links::Follow) {
-            Host(path) => next(path, out, filter, compare),
+            Host(path) => next(path.as_argument(), out, filter, compare),
             Bundle(_, found) => answer(scan(found, out, filter, compare)),
         }
     }
@@ -70,14 +70,13 @@ fn scan(
     filter: Filter,
     compare: Compare,
 ) -> Result<c_int> {
-    let directory = found.entry()?;
-    let mut stream = Stream::new(directory)?;
-    let array: Records = allocate(directory.size() as usize + 2)?;
+    let mut stream = Stream::new(found.entry()?)?;
+    let array: Records = allocate(stream.most_records())?;
     let mut count = 0;
     while let Some(record) = stream.advance() {
         if filter.is_none_or(|filter| filter(record) != 0) {
             let copy = copy_record(record, allocate(1)?);
-            // SAFETY: the array has room for every child, `.` and `..`.
+            // SAFETY: the array has room for every record.
             unsafe { array.add(count).write(copy) };
             count += 1;
         }

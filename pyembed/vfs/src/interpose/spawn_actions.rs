@@ -6,18 +6,18 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::calls::Destination::{Bundle, Host};
-use super::calls::{CPath, CWD, allocate, destination, links_for_open};
+use super::calls::{CPath, CWD, allocate, destination_for, intent_of_open, links_for_open};
 use crate::descriptor;
 use crate::exec::Strings;
 use crate::mounted::Mount;
 use crate::resolve::Lookup;
 use crate::system::{self, Fd, Result};
 
-/// A copy that the child reopens by name. glibc before 2.20 keeps only a pointer to that name.
+/// A file that the child opens by name. glibc before 2.20 keeps only a pointer to that name.
 struct Held {
     /// The address of the actions that name it.
     actions: usize,
-    _copy: Fd,
+    _copy: Option<Fd>,
     _name: CString,
 }
 
@@ -33,7 +33,12 @@ interpose! {
     fn posix_spawn_file_actions_addopen(
         actions: *mut c_void, fd: c_int, path: CPath, flags: c_int, mode: libc::mode_t,
     ) -> c_int, next {
-        let (mount, lookup) = match destination(CWD, path, links_for_open(flags)) {
+        let (links, intent) = (links_for_open(flags), intent_of_open(flags));
+        let (mount, lookup) = match destination_for(CWD, path, links, intent) {
+            Host(real) if real.is_in_data_directory() => {
+                let name = real.as_argument().get().unwrap_or_default().to_owned();
+                return next(actions, fd, hold(actions, None, name), flags, mode);
+            }
             Host(_) => return next(actions, fd, path, flags, mode),
             Bundle(mount, lookup) => (mount, lookup),
         };
@@ -56,6 +61,10 @@ interpose! {
 fn hold_copy(actions: *mut c_void, mount: &Mount, lookup: Lookup, flags: c_int) -> Result<CPath> {
     let copy = descriptor::out_of_the_way(&descriptor::open_lookup(mount, lookup, flags)?, false)?;
     let name = system::descriptor_path(copy.0).as_c_str().to_owned();
+    Ok(hold(actions, Some(copy), name))
+}
+
+fn hold(actions: *mut c_void, copy: Option<Fd>, name: CString) -> CPath {
     let pointer = CPath::of(&name);
     ANY_HELD.store(true, Relaxed);
     held().push(Held {
@@ -63,7 +72,7 @@ fn hold_copy(actions: *mut c_void, mount: &Mount, lookup: Lookup, flags: c_int) 
         _copy: copy,
         _name: name,
     });
-    Ok(pointer)
+    pointer
 }
 
 /// glibc's `struct __spawn_action`. All zeros is an action that owns no memory.

@@ -7,7 +7,8 @@ use pyembed_format::Kind;
 
 use super::calls::Destination::{Bundle, Host};
 use super::calls::{
-    CPath, CWD, Fallible, Out, PATH_MAX, answer, destination, fail, give_path, links_of, put,
+    CPath, CWD, Fallible, Out, PATH_MAX, answer, destination, destination_for, fail, give_path,
+    links_of, put,
 };
 use crate::descriptor::{self, Stamp};
 use crate::paths::with_path;
@@ -15,6 +16,7 @@ use crate::process::MARKER;
 use crate::resolve::Links::{Follow, Keep};
 use crate::resolve::Lookup;
 use crate::system::{self, Errno, Result};
+use crate::writable::Intent;
 use crate::{metadata, mounted};
 
 const NO_FOLLOW: c_int = libc::AT_SYMLINK_NOFOLLOW;
@@ -58,14 +60,14 @@ replace! {
 
 interpose! {
     fn access | eaccess | euidaccess(path: CPath, mode: c_int) -> c_int, next {
-        match destination(CWD, path, Follow) {
-            Host(path) => next(path, mode),
+        match destination_for(CWD, path, Follow, intent_of_access(mode)) {
+            Host(path) => next(path.as_argument(), mode),
             Bundle(_, found) => check_access(found, mode),
         }
     }
     fn faccessat(at: c_int, path: CPath, mode: c_int, flags: c_int) -> c_int, next {
-        match destination(at, path, links_of(flags)) {
-            Host(path) => next(at, path, mode, flags),
+        match destination_for(at, path, links_of(flags), intent_of_access(mode)) {
+            Host(path) => next(at, path.as_argument(), mode, flags),
             Bundle(_, found) => check_access(found, mode),
         }
     }
@@ -94,26 +96,26 @@ interpose! {
 
     fn statfs | statfs64(path: CPath, out: Out<libc::statfs64>) -> c_int, next {
         match destination(CWD, path, Follow) {
-            Host(path) => next(path, out),
+            Host(path) => next(path.as_argument(), out),
             Bundle(mount, found) => if_found(found, || put(out, metadata::statfs(mount))),
         }
     }
     fn statvfs | statvfs64(path: CPath, out: Out<libc::statvfs>) -> c_int, next {
         match destination(CWD, path, Follow) {
-            Host(path) => next(path, out),
+            Host(path) => next(path.as_argument(), out),
             Bundle(mount, found) => if_found(found, || put(out, metadata::statvfs(mount))),
         }
     }
     fn pathconf(path: CPath, name: c_int) -> c_long, next {
         match destination(CWD, path, Follow) {
-            Host(path) => next(path, name),
+            Host(path) => next(path.as_argument(), name),
             Bundle(_, found) => if_found(found, || Ok(next(CPath::of(c"/"), name))),
         }
     }
 
     fn listxattr | llistxattr(path: CPath, out: *mut c_void, size: usize) -> isize, next {
         match destination(CWD, path, Follow) {
-            Host(path) => next(path, out, size),
+            Host(path) => next(path.as_argument(), out, size),
             Bundle(_, found) => if_found(found, || Ok(0)),
         }
     }
@@ -121,7 +123,7 @@ interpose! {
         path: CPath, name: CPath, out: *mut c_void, size: usize,
     ) -> isize, next {
         match destination(CWD, path, Follow) {
-            Host(path) => next(path, name, out, size),
+            Host(path) => next(path.as_argument(), name, out, size),
             Bundle(_, found) => if_found(found, || Err(Errno(libc::ENODATA))),
         }
     }
@@ -132,6 +134,14 @@ fn if_found<T: Fallible>(found: Lookup, result: impl FnOnce() -> Result<T>) -> T
     match found.entry() {
         Ok(_) => answer(result()),
         Err(errno) => fail(errno),
+    }
+}
+
+pub fn intent_of_access(mode: c_int) -> Intent {
+    if mode & libc::W_OK == 0 {
+        Intent::Look
+    } else {
+        Intent::Write
     }
 }
 
@@ -149,8 +159,8 @@ pub fn stat_descriptor(fd: c_int, out: Out<Stat>) -> c_int {
 
 pub fn stat_at(directory: c_int, path: CPath, out: Out<Stat>, flags: c_int) -> c_int {
     let status = match destination(directory, path, links_of(flags)) {
-        Bundle(mount, found) => found.entry().map(|entry| metadata::stat(mount, entry)),
-        Host(path) => host_stat(directory, path, flags),
+        Bundle(_, found) => found.entry().map(metadata::stat),
+        Host(path) => host_stat(directory, path.as_argument(), flags),
     };
     answer(status.and_then(|status| put(out, status)))
 }
@@ -167,7 +177,7 @@ fn host_stat(directory: c_int, path: CPath, flags: c_int) -> Result<Stat> {
 /// Replaces the status of a copy with that of its entry.
 fn corrected(status: Stat) -> Stat {
     match descriptor::recognise(Stamp::of(&status)) {
-        Some((mount, entry)) => metadata::stat(mount, entry),
+        Some((_, entry)) => metadata::stat(entry),
         None => status,
     }
 }
@@ -180,8 +190,8 @@ pub fn statx_at(
     out: Out<libc::statx>,
 ) -> c_int {
     let status = match destination(directory, path, links_of(flags)) {
-        Bundle(mount, found) => found.entry().map(|entry| metadata::statx(mount, entry)),
-        Host(path) => host_statx(directory, path, flags, mask),
+        Bundle(_, found) => found.entry().map(metadata::statx),
+        Host(path) => host_statx(directory, path.as_argument(), flags, mask),
     };
     answer(status.and_then(|status| put(out, status)))
 }
@@ -194,7 +204,7 @@ fn host_statx(directory: c_int, path: CPath, flags: c_int, mask: c_uint) -> Resu
         nanoseconds: status.stx_mtime.tv_nsec.into(),
     };
     Ok(match descriptor::recognise(stamp) {
-        Some((mount, entry)) => metadata::statx(mount, entry),
+        Some((_, entry)) => metadata::statx(entry),
         None => status,
     })
 }
@@ -218,7 +228,7 @@ fn read_link_at(
     host: &dyn Fn(CPath) -> isize,
 ) -> isize {
     match destination(directory, path, Keep) {
-        Host(path) => host(path),
+        Host(path) => host(path.as_argument()),
         Bundle(_, found) => answer(read_link(found, out, size)),
     }
 }
@@ -239,6 +249,7 @@ fn real_path(path: CPath, out: *mut c_char, host: &dyn Fn(CPath) -> *mut c_char)
     match destination(CWD, path, Follow) {
         Bundle(_, found) => answer(found.entry().and_then(|entry| with_path(entry, give))),
         Host(path) => {
+            let path = path.as_argument();
             // Resolved, `sys.executable` would start the app.
             let interpreter =
                 mounted::current().and_then(|mount| mount.options.interpreter.as_deref());

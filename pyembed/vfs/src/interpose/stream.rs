@@ -7,6 +7,7 @@ use pyembed_format::{Entry, Flags};
 
 use crate::paths::intact;
 use crate::system::{Errno, Fd, Result};
+use crate::writable::{self, Listed};
 use crate::{descriptor, metadata};
 
 /// glibc's `DIR` starts with a descriptor, which is never negative.
@@ -21,6 +22,8 @@ pub struct Stream {
     pub file: Option<Fd>,
     directory: Entry<'static>,
     pub position: usize,
+    /// The children, if writable ones make them differ from the bundle's.
+    changed: Option<Vec<Listed>>,
     current: dirent64,
 }
 
@@ -42,19 +45,13 @@ impl Stream {
         if !directory.is_directory() {
             return Err(Errno(libc::ENOTDIR));
         }
-        let current = dirent64 {
-            d_ino: 0,
-            d_off: 0,
-            d_reclen: 0,
-            d_type: 0,
-            d_name: [0; 256],
-        };
         Ok(Self {
             tag: OURS,
             file: None,
             directory,
             position: 0,
-            current,
+            changed: writable::listing(directory)?,
+            current: record(b"", 0, 0),
         })
     }
 
@@ -63,38 +60,44 @@ impl Stream {
         Box::into_raw(Box::new(self))
     }
 
-    pub fn advance(&mut self) -> Option<&mut dirent64> {
-        let (name, entry) = self.next_listed()?;
-        self.current.d_ino = metadata::inode(entry);
-        self.current.d_off = self.position as _;
-        self.current.d_reclen = size_of::<dirent64>() as _;
-        // The type is the top four bits of the mode.
-        self.current.d_type = (metadata::mode(entry) >> 12) as u8;
-        let text = name.iter().take(self.current.d_name.len() - 1).chain(&[0]);
-        for (place, byte) in self.current.d_name.iter_mut().zip(text) {
-            *place = *byte as c_char;
+    pub fn rewind(&mut self) {
+        self.position = 0;
+        // `rewinddir` cannot fail, so the last list stays if there is no new one.
+        if let Ok(changed) = writable::listing(self.directory) {
+            self.changed = changed;
         }
-        Some(&mut self.current)
     }
 
-    fn next_listed(&mut self) -> Option<(&'static [u8], Entry<'static>)> {
-        if self.position < FIRST_CHILD {
+    pub fn most_records(&self) -> usize {
+        let shipped = self.directory.size() as usize;
+        FIRST_CHILD + self.changed.as_ref().map_or(shipped, Vec::len)
+    }
+
+    pub fn advance(&mut self) -> Option<&mut dirent64> {
+        self.current = loop {
+            let position = self.position;
+            let record = match (position.checked_sub(FIRST_CHILD), &self.changed) {
+                (None, _) if position == 0 => Some(record_of(b".", self.directory)),
+                (None, _) => {
+                    let parent = intact(self.directory.parent());
+                    Some(record_of(b"..", parent.unwrap_or(self.directory)))
+                }
+                (Some(number), Some(changed)) => Some(match changed.get(number)? {
+                    Listed::Shipped(child) => record_of(child.name(), *child),
+                    Listed::OnDisk { name, inode, mode } => record(name, *inode, *mode),
+                }),
+                (Some(number), None) => {
+                    let child = intact(self.directory.children().nth(number)?);
+                    (!child.has(Flags::UNLISTED)).then(|| record_of(child.name(), child))
+                }
+            };
             self.position += 1;
-            return Some(match self.position {
-                1 => (b".", self.directory),
-                _ => (
-                    b"..",
-                    intact(self.directory.parent()).unwrap_or(self.directory),
-                ),
-            });
-        }
-        loop {
-            let child = intact(self.directory.children().nth(self.position - FIRST_CHILD)?);
-            self.position += 1;
-            if !child.has(Flags::UNLISTED) {
-                return Some((child.name(), child));
+            if let Some(record) = record {
+                break record;
             }
-        }
+        };
+        self.current.d_off = self.position as _;
+        Some(&mut self.current)
     }
 
     pub fn descriptor(&mut self) -> Result<c_int> {
@@ -102,6 +105,25 @@ impl Stream {
             Some(file) => Ok(file.0),
             None => Ok(self.file.insert(descriptor::open(self.directory)?).0),
         }
+    }
+}
+
+fn record_of(name: &[u8], entry: Entry) -> dirent64 {
+    record(name, metadata::inode(entry), metadata::mode(entry))
+}
+
+fn record(name: &[u8], inode: u64, mode: libc::mode_t) -> dirent64 {
+    let mut d_name = [0; 256];
+    for (place, byte) in d_name.iter_mut().take(255).zip(name) {
+        *place = *byte as c_char;
+    }
+    dirent64 {
+        d_ino: inode,
+        d_off: 0,
+        d_reclen: size_of::<dirent64>() as _,
+        // The type is the top four bits of the mode.
+        d_type: (mode >> 12) as u8,
+        d_name,
     }
 }
 

@@ -24,6 +24,7 @@ use pyembed_format::{ROOT, elf};
 use crate::mounted::Mount;
 use crate::resolve::{Links, Lookup};
 use crate::route::{Route, route};
+use crate::writable::{Intent, Located};
 pub use host::open_on_host;
 use host::{Opened, RUNTIME};
 use link_map::Object;
@@ -49,7 +50,15 @@ pub fn open(mount: &'static Mount, name: &CStr, flags: c_int, caller: usize) -> 
             open_provider(&search, search.for_caller(text, caller), Some(text), flags)
         });
     }
-    let Route::Bundle(_, Lookup::Found(entry)) = route(libc::AT_FDCWD, name, Links::Follow) else {
+    let lookup = match route(libc::AT_FDCWD, name, Links::Follow) {
+        Route::Host(_) => return None,
+        Route::Bundle(_, lookup) => lookup,
+        Route::Writable(path) => match path.locate(Intent::Look) {
+            Located::OnDisk => return Some(open_on_host(Some(path.real_path().as_c_str()), flags)),
+            Located::Shipped(lookup) => lookup,
+        },
+    };
+    let Lookup::Found(entry) = lookup else {
         return None;
     };
     callback::with_loader_lock(|| {

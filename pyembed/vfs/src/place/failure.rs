@@ -69,9 +69,3 @@ impl From<Errno> for Failure {
         Self { cause, errno }
     }
 }
-
-impl From<rustix::io::Errno> for Errno {
-    fn from(errno: rustix::io::Errno) -> Self {
-        Self(errno.raw_os_error())
-    }
-}

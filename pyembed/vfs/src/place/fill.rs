@@ -16,9 +16,9 @@ use super::form;
 use super::selection::Selection;
 use super::tree::{Tree, with_place};
 use crate::limits::RaisedLimit;
-use crate::metadata;
 use crate::paths::intact;
 use crate::system::{self, Errno, Fd, Pages, Result, StackPath, StackString};
+use crate::{date, metadata};
 
 /// The directory of the slot in which files are written, each under its entry's id.
 const STAGE: &CStr = c"stage";
@@ -218,9 +218,8 @@ impl Filler<'_> {
     }
 
     fn set_date(&self, directory: impl AsFd, path: &CStr) -> Result<()> {
-        let mount = self.tree.mount;
         let date = Timespec {
-            tv_sec: metadata::stat(mount, mount.root).st_mtime,
+            tv_sec: date::of_program().tv_sec,
             tv_nsec: 0,
         };
         let times = Timestamps {

@@ -64,6 +64,13 @@ pub fn statx(
     }
 }
 
+pub fn modified(status: &libc::stat) -> libc::timespec {
+    libc::timespec {
+        tv_sec: status.st_mtime,
+        tv_nsec: status.st_mtime_nsec,
+    }
+}
+
 /// A file that could not be examined is the same as no other.
 pub fn is_same_file(left: Result<libc::stat>, right: Result<libc::stat>) -> bool {
     match (left, right) {

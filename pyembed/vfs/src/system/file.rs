@@ -4,6 +4,8 @@ use std::ffi::{CStr, c_int};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rustix::fd::{AsFd, BorrowedFd};
+
 use super::calls::{control, fstat};
 use super::errno::{Errno, Result, call};
 
@@ -65,6 +67,25 @@ impl Fd {
         unsafe { call(libc::SYS_ftruncate, [self.0 as usize, length as usize]).map(drop) }
     }
 
+    pub fn set_times(&self, time: libc::timespec) -> Result<()> {
+        let times = [time; 2];
+        let arguments = [self.0 as usize, 0, times.as_ptr() as usize];
+        // SAFETY: the kernel reads two times.
+        unsafe { call(libc::SYS_utimensat, arguments).map(drop) }
+    }
+
+    /// Whether any process has the same file open for writing, as far as the file system can tell.
+    /// This descriptor must be for reading only.
+    pub fn is_open_for_writing(&self) -> bool {
+        const F_SETSIG: c_int = 10;
+        // The kernel refuses a lease on such a file. It signals the holder of one if the file is
+        // opened meanwhile, so that signal must be a harmless one.
+        let leased = control(self.0, F_SETSIG, libc::SIGURG)
+            .and_then(|_| control(self.0, libc::F_SETLEASE, libc::F_RDLCK))
+            .and_then(|_| control(self.0, libc::F_SETLEASE, libc::F_UNLCK));
+        leased == Err(Errno(libc::EAGAIN))
+    }
+
     /// Frees the memory behind a part of an in-memory file, which then reads as zeros.
     pub fn discard(&self, range: std::ops::Range<u64>) {
         let mode = (libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE) as usize;
@@ -109,6 +130,13 @@ impl Fd {
         // SAFETY: the kernel writes within the buffer.
         let count = unsafe { call(libc::SYS_pread64, arguments)? };
         Ok(buffer.get(..count).unwrap_or_default())
+    }
+}
+
+impl AsFd for Fd {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        // SAFETY: the descriptor stays open for as long as `self` lives.
+        unsafe { BorrowedFd::borrow_raw(self.0) }
     }
 }
 

@@ -55,6 +55,14 @@ pub fn descriptor_path(fd: c_int) -> StackString<32> {
     path
 }
 
+pub fn hexadecimal(number: u64) -> StackString<17> {
+    let mut text = StackString::of(&[]);
+    for place in (0..16).rev() {
+        text.push(&[b"0123456789abcdef"[(number >> (4 * place) & 15) as usize]]);
+    }
+    text
+}
+
 /// The position of `needle` in `haystack`.
 pub fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
     // SAFETY: both ranges are slices, and `memmem` only reads them.
