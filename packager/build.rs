@@ -1,9 +1,12 @@
 //! Compiles the launcher and the runtime, which `packager` copies into every executable.
 
+#[path = "build/crates.rs"]
+mod crates;
+
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 /// Settings of the outer build that would break, or leak into, code that runs on other machines.
 const CLEARED: [&str; 6] = [
@@ -40,29 +43,38 @@ fn main() {
     }
 
     let out = PathBuf::from(from_cargo("OUT_DIR"));
-    let built = compile(
-        workspace,
-        &from_cargo("TARGET"),
-        &shared_build_directory(&out),
-    );
+    let target = from_cargo("TARGET");
+    let build_directory = shared_build_directory(&out);
+    let messages = compile(workspace, &target, &build_directory);
+    let built = build_directory.join(target).join("payload");
     for (file, name) in [
         ("launcher", "launcher"),
         ("libpyembed_runtime.so", "runtime"),
     ] {
         std::fs::copy(built.join(file), out.join(name)).expect("cannot copy the payload");
     }
+    let rustc = ask_rustc(&["--version"]);
+    let crates = crates::describe(&crates::Build {
+        messages: &messages,
+        products: &built,
+        workspace,
+        sysroot: &sysroot(),
+        rust_version: rustc.split(' ').nth(1).expect("rustc prints its version"),
+    });
+    std::fs::write(out.join("crates.json"), crates.to_string()).expect("cannot list the crates");
 }
 
 fn from_cargo(variable: &str) -> OsString {
     env::var_os(variable).unwrap_or_else(|| panic!("cargo sets {variable}"))
 }
 
-/// Returns the directory that holds the results.
-fn compile(workspace: &Path, target: &OsStr, build_directory: &Path) -> PathBuf {
+/// Returns the messages in which Cargo says what it has built.
+fn compile(workspace: &Path, target: &OsStr, build_directory: &Path) -> String {
     let mut cargo = Command::new(from_cargo("CARGO"));
     cargo
         .current_dir(workspace)
         .args(["build", "--profile", "payload"])
+        .args(["--message-format", "json-render-diagnostics"])
         .args(["-p", "pyembed-launcher", "-p", "pyembed-runtime"])
         .args(["--features", "pyembed-launcher/freestanding"])
         .arg("--target")
@@ -78,12 +90,15 @@ fn compile(workspace: &Path, target: &OsStr, build_directory: &Path) -> PathBuf 
     for name in CLEARED {
         cargo.env_remove(name);
     }
-    let status = cargo.status().expect("cannot run cargo");
+    let finished = cargo
+        .stderr(Stdio::inherit())
+        .output()
+        .expect("cannot run cargo");
     assert!(
-        status.success(),
+        finished.status.success(),
         "the launcher and the runtime did not compile"
     );
-    build_directory.join(target).join("payload")
+    String::from_utf8_lossy(&finished.stdout).into_owned()
 }
 
 /// Flags that keep this machine's paths out of the payload, joined as Cargo wants them.
@@ -107,8 +122,12 @@ fn cargo_home() -> Option<PathBuf> {
 }
 
 fn sysroot() -> PathBuf {
+    ask_rustc(&["--print", "sysroot"]).into()
+}
+
+fn ask_rustc(arguments: &[&str]) -> String {
     let printed = Command::new(from_cargo("RUSTC"))
-        .args(["--print", "sysroot"])
+        .args(arguments)
         .output()
         .expect("cannot run rustc");
     String::from_utf8_lossy(&printed.stdout).trim().into()

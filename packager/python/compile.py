@@ -12,54 +12,22 @@ import ast
 import importlib.util
 import marshal
 import os
-import re
 import sys
 import warnings
-from collections.abc import Iterator
 from types import CodeType
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    # The packager runs `patterns.py` just before this one, as one program.
+    # The packager runs these two just before this one, as one program.
+    from imports import imports
     from patterns import pattern_table
 
 UNCHECKED_HASH = (1).to_bytes(4, "little")
-IMPORT_CALL = re.compile(rb"""(?:import_module|__import__)\(\s*["']([\w.]+)["']""")
-NEVER_TRUE_ON_IMPORT = {"TYPE_CHECKING", "typing.TYPE_CHECKING", "t.TYPE_CHECKING"}
-SELF_TESTS = {"test", "_test", "_demo"}
-
-# When an import runs: as its module is imported, later, or only when the module is run or tested by hand.
-EAGER, LATER, UNUSUAL = "!", "?", "~"
-
-
-def timing_of(node: ast.AST, outer: str) -> str:
-    """When the body of `node` runs, given when `node` itself does."""
-    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-        return UNUSUAL if outer == UNUSUAL or node.name in SELF_TESTS else LATER
-    if isinstance(node, ast.If) and isinstance(node.test, ast.Name | ast.Attribute | ast.Compare):
-        test = ast.unparse(node.test)
-        if test in NEVER_TRUE_ON_IMPORT or test == "__name__ == '__main__'":
-            return UNUSUAL
-    return outer
-
-
-def imports(node: ast.AST, timing: str) -> Iterator[str]:
-    """Yields each name that might be a module, after its timing. A relative one starts with dots."""
-    if isinstance(node, ast.Import):
-        yield from (timing + alias.name for alias in node.names)
-    elif isinstance(node, ast.ImportFrom):
-        module = "." * node.level + (node.module + "." if node.module else "")
-        yield from (timing + module + alias.name for alias in node.names)
-    for field in ("body", "handlers", "orelse", "finalbody", "cases"):
-        children = getattr(node, field, ())
-        inner = timing_of(node, timing) if children and field == "body" else timing
-        for child in children:
-            yield from imports(child, inner)
 
 
 def global_names(code: CodeType, source: bytes, imported: list[str]) -> str:
     """The names that the module may define, or `*` if it can make some that its code does not show."""
-    imports_all = any(name.endswith("*") for name in imported)
+    imports_all = any("*" in word for word in imported)
     if imports_all or b"global" in source or b"sys.modules" in source or "__getattr__" in code.co_names:
         return "*"
     return " ".join(code.co_names)
@@ -74,7 +42,7 @@ def compile_module(path: str, source: bytes, level: int) -> tuple[bytes, bytes]:
     try:
         try:
             tree = ast.parse(source, path)
-            imported = list(imports(tree, EAGER))
+            imported = imports(tree, source)
             code = compile(tree, path, "exec", dont_inherit=True, optimize=level)
             patterns = pattern_table(tree) if b"re.compile(" in source else b""
         except RecursionError:
@@ -87,11 +55,10 @@ def compile_module(path: str, source: bytes, level: int) -> tuple[bytes, bytes]:
         return invalid(f"{error.lineno or 1}: {error.msg}{line}")
     except (ValueError, RecursionError, MemoryError) as error:
         return invalid(f"1: {error}")
-    imported += [LATER + name.decode() for name in IMPORT_CALL.findall(source)]
 
     header = importlib.util.MAGIC_NUMBER + UNCHECKED_HASH + importlib.util.source_hash(source)
     bytecode = header + marshal.dumps(code) + patterns + len(patterns).to_bytes(4, "little")
-    report = ["compiled", " ".join(dict.fromkeys(imported)), global_names(code, source, imported)]
+    report = ["compiled", " ".join(imported), global_names(code, source, imported)]
     return "\n".join(report).encode(), bytecode
 
 

@@ -168,12 +168,31 @@ impl Target {
         format!("{}-{}-{}", os.name(), cpu.name(), libc.name())
     }
 
+    /// The platform's variables in the markers of requirements.
+    pub fn marker_values(self) -> MarkerValues {
+        match self.os {
+            Os::Linux => MarkerValues {
+                os_name: "posix",
+                sys_platform: "linux",
+                platform_system: "Linux",
+                platform_machine: self.cpu.name(),
+            },
+        }
+    }
+
     /// The part of a conda channel that has the target's packages.
     pub fn conda_subdirectory(self) -> &'static str {
         match (self.os, self.cpu) {
             (Os::Linux, Cpu::X86_64) => "linux-64",
         }
     }
+}
+
+pub struct MarkerValues {
+    pub os_name: &'static str,
+    pub sys_platform: &'static str,
+    pub platform_system: &'static str,
+    pub platform_machine: &'static str,
 }
 
 /// The triple, as Rust and python-build-standalone spell it.

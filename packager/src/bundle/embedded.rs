@@ -9,12 +9,15 @@ use super::draft::replace_file;
 use super::intake::Relocation;
 use super::job::{Inputs, Job};
 use super::link::Launch;
-use super::phases::assemble;
+use super::phases::{Assembled, assemble};
 use crate::snapshot::Key;
 
 /// Leaves the bundle in `out`, beside the expression that `pyembed::include_bundle!` expands to.
-pub fn write_embedded(inputs: &Inputs, out: &Path) -> Result<()> {
-    let bundle = assemble(inputs, Launch::Embedded)?.bundle;
+/// Returns the inputs that the configuration does not name.
+pub fn write_embedded(inputs: &Inputs, out: &Path) -> Result<Vec<PathBuf>> {
+    let Assembled {
+        bundle, neighbours, ..
+    } = assemble(inputs, Launch::Embedded)?;
     let _progress = inputs.context.report.phase("Writing");
     replace_file(&out.join("pyembed_bundle.bin"), |file| {
         bundle.write_to(file)
@@ -30,7 +33,8 @@ pub fn write_embedded(inputs: &Inputs, out: &Path) -> Result<()> {
 ",
         bundle.length()
     );
-    Ok(fs_err::write(out.join("pyembed_bundle.rs"), expression)?)
+    fs_err::write(out.join("pyembed_bundle.rs"), expression)?;
+    Ok(neighbours)
 }
 
 /// A copy in `out` of a static library, in which the distribution's prefix is the bundle's root.

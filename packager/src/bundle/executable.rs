@@ -16,7 +16,7 @@ use crate::report::hinted;
 pub fn write_executable(inputs: &Inputs, output: &Path) -> Result<()> {
     let report = &inputs.context.report;
     let platform = platform::of(inputs.distribution.target);
-    let Assembled { bundle, glibc } = assemble(inputs, Launch::Standalone)?;
+    let Assembled { bundle, glibc, .. } = assemble(inputs, Launch::Standalone)?;
 
     let progress = report.phase("Writing");
     let wrapping = platform.wrap(bundle.length())?;

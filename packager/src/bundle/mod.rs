@@ -15,6 +15,7 @@ mod intake;
 mod job;
 mod layout;
 mod link;
+mod literals;
 mod objects;
 mod pack;
 mod phases;
@@ -32,5 +33,7 @@ pub use self::{
     blob::map_file,
     draft::replace_file,
     executable::write_executable,
-    link::{INVENTORY_PATH, Project},
+    layout::normalize,
+    link::{INVENTORY_PATH, Project, RECORD_PATH, RUNTIME_INVENTORY_PATH, Record, Wanted, purl},
+    record::path_field,
 };

@@ -34,10 +34,14 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, report: &Report) -> Result<()> {
     let input = &arguments.file;
-    let summary = reader::open(input, |reader| Summary::of(reader, arguments.all))?;
-    if let Some(path) = &arguments.sbom {
-        write_document(path, &to_json(&sbom::cyclonedx(&summary))?, input, report)?;
-    }
+    let summary = reader::open(input, |reader| {
+        let summary = Summary::of(reader, arguments.all)?;
+        if let Some(path) = &arguments.sbom {
+            let document = sbom::cyclonedx(&summary, reader, report)?;
+            write_document(path, &to_json(&document)?, input, report)?;
+        }
+        Ok(summary)
+    })?;
     if let Some(path) = &arguments.licenses {
         write_document(path, &licenses::document(&summary, report), input, report)?;
     }

@@ -28,9 +28,9 @@ pub use self::app::App;
 pub use self::document::{Document, read_table};
 pub use self::locations::{expand_home, file_url, follow_link, is_remote, local_path, path_of_url};
 pub use self::lock::{Export, Exported, Lock, Tool};
-pub use self::names::normalize_project_name;
 #[cfg(feature = "cli")]
 pub use self::names::{LONGEST_NAME, is_reserved_in_name};
+pub use self::names::{is_module_name, normalize_project_name};
 pub use self::project::defaults::Installed;
 #[cfg(feature = "cli")]
 pub use self::project::{Form, conventions};

@@ -26,6 +26,8 @@ pub struct Requirements {
     pub file_settings: FileSettings,
     /// A `pyproject.toml` or script that uv reads itself, so that `[tool.uv]` applies.
     pub manifest: Option<PathBuf>,
+    /// Those of such a script, as it spells them.
+    pub of_script: Vec<String>,
     /// The directory of the project, if there is one.
     pub project: Option<PathBuf>,
     /// The same, if it is installed as a wheel.
@@ -228,6 +230,11 @@ impl Requirements {
         let uses_uv_settings = metadata.tool.uv.is_some() && !metadata.dependencies.is_empty();
         if self.lock.is_some() || uses_uv_settings {
             self.manifest = Some(document.path.clone());
+            self.of_script = metadata
+                .dependencies
+                .iter()
+                .map(|it| it.get_ref().clone())
+                .collect();
             return Ok(());
         }
         self.add_specifiers(document, &metadata.dependencies)

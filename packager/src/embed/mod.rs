@@ -46,7 +46,7 @@ fn build(input: &Path) -> Result<()> {
         offline: env::CARGO_NET_OFFLINE.text().as_deref() == Some("true"),
         refresh: false,
     };
-    let (library, archive) = python::with_usable(
+    let (library, archive, neighbours) = python::with_usable(
         &app.python.clone(),
         None,
         target,
@@ -61,15 +61,15 @@ fn build(input: &Path) -> Result<()> {
                 installation: installation.as_ref(),
                 context: &context,
             };
-            bundle::write_embedded(&inputs, &out)?;
+            let neighbours = bundle::write_embedded(&inputs, &out)?;
             let archive = bundle::relocated_archive(&inputs, &library.archive, &out)?;
-            Ok((library, archive))
+            Ok((library, archive, neighbours))
         },
     )?;
     link::emit(&archive, &library, &out, &context.report)?;
 
     println!("cargo::rerun-if-env-changed={}", env::PACKAGER_PYTHON.0);
-    for path in watched.iter().chain([&library.archive]) {
+    for path in watched.iter().chain(&neighbours).chain([&library.archive]) {
         println!("cargo::rerun-if-changed={}", path.display());
     }
     Ok(())

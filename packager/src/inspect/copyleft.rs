@@ -49,6 +49,14 @@ pub fn of_library(path: &BundlePath) -> Option<String> {
 }
 
 pub fn is_copyleft(license: &str) -> bool {
+    match spdx::Expression::parse(license) {
+        // Whoever has a choice can take the licence that is not.
+        Ok(expression) => !expression.evaluate(|choice| !has_mark(&choice.to_string())),
+        Err(_in_words) => has_mark(license),
+    }
+}
+
+fn has_mark(license: &str) -> bool {
     let words = license
         .to_uppercase()
         .replace(|letter: char| !letter.is_alphabetic(), " ");
@@ -72,7 +80,7 @@ mod tests {
         ] {
             assert!(is_copyleft(license), "{license}");
         }
-        for license in ["Simplified BSD", "MIT", "Apache-2.0"] {
+        for license in ["Simplified BSD", "MIT", "MIT OR LGPL-2.1-or-later"] {
             assert!(!is_copyleft(license), "{license}");
         }
     }

@@ -1,26 +1,32 @@
 //! Lays a summary out for a person to read.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 
 use indicatif::DecimalBytes;
 
-use super::components::{Component, Kind};
+use super::component::{Component, Kind};
 use super::host::Host;
 use super::sizes;
-use super::summary::{EntryPoint, Summary};
+use super::summary::{EntryPoint, Invocation, Summary};
 use crate::text::table;
 
 type Rows = Vec<Vec<String>>;
 
 const NO_COLUMNS: Range<usize> = 0..0;
 const SIZE_COLUMNS: Range<usize> = 0..2;
+const MOST_CONTAINED: usize = 5;
 
 impl fmt::Display for Summary {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "Name         {}", or_unknown(&self.name))?;
+        if let Some(version) = &self.version {
+            writeln!(out, "Version      {version}")?;
+        }
         writeln!(out, "Python       {}", or_unknown(&self.python_version))?;
         writeln!(out, "Entry point  {}", self.entry_point)?;
+        write!(out, "{}", self.invocation)?;
         writeln!(out, "Size         {}", DecimalBytes(self.file_size))?;
         write!(out, "glibc        {} or later", self.host.glibc.version)?;
         if let Some(file) = &self.host.glibc.set_by {
@@ -31,8 +37,9 @@ impl fmt::Display for Summary {
         let mut packages = Rows::new();
         let mut others = Rows::new();
         let mut copyleft = Rows::new();
-        for component in &self.components {
+        for component in &self.bill.components {
             match component.kind {
+                _ if is_only_counted(component) => {}
                 Kind::Package => packages.push(component_row(component)),
                 Kind::Interpreter | Kind::Library => others.push(component_row(component)),
             }
@@ -42,6 +49,15 @@ impl fmt::Display for Summary {
         }
         section(out, "Packages", &packages, NO_COLUMNS)?;
         section(out, "Interpreter and libraries", &others, NO_COLUMNS)?;
+        let contained = contained_rows(&self.bill.components);
+        if !contained.is_empty() {
+            section(
+                out,
+                "Inside those (`--json` lists all)",
+                &contained,
+                NO_COLUMNS,
+            )?;
+        }
         section(out, "Copyleft parts", &copyleft, NO_COLUMNS)?;
         let libraries = library_rows(&self.host);
         section(out, "Host libraries, beyond glibc", &libraries, NO_COLUMNS)?;
@@ -56,8 +72,31 @@ impl fmt::Display for EntryPoint {
             Self::Script(path) => write!(out, "script {path}"),
             Self::Module(name) => write!(out, "module {name}"),
             Self::Function(name) => write!(out, "function {name}"),
+            Self::Commands => write!(out, "one of the commands"),
             Self::Interpreter => write!(out, "none: a plain interpreter"),
         }
+    }
+}
+
+/// A line for each thing that is set.
+impl fmt::Display for Invocation {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let variables = self.environment.iter();
+        let variables = variables.map(|(name, value)| format!("{name}={value}"));
+        for (label, words) in [
+            ("Commands", &self.commands),
+            ("Arguments", &self.arguments),
+            ("Environment", &variables.collect()),
+            ("Options", &self.python_options),
+        ] {
+            if !words.is_empty() {
+                writeln!(out, "{label:13}{}", words.join(" "))?;
+            }
+        }
+        if self.pythonpath {
+            writeln!(out, "PYTHONPATH   honoured")?;
+        }
+        Ok(())
     }
 }
 
@@ -85,6 +124,29 @@ fn component_row(component: &Component) -> Vec<String> {
         or_unknown(&component.version),
         or_unknown(&component.license),
     ]
+}
+
+/// One package may hold hundreds of libraries and crates.
+fn is_only_counted(component: &Component) -> bool {
+    component.container.is_some() && (component.kind != Kind::Package || component.files.is_empty())
+}
+
+fn contained_rows(components: &[Component]) -> Rows {
+    let mut by_container = BTreeMap::<_, Vec<&str>>::new();
+    for component in components.iter().filter(|it| is_only_counted(it)) {
+        let key = (component.container, &component.part_of);
+        by_container.entry(key).or_default().push(&component.name);
+    }
+    let mut rows = Rows::new();
+    for ((_, container), names) in by_container {
+        let (first, rest) = names.split_at(names.len().min(MOST_CONTAINED));
+        let mut listed = first.join(", ");
+        if !rest.is_empty() {
+            listed += &format!(" and {} more", rest.len());
+        }
+        rows.push(vec![or_unknown(container), listed]);
+    }
+    rows
 }
 
 fn library_rows(host: &Host) -> Rows {

@@ -1,14 +1,15 @@
 //! The licence texts of all that a bundle holds, as one document.
 
-use super::components::Component;
+use super::component::Component;
 use super::summary::Summary;
 use crate::report::Report;
 
 /// Debian's copyright files refer to the long licences here instead of quoting them.
 const COMMON_LICENSES: &str = "/usr/share/common-licenses";
 /// Licences whose text is the same for every project: the SPDX name, and Debian's file.
-const STANDARD_TEXTS: [(&str, &str); 6] = [
+const STANDARD_TEXTS: [(&str, &str); 7] = [
     ("Apache-2.0", "Apache-2.0"),
+    ("CC0-1.0", "CC0-1.0"),
     ("GPL-2.0", "GPL-2"),
     ("GPL-3.0", "GPL-3"),
     ("LGPL-2.1", "LGPL-2.1"),
@@ -21,8 +22,21 @@ pub fn document(summary: &Summary, report: &Report) -> String {
     let name = summary.name.as_deref().unwrap_or("this program");
     let mut document = format!("Third-party software in {name}\n");
     let mut lacking = Vec::new();
-    for component in &summary.components {
-        document += &heading(component);
+    let components = &summary.bill.components;
+    for (id, component) in components.iter().enumerate() {
+        if is_covered_by_container(component) {
+            continue;
+        }
+        let rule = "=".repeat(79);
+        document += &format!("\n{rule}\n{}\n{rule}\n", title(component));
+        let mut inside = components
+            .iter()
+            .filter(|it| it.container == Some(id) && is_covered_by_container(it))
+            .peekable();
+        if inside.peek().is_some() {
+            document += "\nIt contains:\n";
+            document.extend(inside.map(|it| format!("  {}\n", title(it))));
+        }
         let mut texts = component.texts.clone();
         texts.extend(standard_texts(component));
         for text in &texts {
@@ -43,14 +57,18 @@ pub fn document(summary: &Summary, report: &Report) -> String {
     document
 }
 
-fn heading(component: &Component) -> String {
-    let rule = "=".repeat(79);
+/// A package's licence files speak for what it vendors.
+fn is_covered_by_container(component: &Component) -> bool {
+    component.container.is_some() && component.texts.is_empty()
+}
+
+fn title(component: &Component) -> String {
     let mut title = component.name.clone();
     if let Some(version) = &component.version {
         title += &format!(" {version}");
     }
     let license = component.license.as_deref().unwrap_or("licence unknown");
-    format!("\n{rule}\n{title} ({license})\n{rule}\n")
+    format!("{title} ({license})")
 }
 
 fn without_control_characters(text: &str) -> String {
@@ -74,8 +92,8 @@ fn standard_texts(component: &Component) -> Vec<String> {
     texts
 }
 
-/// The licence's SPDX name, without the ending that says whether later versions apply.
+/// The SPDX name of the first choice of licence, without the ending that says whether later versions apply.
 fn license_family(component: &Component) -> Option<&str> {
-    let name = component.license.as_deref()?;
+    let name = component.spdx.first()?.split(" OR ").next()?;
     Some(name.trim_end_matches("-only").trim_end_matches("-or-later"))
 }

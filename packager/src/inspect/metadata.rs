@@ -1,4 +1,4 @@
-//! What an installed package's `METADATA` says of its name and its licence.
+//! What an installed package's `METADATA` says of its name, its licence and its dependencies.
 
 use mailparse::{MailHeader, MailHeaderMap as _, MailParseError};
 
@@ -13,18 +13,27 @@ pub struct Metadata {
     /// The whole licence, where `License` holds that instead of a name.
     pub license_text: Option<String>,
     pub license_files: Vec<String>,
+    /// The licences that its classifiers name.
+    pub classified_licenses: Vec<String>,
+    pub requirements: Vec<String>,
+    /// Whether it has the classifier that keeps a package off the public index.
+    pub is_private: bool,
 }
 
 impl Metadata {
     pub fn parse(text: &str) -> Result<Self, MailParseError> {
         let (headers, _) = mailparse::parse_headers(text.as_bytes())?;
         let first = |key| headers.get_first_header(key).map(value);
+        let classifiers = all(&headers, "Classifier");
         let mut metadata = Self {
             name: first("Name"),
             version: first("Version"),
             license: first("License-Expression"),
             license_text: None,
             license_files: all(&headers, "License-File"),
+            classified_licenses: classified_licenses(&classifiers),
+            requirements: all(&headers, "Requires-Dist"),
+            is_private: classifiers.iter().any(|it| it.starts_with("Private ::")),
         };
         match first("License") {
             None => {}
@@ -34,8 +43,8 @@ impl Metadata {
             }
             Some(stated) => metadata.license = metadata.license.or(Some(stated)),
         }
-        if metadata.license.is_none() {
-            metadata.license = classified_licenses(&headers);
+        if metadata.license.is_none() && !metadata.classified_licenses.is_empty() {
+            metadata.license = Some(metadata.classified_licenses.join(", "));
         }
         Ok(metadata)
     }
@@ -54,16 +63,16 @@ fn all(headers: &[MailHeader], key: &str) -> Vec<String> {
 }
 
 /// The last part of each classifier such as `License :: OSI Approved :: MIT License`.
-fn classified_licenses(headers: &[MailHeader]) -> Option<String> {
+fn classified_licenses(classifiers: &[String]) -> Vec<String> {
     let mut names = Vec::new();
-    for classifier in all(headers, "Classifier") {
+    for classifier in classifiers {
         if classifier.starts_with("License ::")
             && let Some((_, name)) = classifier.rsplit_once(" :: ")
         {
             names.push(name.to_owned());
         }
     }
-    (!names.is_empty()).then(|| names.join(", "))
+    names
 }
 
 #[cfg(test)]

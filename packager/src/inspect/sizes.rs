@@ -7,7 +7,7 @@ use anyhow::Result;
 use pyembed_format::{BundlePath, Entry};
 use serde::Serialize;
 
-use super::components::is_distribution_library;
+use super::inventory::is_distribution_library;
 use crate::reader::{Item, Reader};
 use crate::text::printable;
 

@@ -1,12 +1,15 @@
 //! All that `inspect` reports of a bundle. The fields are those of its JSON.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
-use pyembed_format::Start;
+use pyembed_format::{Settings, Start};
 use serde::Serialize;
 
-use super::components::{self, Component};
+use super::bill::Bill;
 use super::host::{self, Host};
-use super::sizes;
+use super::{inventory, sizes};
+use crate::bundle::{RECORD_PATH, Record};
 use crate::platform;
 use crate::reader::Reader;
 use crate::target::Target;
@@ -19,13 +22,17 @@ const ENTRY_SCRIPT: &[u8] = b"app-entry";
 #[derive(Serialize)]
 pub struct Summary {
     pub(super) name: Option<String>,
+    pub(super) version: Option<String>,
     pub(super) id: String,
     format_version: u32,
     pub(super) python_version: Option<String>,
     pub(super) entry_point: EntryPoint,
+    #[serde(flatten)]
+    pub(super) invocation: Invocation,
     pub(super) file_size: u64,
     pub(super) host: Host,
-    pub(super) components: Vec<Component>,
+    #[serde(flatten)]
+    pub(super) bill: Bill,
     pub(super) sizes: Vec<sizes::Row>,
 }
 
@@ -35,7 +42,38 @@ pub enum EntryPoint {
     Script(String),
     Module(String),
     Function(String),
+    /// The file's name or the first argument chooses one of the commands.
+    Commands,
     Interpreter,
+}
+
+/// What the bundle adds to the way in which it is started.
+#[derive(Serialize)]
+pub struct Invocation {
+    pub commands: Vec<String>,
+    pub arguments: Vec<String>,
+    pub environment: BTreeMap<String, String>,
+    pub python_options: Vec<String>,
+    pub pythonpath: bool,
+}
+
+impl Invocation {
+    fn of(settings: &Settings) -> Self {
+        let variables = settings.environment.iter();
+        Self {
+            commands: settings
+                .commands
+                .iter()
+                .map(|it| printable(it.name))
+                .collect(),
+            arguments: settings.arguments.iter().map(printable).collect(),
+            environment: variables
+                .map(|it| (printable(it.name), printable(it.value)))
+                .collect(),
+            python_options: settings.options.iter().map(printable).collect(),
+            pythonpath: settings.pythonpath,
+        }
+    }
 }
 
 impl Summary {
@@ -45,15 +83,21 @@ impl Summary {
         // A bundle does not record its target, since there is only one.
         let platform = platform::of(Target::HOST);
         let binaries = host::binaries(reader, &*platform)?;
+        let record = inventory::read::<Record>(reader, RECORD_PATH)?;
         Ok(Self {
             name: if_stated(bundle.settings().name),
+            version: record
+                .as_ref()
+                .and_then(|it| it.version.as_ref())
+                .map(printable),
             id: format!("{:032x}", u128::from_be_bytes(*bundle.id())),
             format_version: bundle.version(),
             python_version: if_stated(bundle.settings().python_version),
             entry_point: entry_point(reader)?,
+            invocation: Invocation::of(bundle.settings()),
             file_size: reader.file.len() as u64,
             host: Host::needed_by(reader, &binaries, &*platform),
-            components: components::all(reader, &binaries, &*platform)?,
+            bill: Bill::of(reader, record.as_ref(), &binaries, &*platform)?,
             sizes: sizes::tree(reader, every_entry)?,
         })
     }
@@ -64,8 +108,10 @@ fn if_stated(setting: &str) -> Option<String> {
 }
 
 fn entry_point(reader: &Reader) -> Result<EntryPoint> {
-    let script = match reader.bundle.settings().start {
-        Start::Interpreter => return Ok(EntryPoint::Interpreter),
+    let settings = reader.bundle.settings();
+    let script = match settings.start {
+        Start::Interpreter if settings.is_plain_python() => return Ok(EntryPoint::Interpreter),
+        Start::Interpreter => return Ok(EntryPoint::Commands),
         Start::Module(module) => return Ok(EntryPoint::Module(printable(module))),
         Start::Script(script) => script,
     };

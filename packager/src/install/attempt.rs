@@ -6,9 +6,9 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::local;
 use super::packages::Packages;
 use super::uv::{Uv, selection_options};
+use super::{local, provenance};
 use crate::config::Lock;
 
 pub struct Attempt<'a> {
@@ -46,6 +46,8 @@ impl Attempt<'_> {
         if matches!(requirements.lock, Some(Lock::Standard(_))) {
             command.args(selection_options(requirements));
         }
-        self.uv.run(command.arg("-r").arg(lock))
+        let log = self.uv.run(command.arg("-r").arg(lock))?;
+        provenance::record(self.packages, Some(lock))?;
+        Ok(log)
     }
 }

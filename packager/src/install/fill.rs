@@ -9,7 +9,7 @@ use super::local::{self, LocalPackage, Watched};
 use super::packages::Packages;
 use super::resolve::Part;
 use super::uv::{Export, Uv};
-use super::{locked, resolve};
+use super::{locked, provenance, resolve};
 use crate::config::{Lock, project_name};
 use crate::report::hinted;
 
@@ -56,6 +56,7 @@ pub fn fill(uv: &Uv, packages: &Packages, archives: &LocalArchives) -> Result<Ve
             watched.push(Watched::take(&package.path, uv.app)?);
         }
     }
+    provenance::record(packages, None)?;
     tidy(packages)?;
     Ok(watched)
 }

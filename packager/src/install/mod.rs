@@ -10,6 +10,7 @@ mod locked;
 mod own;
 mod packages;
 mod pip_config;
+mod provenance;
 mod record;
 mod resolve;
 mod settings;
@@ -26,6 +27,7 @@ use anyhow::Result;
 use self::archives::LocalArchives;
 use self::local::Watched;
 pub use self::packages::Packages;
+pub use self::provenance::{Archive, PackageOrigin, Provenances, read as read_provenances};
 use self::settings::IndexSettings;
 use self::uv::Uv;
 use crate::config::{App, Installed, Requirements};
@@ -36,6 +38,8 @@ use crate::{Context, cache};
 
 /// Beside the prefix: the local wheels and projects that it was installed from, as they were then.
 const WATCHED: &str = "watched.json";
+/// Raise this whenever an installation needs more beside its prefix, so that none is stale.
+const REVISION: &str = "2";
 
 /// Installs the requirements, and completes `app` with what only its tools and its wheel can tell.
 /// Returns `None` for an app with no requirements.
@@ -126,6 +130,7 @@ fn key(
 ) -> Result<String> {
     let mut key = Key::default();
     key.add(env!("CARGO_PKG_VERSION"));
+    key.add(REVISION);
     key.add_path(build_python.path());
     key.add(distribution.target.to_string());
     key.add(distribution.version.to_string());

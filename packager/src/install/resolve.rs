@@ -7,6 +7,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::attempt::Attempt;
+use super::provenance;
 use super::uv::{Uv, manifest_options};
 use crate::config::{ALL, Choices, FileSettings, Role, file_url};
 use crate::{env, process};
@@ -17,6 +18,8 @@ const NEEDS_BUILDING: [&str; 3] = [
     "Building source distributions for `",
     "but attempted to build `",
 ];
+
+const REQUIRE_HASHES: &str = "--require-hashes";
 
 /// Which of the requirements to install.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,6 +33,57 @@ pub enum Part {
 
 /// Returns uv's log.
 pub fn install(attempt: &Attempt, part: Part) -> Result<String> {
+    let log = install_part(attempt, part)?;
+    if let Some(pins) = provenance::pins(attempt.packages)? {
+        trace(attempt, part, &pins)?;
+    }
+    Ok(log)
+}
+
+/// Has uv resolve once more, to the same releases, since only then does it name their archives.
+fn trace(attempt: &Attempt, part: Part, pins: &str) -> Result<()> {
+    let uv = attempt.uv;
+    let settings = &uv.app.requirements.file_settings;
+    let scratch = tempfile::tempdir_in(uv.scratch())?;
+    let [lock, pinned, named] =
+        ["pylock.toml", "pins.txt", "named.txt"].map(|it| scratch.path().join(it));
+    fs_err::write(&pinned, pins)?;
+    let mut command = uv.pip_compile(&lock);
+    command.arg("-c").arg(file_url(&pinned));
+    command.args(
+        settings
+            .wheels
+            .no
+            .iter()
+            .map(|it| format!("--no-binary={it}")),
+    );
+    command.args(
+        options(settings, uv)?
+            .iter()
+            .filter(|it| *it != REQUIRE_HASHES),
+    );
+
+    // This command takes files as its arguments, and single requirements only in a file.
+    let words = requirements(uv, part);
+    let mut halves = words.split(|word| word == "--");
+    command.args(halves.next().into_iter().flatten().filter(|it| *it != "-r"));
+    let single = halves.next().unwrap_or_default().join("\n".as_ref());
+    fs_err::write(&named, single.as_encoded_bytes())?;
+
+    let finished = process::run(command.arg(named))?;
+    if finished.succeeded {
+        return provenance::record(attempt.packages, Some(&lock));
+    }
+    let report = &uv.context.report;
+    report.note(
+        "uv could not tell where the packages came from, so a bill of materials will lack \
+         their hashes and addresses; `--verbose --refresh` shows why",
+    );
+    report.detail(format_args!("uv:{}", process::quote(&finished.stderr)));
+    Ok(())
+}
+
+fn install_part(attempt: &Attempt, part: Part) -> Result<String> {
     let uv = attempt.uv;
     let settings = &uv.app.requirements.file_settings;
     for (number, file) in uv.app.requirements.files.iter().enumerate() {
@@ -111,7 +165,7 @@ fn options(settings: &FileSettings, uv: &Uv) -> Result<Vec<String>> {
         }
     }
     if settings.require_hashes {
-        options.push("--require-hashes".to_owned());
+        options.push(REQUIRE_HASHES.to_owned());
     }
     Ok(options)
 }

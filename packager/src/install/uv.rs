@@ -153,6 +153,17 @@ impl<'a> Uv<'a> {
         // Hard links would let damage to the prefix spread to uv's cache, which repairs it.
         command.args(["--link-mode", "copy"]);
         command.arg("--prefix").arg(prefix);
+        self.for_the_bundle(command)
+    }
+
+    /// Has uv resolve as it does to install, and write the result to `lock`.
+    pub fn pip_compile(&self, lock: &Path) -> Command {
+        let mut command = self.command(&["pip", "compile", "--format", "pylock.toml"]);
+        command.arg("--output-file").arg(lock);
+        self.for_the_bundle(command)
+    }
+
+    fn for_the_bundle(&self, mut command: Command) -> Command {
         self.choose_indexes(&mut command);
         if let Some(glibc) = self.app.glibc {
             let platform = self.distribution.target.uv_platform(glibc);

@@ -19,6 +19,7 @@ use std::ffi::OsStr;
 
 use anyhow::Result;
 
+pub use self::archive::hash as sha256_of;
 pub use self::build_python::{BuildPython, Release};
 #[cfg(test)]
 pub use self::distribution::Facts;

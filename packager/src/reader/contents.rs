@@ -77,7 +77,8 @@ impl<'a> Reader<'a> {
         Ok(start)
     }
 
-    fn stream(&self, entry: Entry<'a>) -> io::Result<impl Read + use<'a>> {
+    /// A file's contents, which are not checked against its hash.
+    pub fn stream(&self, entry: Entry<'a>) -> io::Result<impl Read + use<'a>> {
         let stored = entry.stored();
         let stream: Box<dyn Read> = match entry.kind() {
             Kind::File(Codec::Zstd | Codec::ZstdChunks) => Box::new(Decoder::with_buffer(stored)?),

@@ -6,11 +6,7 @@ mod left_out;
 mod listing;
 mod selection;
 
+pub use self::listing::{MOST_NAMED, list};
 pub use self::selection::Selection;
 #[cfg(feature = "cli")]
-pub use self::{
-    credentials::is_credential,
-    ignored::GitIgnored,
-    left_out::LeftOut,
-    listing::{MOST_NAMED, list},
-};
+pub use self::{credentials::is_credential, ignored::GitIgnored, left_out::LeftOut};

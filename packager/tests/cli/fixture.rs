@@ -79,16 +79,16 @@ fn inspect_writes_json_a_bill_of_materials_and_licences() {
     let sbom: serde_json::Value = serde_json::from_str(&sandbox.read("sbom.json")).unwrap();
     let package = json!({
         "type": "library", "bom-ref": "3-Demo_Pkg", "name": "Demo_Pkg", "version": "1.0+local",
-        "purl": "pkg:pypi/demo-pkg@1.0%2Blocal", "licenses": [{ "license": { "name": "MIT" } }],
+        "purl": "pkg:pypi/demo-pkg@1.0%2Blocal", "licenses": [{ "license": { "id": "MIT" } }],
+        "evidence": { "occurrences": [{ "location": "lib/python3.13/site-packages/demo_pkg-1.0.dist-info" }] },
     });
     assert_eq!(
         (&sbom["bomFormat"], &sbom["components"][2]),
         (&json!("CycloneDX"), &package)
     );
-    assert_eq!(
-        sbom["dependencies"][0]["dependsOn"],
-        json!(["1-CPython", "2-readline", "3-Demo_Pkg"])
-    );
+    let needs = |node: usize| &sbom["dependencies"][node]["dependsOn"];
+    assert_eq!(needs(0), &json!(["1-CPython", "3-Demo_Pkg"]));
+    assert_eq!(needs(1), &json!(["2-readline"]));
 
     let licenses = sandbox.read("licenses.txt");
     let lines: Vec<_> = licenses

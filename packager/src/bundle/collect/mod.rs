@@ -1,17 +1,20 @@
 //! The first phase: gathers all that can be imported or run, and finds what starts.
 
 mod entry_point;
+mod neighbours;
+mod own_files;
 mod packages;
 mod runtime_modules;
 mod sources;
 mod stdlib;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use pyembed_format::{BundlePath, BundlePathBuf, Flags};
 
 pub use self::entry_point::{Command, EntryPoint};
+pub use self::neighbours::Scan;
 use super::file::File;
 use super::intake;
 use super::job::Job;
@@ -22,6 +25,8 @@ pub struct Collected {
     pub tree: Tree<'static>,
     /// The app's directories, for `sys.path`.
     pub sources: Vec<BundlePathBuf>,
+    /// The files and directories on the disk that came along with a lone script.
+    pub neighbours: Vec<PathBuf>,
     pub entry_point: EntryPoint,
     pub commands: Vec<Command>,
 }
@@ -39,7 +44,12 @@ impl Collected {
 }
 
 /// `installer` is the interpreter that the packages' scripts were installed for.
-pub fn collect(job: &Job, packages: Option<&Packages>, installer: &Path) -> Result<Collected> {
+pub fn collect(
+    job: &Job,
+    packages: Option<&Packages>,
+    installer: &Path,
+    scan: Scan,
+) -> Result<Collected> {
     let _progress = job.report.phase("Collecting");
     let mut listing = stdlib::list(job)?;
     if let Some(packages) = packages {
@@ -47,7 +57,7 @@ pub fn collect(job: &Job, packages: Option<&Packages>, installer: &Path) -> Resu
     }
     let has_packages = listing.is_directory(&job.layout.packages);
     listing.merge(runtime_modules::list(job, has_packages));
-    let sources = sources::list(job)?;
+    let sources = sources::list(job, &listing, scan)?;
     listing.merge(sources.listing);
     let mut tree = intake::read_unless_excluded(job, listing)?;
 
@@ -58,6 +68,7 @@ pub fn collect(job: &Job, packages: Option<&Packages>, installer: &Path) -> Resu
     Ok(Collected {
         tree,
         sources: sources.directories,
+        neighbours: sources.neighbours,
         entry_point: plan.entry_point,
         commands: plan.commands,
     })

@@ -1,30 +1,30 @@
 //! The app's own directories and its script.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use pyembed_format::{Bundle, BundlePath, BundlePathBuf};
+use pyembed_format::{BundlePath, BundlePathBuf};
 
-use crate::bundle::blob::map_file;
-use crate::bundle::draft::PARTIAL_PREFIX;
+use super::neighbours::{self, Scan};
+use super::own_files::{OwnFiles, without_dots};
 use crate::bundle::file::Origin;
-use crate::bundle::intake::{Listed, Listing, Walk};
+use crate::bundle::intake::{Listed, Listing};
 use crate::bundle::job::Job;
 use crate::bundle::layout::app_directory;
 use crate::config::{App, Start};
 use crate::path_bytes;
-use crate::sources::Selection;
 
 pub struct Sources {
     pub listing: Listing,
     pub directories: Vec<BundlePathBuf>,
     pub script: Option<BundlePathBuf>,
+    pub neighbours: Vec<PathBuf>,
 }
 
-pub fn list(job: &Job) -> Result<Sources> {
+/// `installed` has the standard library and the packages.
+pub fn list(job: &Job, installed: &Listing, scan: Scan) -> Result<Sources> {
     let places = Places::of(job.app);
-    let outputs = Outputs::of(job.app);
-    let selection = Selection::new(job.app);
+    let own = OwnFiles::of(job);
 
     let mut listing = Listing::default();
     let mut directories = Vec::new();
@@ -32,64 +32,73 @@ pub fn list(job: &Job) -> Result<Sources> {
         let destination = places
             .in_bundle(source)
             .unwrap_or_else(|| app_directory().to_owned());
-        listing.merge(list_one(job, source, &destination, &selection, &outputs)?);
+        listing.merge(own.list(source, &destination, source)?);
         if !directories.contains(&destination) {
             directories.push(destination);
         }
     }
-    selection.report(job.report);
 
-    // A directory that was searched in vain for `include` stays left out. One that only ever held
-    // our output must not make the second build differ from the first.
-    let passages = selection.passages();
-    let passages = passages.iter().map(PathBuf::as_path);
-    for directory in passages.chain(outputs.directories()) {
-        if let Some(path) = places.in_bundle(directory)
+    let mut script = None;
+    let mut neighbours = Vec::new();
+    if let Start::Script(source) = &job.app.start {
+        let path = places.of_script(source);
+        let path = listing.canonical(&path).unwrap_or(path);
+        if job.app.sources.is_empty() {
+            let found = neighbours::find(job, &own, source, &path, installed, scan)?;
+            listing.merge(found.listing);
+            neighbours = found.taken;
+        } else if listing.file(&path).is_none() {
+            listing.add_file(path.clone(), Listed::on_disk(source, Origin::App));
+        }
+        report_unused_requirements(job, source);
+        script = Some(path);
+    }
+    own.report();
+
+    for directory in own.incidental_directories() {
+        if let Some(path) = places.in_bundle(&directory)
             && !directories.contains(&path)
             && listing.below(&path).next().is_none()
         {
             listing.remove(&path);
         }
     }
-
-    let mut script = None;
-    if let Start::Script(source) = &job.app.start {
-        let path = places.of_script(source);
-        let path = listing.canonical(&path).unwrap_or(path);
-        if listing.file(&path).is_none() {
-            listing.add_file(path.clone(), Listed::on_disk(source, Origin::App));
-        }
-        script = Some(path);
-    }
     Ok(Sources {
         listing,
         directories,
         script,
+        neighbours,
     })
 }
 
-fn list_one(
-    job: &Job,
-    source: &Path,
-    destination: &BundlePath,
-    selection: &Selection,
-    outputs: &Outputs,
-) -> Result<Listing> {
-    let is_skipped = |path: &Path, is_directory: bool| {
-        let is_output = !is_directory && outputs.includes(path);
-        is_output || !selection.keeps(path, is_directory, source)
+/// Other tools take a script's packages from the environment, which that file has often filled.
+fn report_unused_requirements(job: &Job, script: &Path) {
+    let app = job.app;
+    let file = script.with_file_name("requirements.txt");
+    // An input that cannot be opened any more is not this file, which can.
+    let is_it = |input| same_file::is_same_file(input, &file).unwrap_or(false);
+    if !file.is_file() || app.input_files.iter().any(is_it) {
+        return;
+    }
+    let shown = file.strip_prefix(&app.base).unwrap_or(&file).display();
+    let input = app.input_files.first();
+    let is_lone_script = input.is_some_and(|input| input == script);
+    let table = if is_lone_script {
+        "`[tool.packager.app]` in the script's metadata, or run `packager init`"
+    } else if input.is_some_and(|input| input.ends_with("pyproject.toml")) {
+        "`[tool.packager.app]`"
+    } else {
+        "`[app]`"
     };
-    let walk = Walk {
-        origin: Origin::App,
-        is_skipped: &is_skipped,
-        report: job.report,
-    };
-    let listing = walk.list(source, destination)?;
-    let files = listing
-        .below(destination)
-        .filter_map(|path| listing.file(path)?.disk_path());
-    selection.review(files.collect(), source);
-    Ok(listing)
+    let message = format!(
+        "the requirements file beside the script is not used: `{shown}`\n\
+         hint: to install it, set `requirements-file = \"{shown}\"` under {table}"
+    );
+    if app.requirements.is_empty() {
+        job.report.warn(message);
+    } else if is_lone_script {
+        job.report.note(message);
+    }
 }
 
 /// Says where the app's files go in the bundle.
@@ -129,64 +138,6 @@ impl Places {
             app_directory().join(name)
         })
     }
-}
-
-/// Where builds of this app write, which may be among its sources.
-struct Outputs {
-    default: PathBuf,
-    chosen: PathBuf,
-}
-
-impl Outputs {
-    fn of(app: &App) -> Self {
-        let default = without_dots(&app.default_output());
-        Self {
-            chosen: without_dots(app.output.as_ref().unwrap_or(&default)),
-            default,
-        }
-    }
-
-    /// Every directory above an output, from the inside out.
-    fn directories(&self) -> impl Iterator<Item = &Path> {
-        let above_default = self.default.ancestors().skip(1);
-        above_default.chain(self.chosen.ancestors().skip(1))
-    }
-
-    /// Whether a file is the output of this build or of an earlier one.
-    fn includes(&self, file: &Path) -> bool {
-        let name = BundlePath::new(path_bytes::of(file)).name();
-        if file == self.chosen || name.starts_with(PARTIAL_PREFIX.as_bytes()) {
-            return true;
-        }
-        let directory = file.parent();
-        let is_beside = directory == self.default.parent() || directory == self.chosen.parent();
-        is_beside && is_bundled_executable(file)
-    }
-}
-
-fn is_bundled_executable(path: &Path) -> bool {
-    // Opening a pipe would block.
-    if !path.is_file() {
-        return false;
-    }
-    // A file that cannot be read is listed like any other, and reading it reports the error.
-    let Ok(contents) = map_file(path) else {
-        return false;
-    };
-    crate::platform::is_executable(&contents) && Bundle::find(&contents).is_ok()
-}
-
-/// Resolves `.` and `..` in an absolute path, without following links.
-fn without_dots(path: &Path) -> PathBuf {
-    let mut resolved = PathBuf::new();
-    for component in path.components() {
-        if component == Component::ParentDir {
-            resolved.pop();
-        } else {
-            resolved.push(component);
-        }
-    }
-    resolved
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! The second phase: compiles every module, in parallel, and learns what each imports.
 
 mod outcome;
+mod scan;
 mod worker;
 
 use std::collections::HashMap;
@@ -12,7 +13,8 @@ use pyembed_format::{BundlePath, BundlePathBuf, Flags};
 use rayon::prelude::*;
 
 use self::outcome::Outcome;
-pub use self::outcome::{Summary, Timing};
+pub use self::outcome::{Occasion, Summary, Timing};
+pub use self::scan::Scanner;
 use self::worker::Pool;
 use super::blob::Blob;
 use super::collect::Collected;

@@ -23,6 +23,27 @@ pub struct Import {
     pub level: u16,
     /// It may turn out to be an attribute, and no module.
     pub name: Box<str>,
+    /// `None` if a condition or a handler stands between the import and its failure.
+    pub unguarded: Option<Unguarded>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Unguarded {
+    pub occasion: Occasion,
+    pub line: u32,
+    /// Whether the last part of the name follows `from ... import`.
+    pub may_be_attribute: bool,
+}
+
+/// What makes an import sure to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occasion {
+    /// Its module is imported.
+    Import,
+    /// Its module is run as the program.
+    Run,
+    /// Its function is called.
+    Call,
 }
 
 /// When an import runs, from the surest to the least sure.
@@ -64,6 +85,10 @@ impl Outcome {
 
 impl Import {
     fn parse(word: &str) -> Result<Self> {
+        let (word, unguarded) = match word.split_once(',') {
+            Some((word, details)) => (word, Some(Unguarded::parse(details)?)),
+            None => (word, None),
+        };
         let (timing, dotted) = match word.split_at_checked(1) {
             Some(("!", dotted)) => (Timing::Eager, dotted),
             Some(("?", dotted)) => (Timing::Later, dotted),
@@ -75,6 +100,7 @@ impl Import {
             timing,
             level: (dotted.len() - name.len()) as u16,
             name: name.into(),
+            unguarded,
         })
     }
 
@@ -88,6 +114,23 @@ impl Import {
             (base, _) = base.rsplit_once('.')?;
         }
         Some(format!("{base}.{}", self.name))
+    }
+}
+
+impl Unguarded {
+    fn parse(details: &str) -> Result<Self> {
+        let mut fields = details.split(',');
+        let occasion = match fields.next() {
+            Some("import") => Occasion::Import,
+            Some("run") => Occasion::Run,
+            Some("call") => Occasion::Call,
+            _ => bail!("the compiler reported an import without its occasion: `{details}`"),
+        };
+        Ok(Self {
+            occasion,
+            line: fields.next().unwrap_or_default().parse()?,
+            may_be_attribute: fields.next() == Some("from"),
+        })
     }
 }
 
@@ -132,6 +175,19 @@ mod tests {
         assert_eq!(imports, expected);
         assert!(summary.globals.may_include("main"));
         assert!(!summary.globals.may_include("mai"));
+    }
+
+    #[test]
+    fn an_import_that_nothing_guards_has_its_line() {
+        let imports = summary("compiled\n!a ?.b.c,run,12,from\n").imports;
+        let expected = Unguarded {
+            occasion: Occasion::Run,
+            line: 12,
+            may_be_attribute: true,
+        };
+        assert_eq!(imports[0].unguarded, None);
+        assert_eq!(imports[1].unguarded, Some(expected));
+        assert_eq!(&*imports[1].name, "b.c");
     }
 
     #[test]

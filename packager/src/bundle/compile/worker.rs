@@ -11,6 +11,7 @@ use crate::python::BuildPython;
 use crate::snapshot::Key;
 
 const PROGRAM: &str = concat!(
+    include_str!("../../../python/imports.py"),
     include_str!("../../../python/patterns.py"),
     include_str!("../../../python/compile.py")
 );

@@ -8,17 +8,18 @@ mod missing;
 use anyhow::Result;
 use pyembed_format::{BundlePathBuf, Flags};
 
-pub use self::inventory::INVENTORY_PATH;
+pub use self::inventory::{INVENTORY_PATH, RECORD_PATH, RUNTIME_INVENTORY_PATH, Record};
 #[cfg(feature = "cli")]
-pub use self::inventory::Project;
+pub use self::inventory::{Project, Wanted, purl};
 use self::libraries::Resolved;
 pub use self::libraries::{Dependencies, GlibcNeed};
-use super::file::Origin;
+use super::file::{File, Origin};
 use super::intake::{self, Listed, Listing, Source};
 use super::job::Job;
 use super::layout::own_directory;
 use super::objects::Objects;
 use super::tree::{Body, Tree};
+use crate::install::Packages;
 use crate::report::hinted;
 
 /// What starts the interpreter.
@@ -43,6 +44,7 @@ pub struct Linked<'a> {
 pub fn link<'a>(
     job: &Job,
     selected: &'a Tree,
+    packages: Option<&Packages>,
     launch: Launch,
     objects: &Objects,
 ) -> Result<Linked<'a>> {
@@ -57,11 +59,15 @@ pub fn link<'a>(
     missing::report(job, &missing);
     check_glibc(job, glibc.as_ref())?;
     foreign::report(job, &tree)?;
-    let inventory = inventory::file(job, &tree, objects)?;
+    let inventory = inventory::file(job, &tree, &dependencies, objects)?;
     tree.add_file(INVENTORY_PATH.into(), inventory);
+    let record = serde_json::to_vec(&Record::of(job.app, packages))?;
+    tree.add_file(RECORD_PATH.into(), File::generated(record));
 
     let mut preloads = Vec::new();
     if launch == Launch::Standalone {
+        let crates = File::generated(inventory::RUNTIME_INVENTORY);
+        tree.add_file(RUNTIME_INVENTORY_PATH.into(), crates);
         preloads.push(runtime.clone());
         preloads.extend(dependencies.closure_of(&job.layout.interpreter));
     }

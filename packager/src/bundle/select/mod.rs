@@ -7,6 +7,7 @@ mod modules;
 mod prune;
 mod reachable;
 mod startup;
+mod unresolved;
 
 use anyhow::Result;
 use pyembed_format::BundlePathBuf;
@@ -14,6 +15,7 @@ use pyembed_format::BundlePathBuf;
 pub use self::data::{HostPaths, StandIn};
 use self::modules::Modules;
 use self::reachable::Reachable;
+pub use self::unresolved::report as report_unresolved;
 use super::collect::Collected;
 use super::compile::Compiled;
 use super::databases;

@@ -44,7 +44,7 @@ impl Module {
     }
 
     /// Its `__path__`.
-    fn search_path(&self) -> &[BundlePathBuf] {
+    pub fn search_path(&self) -> &[BundlePathBuf] {
         match self {
             Self::Package { directory, .. } => std::slice::from_ref(directory),
             Self::Namespace(directories) => directories,
@@ -76,7 +76,7 @@ impl<'a> Modules<'a> {
         }
     }
 
-    fn find_in(&self, directories: &[BundlePathBuf], name: &str) -> Option<Module> {
+    pub fn find_in(&self, directories: &[BundlePathBuf], name: &str) -> Option<Module> {
         let mut portions = Vec::new();
         for directory in directories {
             let path = directory.join(name);
@@ -113,6 +113,14 @@ impl<'a> Modules<'a> {
         self.compiled.summaries.get(file)
     }
 
+    /// The contents of a file, or nothing if there is none.
+    pub fn text(&self, path: &BundlePath) -> Result<String> {
+        Ok(match self.tree.file(path) {
+            Some(file) => String::from_utf8_lossy(&file.contents.read()?).into_owned(),
+            None => String::new(),
+        })
+    }
+
     /// The full names that a file in `package` imports no later than `latest`.
     pub fn imports(&self, file: &BundlePath, package: &str, latest: Timing) -> Vec<String> {
         let Some(summary) = self.summary(file) else {
@@ -135,7 +143,9 @@ impl<'a> Modules<'a> {
 fn search_path(job: &Job, collected: &Collected) -> Result<Vec<BundlePathBuf>> {
     let layout = &job.layout;
     let mut directories = Vec::new();
-    if let Some(script) = collected.entry_point.script() {
+    if let Some(script) = collected.entry_point.script()
+        && !job.app.invocation.safe_path()
+    {
         directories.push(directory_of(script).to_owned());
     }
     directories.extend_from_slice(&collected.sources);

@@ -88,10 +88,11 @@ impl Fixture {
         let job = Job::new(&app, &distribution, &release, &context.report);
         let objects = Objects::open(&context.cache)?;
 
-        let collected = collect(&job, Some(&packages), Path::new("/installer/python3.13"))?;
+        let installer = Path::new("/installer/python3.13");
+        let collected = collect(&job, Some(&packages), installer, &|_, _, _| Ok(Vec::new()))?;
         let compiled = pretend(&job, &collected);
         let selected = select(&job, &collected, &compiled)?;
-        let linked = link(&job, &selected.tree, self.launch, &objects)?;
+        let linked = link(&job, &selected.tree, Some(&packages), self.launch, &objects)?;
         let mut bytes = Vec::new();
         pack(&job, &collected, &selected, &linked, &objects)?.write_to(&mut bytes)?;
         // An entry borrows its bundle, which borrows its bytes, so they are never freed.

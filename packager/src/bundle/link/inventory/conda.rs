@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::project::{Project, ThirdPartyFile, files_below, read_license};
+use super::project::{Project, ThirdPartyFile, files_below, purl, read_license};
 use crate::cache;
+use crate::install::Archive;
 
 #[derive(Deserialize)]
 struct Package {
@@ -16,6 +17,12 @@ struct Package {
     /// Relative to the prefix.
     files: HashSet<PathBuf>,
     extracted_package_dir: Option<PathBuf>,
+    #[serde(rename = "fn")]
+    archive: Option<String>,
+    sha256: Option<String>,
+    /// Each is a name, with any versions after a space.
+    #[serde(default)]
+    depends: Vec<String>,
 }
 
 /// The directory with a JSON file for each installed package.
@@ -54,8 +61,13 @@ pub fn projects(prefix: &Path, files: &[ThirdPartyFile]) -> Vec<Project> {
 fn describe(package: Package, owned: &[&ThirdPartyFile], prefix: &Path) -> Project {
     let libraries = owned.iter().filter(|file| file.is_library);
     let licenses = license_files(&package, prefix);
+    let needed = package.depends.iter().filter_map(|it| it.split(' ').next());
+    let archive = package.archive.zip(package.sha256);
     Project {
-        purl: Some(format!("pkg:conda/{}@{}", package.name, package.version)),
+        purl: Some(purl("conda", &package.name, &package.version)),
+        archive: archive.map(|(name, sha256)| Archive { name, sha256 }),
+        part_of: None,
+        dependencies: needed.map(str::to_owned).collect(),
         libraries: libraries.map(|file| file.path.to_string()).collect(),
         texts: licenses.iter().filter_map(|it| read_license(it)).collect(),
         name: package.name,

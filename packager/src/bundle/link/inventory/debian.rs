@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::project::{Project, ThirdPartyFile, read_license};
+use super::project::{Project, ThirdPartyFile, purl, read_license};
 use crate::process;
 
 /// Changes whenever a package is installed.
@@ -21,16 +21,26 @@ pub fn projects(files: &[ThirdPartyFile]) -> Vec<Project> {
             continue;
         }
         let copyright = read_license(&Path::new("/usr/share/doc").join(name).join("copyright"));
+        let version = query(&["--show", "--showformat=${Version}", &package]);
+        let release = vendor().zip(version.as_ref());
         projects.push(Project {
             name: name.to_owned(),
-            version: query(&["--show", "--showformat=${Version}", &package]),
+            purl: release.map(|(vendor, version)| purl(&format!("deb/{vendor}"), name, version)),
+            version,
             license: copyright.as_deref().and_then(main_license),
-            purl: None,
             libraries: vec![file.path.to_string()],
             texts: copyright.into_iter().collect(),
+            ..Project::default()
         });
     }
     projects
+}
+
+/// Such as `debian` or `ubuntu`. Without it, a package has no address.
+fn vendor() -> Option<String> {
+    let release = fs_err::read_to_string("/etc/os-release").ok()?;
+    let id = release.lines().find_map(|line| line.strip_prefix("ID="))?;
+    Some(id.trim_matches('"').to_owned())
 }
 
 fn owner(file: &Path) -> Option<String> {

@@ -1,79 +1,103 @@
-//! Names the libraries that are linked into the interpreter.
+//! Names the libraries that are linked into the interpreter or into its modules.
 //!
-//! No file shows them, so the modules that use them are the evidence.
+//! No file shows them. The evidence is a module that needs one, and loads no shared form of it.
 
-use pyembed_format::BundlePath;
+use pyembed_format::{BundlePath, BundlePathBuf};
 
-use super::project::Project;
+use super::project::{Project, purl};
 use crate::bundle::job::Job;
+use crate::bundle::link::libraries::Dependencies;
 use crate::bundle::tree::Tree;
 
 struct Library {
-    module: &'static str,
+    /// Any one of these needs it.
+    modules: &'static [&'static str],
     name: &'static str,
     license: &'static str,
-    /// How the name of its shared form starts.
-    file: &'static str,
+    /// How the names of its shared forms start.
+    files: &'static [&'static str],
 }
 
 const fn library(
-    module: &'static str,
+    modules: &'static [&'static str],
     name: &'static str,
     license: &'static str,
-    file: &'static str,
+    files: &'static [&'static str],
 ) -> Library {
     Library {
-        module,
+        modules,
         name,
         license,
-        file,
+        files,
     }
 }
 
-const LIBRARIES: [Library; 11] = [
-    library("_bz2", "bzip2", "bzip2-1.0.6", "libbz2."),
-    library("_ctypes", "libffi", "MIT", "libffi."),
-    library("_curses", "ncurses", "X11", "libncurses"),
-    library("_decimal", "mpdecimal", "BSD-2-Clause", "libmpdec."),
-    library("_lzma", "liblzma", "0BSD", "liblzma."),
-    library("_sqlite3", "sqlite", "blessing", "libsqlite3."),
-    library("_ssl", "openssl", "Apache-2.0", "libssl."),
-    library("_uuid", "libuuid", "BSD-3-Clause", "libuuid."),
-    library("_zstd", "zstd", "BSD-3-Clause", "libzstd."),
-    library("pyexpat", "expat", "MIT", "libexpat."),
-    library("zlib", "zlib", "Zlib", "libz."),
+const LIBRARIES: [Library; 14] = [
+    library(&["_bz2"], "bzip2", "bzip2-1.0.6", &["libbz2."]),
+    library(&["_ctypes"], "libffi", "MIT", &["libffi."]),
+    library(&["_curses"], "ncurses", "X11", &["libncurses"]),
+    library(&["_decimal"], "mpdecimal", "BSD-2-Clause", &["libmpdec."]),
+    library(&["_lzma"], "liblzma", "0BSD", &["liblzma."]),
+    library(&["_sha2"], "hacl-star", "Apache-2.0 OR MIT", &[]),
+    library(&["_sqlite3"], "sqlite", "blessing", &["libsqlite3."]),
+    library(
+        &["_ssl", "_hashlib"],
+        "openssl",
+        "Apache-2.0",
+        &["libcrypto."],
+    ),
+    library(&["_tkinter"], "tcl", "TCL", &["libtcl"]),
+    library(&["_tkinter"], "tk", "TCL", &["libtk", "libtcl9tk"]),
+    library(&["_uuid"], "libuuid", "BSD-3-Clause", &["libuuid."]),
+    library(&["_zstd"], "zstd", "BSD-3-Clause", &["libzstd."]),
+    library(&["pyexpat"], "expat", "MIT", &["libexpat."]),
+    library(&["zlib"], "zlib", "Zlib", &["libz.", "libz-ng."]),
 ];
-const EDITLINE: Library = library("readline", "libedit", "BSD-3-Clause", "libedit.");
-const READLINE: Library = library("readline", "readline", "GPL-3.0-or-later", "libreadline.");
+const LINE_EDITORS: &[&str] = &["libedit.", "libreadline."];
+const EDITLINE: Library = library(&["readline"], "libedit", "BSD-3-Clause", LINE_EDITORS);
+const READLINE: Library = library(&["readline"], "readline", "GPL-3.0-or-later", LINE_EDITORS);
 /// python-build-standalone keeps this one in a module of its own, so that it can be left out.
-const BERKELEY_DB: Library = library("_dbm", "bdb", "Sleepycat", "libdb");
+const BERKELEY_DB: Library = library(&["_dbm"], "bdb", "Sleepycat", &["libdb"]);
+/// Until 3.13. Later versions take BLAKE2 from HACL*.
+const BLAKE2: Library = library(&["_blake2"], "libb2", "CC0-1.0", &["libb2."]);
+/// From 3.13, in the core.
+const MIMALLOC: Library = library(&["sys"], "mimalloc", "MIT", &[]);
 
-pub fn projects(job: &Job, tree: &Tree) -> Vec<Project> {
+pub fn projects(job: &Job, tree: &Tree, needs: &Dependencies) -> Vec<Project> {
     let facts = &job.distribution.facts;
-    let line_editor = if facts.link_options.contains("-lreadline") {
-        &READLINE
-    } else {
-        &EDITLINE
-    };
-    let mut used = Vec::new();
-    for library in LIBRARIES.iter().chain([line_editor]) {
-        if facts.builtin_modules.iter().any(|it| it == library.module) {
-            used.push(library);
-        }
-    }
-    if facts.is_standalone && has_file(tree, &job.layout.native_modules, "_dbm.") {
-        used.push(&BERKELEY_DB);
-    }
+    let minor = job.distribution.version.minor;
+    let is_gnu_readline = facts.link_options.contains("-lreadline");
+    let particular = [
+        (&READLINE, is_gnu_readline),
+        (&EDITLINE, !is_gnu_readline),
+        (&BERKELEY_DB, facts.is_standalone),
+        (&BLAKE2, minor <= 13),
+        (&MIMALLOC, minor >= 13),
+    ];
+    let applicable = particular.iter().filter(|(_, applies)| *applies);
 
     let mut projects = Vec::new();
-    for library in used {
-        if has_file(tree, &job.layout.libraries, library.file) {
+    for library in LIBRARIES.iter().chain(applicable.map(|(it, _)| *it)) {
+        let mut modules = library.modules.iter();
+        let Some(binary) = modules.find_map(|module| binary_of(job, tree, module)) else {
+            continue;
+        };
+        // A Rust host stands in for the interpreter, so what that needs is not always known.
+        let is_shared = if binary == job.layout.interpreter {
+            tree.children(&job.layout.libraries)
+                .any(|it| library.is_at(it))
+        } else {
+            needs.closure_of(&binary).iter().any(|it| library.is_at(it))
+        };
+        if is_shared {
             continue;
         }
-        let version = facts.library_versions.get(library.module);
+        let version = facts.library_versions.get(library.modules[0]);
+        let version = version.cloned().flatten();
         projects.push(Project {
             name: library.name.to_owned(),
-            version: version.cloned().flatten(),
+            purl: version.as_ref().map(|it| purl("generic", library.name, it)),
+            version,
             license: Some(library.license.to_owned()),
             ..Project::default()
         });
@@ -81,7 +105,22 @@ pub fn projects(job: &Job, tree: &Tree) -> Vec<Project> {
     projects
 }
 
-fn has_file(tree: &Tree, directory: &BundlePath, start_of_name: &str) -> bool {
-    tree.children(directory)
-        .any(|path| path.name().starts_with(start_of_name.as_bytes()))
+impl Library {
+    fn is_at(&self, path: &BundlePath) -> bool {
+        let mut starts = self.files.iter();
+        starts.any(|start| path.name().starts_with(start.as_bytes()))
+    }
+}
+
+/// The file that holds a standard module's native code, if the bundle has that module.
+fn binary_of(job: &Job, tree: &Tree, module: &str) -> Option<BundlePathBuf> {
+    let facts = &job.distribution.facts;
+    if facts.builtin_modules.iter().any(|it| it == module) {
+        return Some(job.layout.interpreter.clone());
+    }
+    let mut names = facts
+        .extension_suffixes
+        .iter()
+        .map(|it| format!("{module}{it}"));
+    names.find_map(|name| tree.find_file(&job.layout.native_modules.join(name)))
 }

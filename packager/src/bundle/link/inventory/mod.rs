@@ -1,4 +1,4 @@
-//! Records which projects the distribution's libraries come from. Only the build machine knows.
+//! Records which projects the bundle's parts come from, where only the build machine knows.
 //!
 //! The records of conda and dpkg belong to others, and may be missing, cleaned up or unreadable.
 //! That never fails a build: the inventory then says less.
@@ -7,6 +7,7 @@ mod conda;
 mod debian;
 mod linked_in;
 mod project;
+mod record;
 mod standalone;
 
 use std::io::Write as _;
@@ -14,8 +15,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
-pub use self::project::Project;
 use self::project::ThirdPartyFile;
+pub use self::project::{Project, purl};
+pub use self::record::{RECORD_PATH, Record, Wanted};
+use super::libraries::Dependencies;
 use crate::bundle::file::{File, Origin};
 use crate::bundle::job::Job;
 use crate::bundle::objects::Objects;
@@ -25,20 +28,30 @@ use crate::snapshot::Key;
 
 /// Holds a JSON list of [`Project`]s.
 pub const INVENTORY_PATH: &str = ".packager/inventory.json";
+/// Holds another such list: the runtime, and then what is compiled into it.
+pub const RUNTIME_INVENTORY_PATH: &str = ".packager/runtime.json";
+#[cfg(feature = "cli")]
+pub const RUNTIME_INVENTORY: &str = include_str!(concat!(env!("OUT_DIR"), "/crates.json"));
+/// Only the command carries a runtime.
+#[cfg(not(feature = "cli"))]
+pub const RUNTIME_INVENTORY: &str = "[]";
+/// Raise this whenever the same records would give another inventory, so that none is stale.
+const REVISION: &str = "2";
 /// What the inventory may add, compressed, to a bundle that was asked to be small.
 const SMALL_BUDGET: usize = 9000;
 /// Near enough to the bundle's own level to judge that by.
 const ESTIMATE_LEVEL: i32 = 9;
 
-pub fn file(job: &Job, tree: &Tree, objects: &Objects) -> Result<File> {
+pub fn file(job: &Job, tree: &Tree, needs: &Dependencies, objects: &Objects) -> Result<File> {
     let prefix = &job.distribution.prefix;
     let is_small = job.app.stdlib == Stdlib::Used;
     let files = third_party_files(job, tree);
-    let linked_in = linked_in::projects(job, tree);
+    let linked_in = linked_in::projects(job, tree, needs);
     let licenses = standalone::license_directory(job.distribution);
 
     let mut key = Key::default();
     key.add(INVENTORY_PATH)
+        .add(REVISION)
         .add(env!("CARGO_PKG_VERSION"))
         .add([u8::from(is_small)])
         .add(serde_json::to_vec(&linked_in)?);

@@ -2,9 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use pyembed_format::BundlePath;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
+
+use crate::install::Archive;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -16,12 +19,29 @@ pub struct Project {
     /// The paths of its libraries in the bundle.
     pub libraries: Vec<String>,
     pub texts: Vec<String>,
+    /// What it was installed from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub archive: Option<Archive>,
+    /// The name of the earlier project that it is compiled into.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub part_of: Option<String>,
+    /// The names of the projects that it needs. Some may not be in the bundle.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dependencies: Vec<String>,
 }
 
 impl Project {
     pub(super) fn text_length(&self) -> usize {
         self.texts.iter().map(String::len).sum()
     }
+}
+
+/// A package URL. `kind` may go on with a namespace, as `deb/debian` does.
+pub fn purl(kind: &str, name: &str, version: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
+    let name = utf8_percent_encode(name, ESCAPED);
+    let version = utf8_percent_encode(version, ESCAPED);
+    format!("pkg:{kind}/{name}@{version}")
 }
 
 /// A file of the distribution that is not part of CPython.
