@@ -91,6 +91,23 @@ def running(tools: Tools, rounds: int) -> None:
     print_table("Once running", rows)
 
 
+def placed(tools: Tools, rounds: int) -> None:
+    store = {"XDG_CACHE_HOME": str(tools.directory / "store")}
+    workload = Workload(tools, "start_children")
+    forms = {"Stock": workload.stock(), "Bundle": workload.bundle()}
+    rows = {}
+    for title, count in {"The first child of a process": 1, "A hundred children": 100}.items():
+        commands = {name: Command([*form.words, str(count)], store) for name, form in forms.items()}
+        figures = in_turns(commands, rounds * (5 if count == 1 else 1), lambda finished: float(finished.errors))
+        rows[title] = ratios(figures)
+    hello = Workload(tools, "hello")
+    on_disk = replace(hello.bundle("disk", '[bundle]\nfiles = "disk"'), variables=store)
+    rows['Hello world with `files = "disk"`'] = ratios(
+        in_turns({"Stock": hello.stock(), "Bundle": on_disk}, rounds * 5)
+    )
+    print_table("Once placed", rows)
+
+
 def private_bytes(command: Command) -> int:
     """The anonymous memory and in-memory files of a program that stops itself."""
     run(command)
@@ -181,7 +198,7 @@ def sizes(tools: Tools, _rounds: int) -> None:
 
 
 SECTIONS: list[Callable[[Tools, int], None]] = [
-    *(startup, pyinstaller, cold, imports, contributions, running, memory, lazy, scale, rebuild, sizes)
+    *(startup, pyinstaller, cold, imports, contributions, running, placed, memory, lazy, scale, rebuild, sizes)
 ]
 
 
