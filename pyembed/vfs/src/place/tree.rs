@@ -13,7 +13,7 @@ use crate::paths::intact;
 /// The name of the tree in its slot.
 pub const TREE: &CStr = c"root";
 /// Past this many files, a check looks only at directories. Those show what has been deleted.
-const MOST_FILES_CHECKED: usize = 64;
+const MOST_FILES_CHECKED: usize = 32;
 
 pub struct Tree<'a> {
     pub mount: &'a Mount,
