@@ -32,6 +32,7 @@ for name, mode in ('rollback', 'delete'), ('logged', 'wal'), ('fixed', 'wal'), (
 database.close()
 os._exit(0)";
 
+/// Copying this many files takes long enough for processes to meet.
 const MANY: usize = 60;
 
 struct Release {

@@ -1,9 +1,9 @@
 //! `writable`, and what becomes of a write that it does not allow.
 
 use std::os::unix::fs::PermissionsExt;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
-use super::{FIRST, MANY, SECOND, User};
+use super::{FIRST, SECOND, User};
 use crate::harness::{PYTHON, Project, copy, run};
 
 const HINT: &str = "`writable` under `[bundle]`";
@@ -81,34 +81,37 @@ fn processes_that_start_together_share_one_copy() {
 }
 
 #[test]
-#[ignore = "builds two bundles"]
-fn a_kill_during_a_copy_or_an_upgrade_loses_nothing() {
-    let user = User::new();
-    let contents = "len(listing('many')), {read('many/' + name) for name in listing('many')}";
-    for (release, name) in [(&FIRST, "first"), (&SECOND, "second")] {
-        let mut partial_copies = 0;
-        // Names are copied in the order of their text.
-        for reached in ["0", "2", "3", "4"] {
-            let mut command = Command::new(&release.bundle);
-            command.arg("os.utime(HERE / 'many')").stdout(Stdio::null());
-            let mut child = command
-                .env_clear()
-                .env("HOME", user.home())
-                .spawn()
-                .unwrap();
-            let is_copied = |file: &str| {
-                let text = fs_err::read_to_string(user.data().join("app/many").join(file));
-                text.is_ok_and(|text| text == name)
-            };
-            while !is_copied(reached) && child.try_wait().unwrap().is_none() {}
-            child.kill().unwrap();
-            child.wait().unwrap();
-            partial_copies += usize::from(!is_copied("9"));
+#[ignore = "needs strace"]
+fn a_kill_at_any_step_of_a_copy_or_an_upgrade_loses_nothing() {
+    let contents = "listing('tree'), listing('tree/a'), read('tree/a/b'), read('tree/c')";
+    // Two files and four records are renamed into place. Each kill comes just before one of those.
+    for step in 1..=6 {
+        let user = User::new();
+        for (release, name) in [(&FIRST, "first"), (&SECOND, "second")] {
+            let mut command = user.command("strace");
+            command.arg(format!("--inject=renameat:signal=KILL:when={step}"));
+            command.arg(&release.bundle).arg("os.utime(HERE / 'tree')");
+            let trace = run(&mut command).stderr;
+            assert!(trace.contains("killed by SIGKILL"), "{step}: {trace}");
+            assert_eq!(
+                user.evaluate(release, &[contents]),
+                format!("(['a/', 'c'], ['b'], '{name}', '{name}')\n")
+            );
         }
-        assert!(partial_copies > 0, "no kill came in time");
-        let printed = user.evaluate(release, &[contents]);
-        assert_eq!(printed, format!("({MANY}, {{'{name}'}})\n"));
     }
+}
+
+#[test]
+#[ignore = "builds a bundle"]
+fn the_rules_hold_under_the_real_paths_of_a_bundle_on_disk() {
+    let config = "[bundle]\nstdlib = 'used'\nfiles = 'disk'\nwritable = ['log']";
+    let code = "here = __file__.removesuffix('main.py')\n\
+        print('kept', file=open(here + 'log', 'w'), flush=True)\n\
+        open(here + 'other', 'w')";
+    let (user, project) = (User::new(), Project::script(config, code));
+    run(&mut user.command(project.build())).fails_with(HINT);
+    let kept = fs_err::read_to_string(user.data().join("app/log"));
+    assert_eq!(kept.unwrap(), "kept\n");
 }
 
 #[test]

@@ -5,3 +5,4 @@ mod fixture;
 mod linking;
 mod packing;
 mod selecting;
+mod writing;
