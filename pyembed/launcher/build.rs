@@ -10,6 +10,10 @@ fn main() {
         "-static-pie",
         "-Wl,--build-id=none",
         "-Wl,-z,norelro",
+        // What gdb looks for. As dynamic symbols, they outlast `strip`.
+        "-Wl,--export-dynamic-symbol=_dl_debug_state",
+        "-Wl,--export-dynamic-symbol=__jit_debug_register_code",
+        "-Wl,--export-dynamic-symbol=__jit_debug_descriptor",
         "-T",
         &script,
     ] {

@@ -1,5 +1,6 @@
 /* The last segment holds one placeholder byte. `packager` grows it, and its section, to hold the bundle.
-   There is no .bss, which older kernels set up only for the last segment. */
+   There is no .bss, which older kernels set up only for the last segment.
+   It is linked high, which leaves the interpreter's own addresses free for its symbols. */
 ENTRY(_start)
 
 PHDRS {
@@ -11,7 +12,7 @@ PHDRS {
 }
 
 SECTIONS {
-  . = SIZEOF_HEADERS;
+  . = 0x40000000 + SIZEOF_HEADERS;
   .dynsym : { *(.dynsym) } :code
   .gnu.hash : { *(.gnu.hash) }
   .hash : { *(.hash) }

@@ -94,17 +94,19 @@ fn endless_restarts_are_stopped() {
 fn damage_is_reported_in_one_line() {
     let project = Project::new("", &[]);
     let bytes = fs_err::read(&DEFAULT.bundle).unwrap();
-    let start = pyembed_format::Bundle::find(&bytes)
-        .unwrap()
-        .bytes()
-        .as_ptr() as usize
-        - bytes.as_ptr() as usize;
+    let bundle = pyembed_format::Bundle::find(&bytes).unwrap().bytes();
+    let start = bundle.as_ptr() as usize - bytes.as_ptr() as usize;
     let damaged = |damage: &dyn Fn(&std::fs::File)| {
         let path = copy(&DEFAULT.bundle, &project.path("damaged"));
         damage(&std::fs::File::options().write(true).open(&path).unwrap());
         run(bare(copy(&path, &project.path("run"))).arg(CASE))
     };
-    for length in [start, start + 100, bytes.len() / 2, bytes.len() - 5000] {
+    for length in [
+        start,
+        start + 100,
+        bytes.len() / 2,
+        start + bundle.len() - 1,
+    ] {
         damaged(&|file| file.set_len(length as u64).unwrap()).refuses_in_one_line("truncated");
     }
     for (offset, words) in [

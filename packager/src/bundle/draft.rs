@@ -24,7 +24,7 @@ pub enum Mode {
 
 /// Has `fill` write a new file, and only then puts it at `path`.
 pub fn replace_file(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-    Draft::write(path, Mode::Data, fill)?.put_in_place()
+    Draft::write(path, Mode::Data, |file| fill_buffered(file, fill))?.put_in_place()
 }
 
 /// A complete file beside the one that it is to replace. Dropping it removes it.
@@ -37,7 +37,7 @@ impl<'a> Draft<'a> {
     pub fn write(
         destination: &'a Path,
         mode: Mode,
-        fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+        fill: impl FnOnce(&File) -> Result<()>,
     ) -> Result<Self> {
         let directory = match destination.parent() {
             Some(parent) if parent != Path::new("") => parent,
@@ -62,21 +62,25 @@ fn cannot_write(path: &Path) -> String {
 fn write_in(
     directory: &Path,
     mode: Mode,
-    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+    fill: impl FnOnce(&File) -> Result<()>,
 ) -> Result<TempPath> {
     fs_err::create_dir_all(directory)?;
     let mut names = tempfile::Builder::new();
     names.prefix(PARTIAL_PREFIX);
 
     if let Some(file) = create_unnamed(directory, mode) {
-        fill_buffered(&file, fill)?;
+        fill(&file)?;
         let named = names.make_in(directory, |path| give_name(&file, path))?;
         return Ok(named.into_temp_path());
     }
     let mut options = File::options();
-    options.write(true).create_new(true).mode(mode as u32);
+    options
+        .read(true)
+        .write(true)
+        .create_new(true)
+        .mode(mode as u32);
     let named = names.make_in(directory, |path| options.open(path))?;
-    fill_buffered(named.as_file(), fill)?;
+    fill(named.as_file())?;
     Ok(named.into_temp_path())
 }
 
@@ -87,7 +91,7 @@ fn create_unnamed(directory: &Path, mode: Mode) -> Option<File> {
         return None;
     }
     let mut options = File::options();
-    options.write(true).mode(mode as u32);
+    options.read(true).write(true).mode(mode as u32);
     options.custom_flags(OFlags::TMPFILE.bits() as i32);
     // Not every file system has such files. Any other error recurs when a named one is made.
     options.open(directory).ok()
@@ -99,7 +103,7 @@ fn give_name(file: &File, path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-fn fill_buffered(file: &File, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+pub fn fill_buffered(file: &File, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     let mut output = BufWriter::with_capacity(BUFFER_SIZE, file);
     fill(&mut output)?;
     Ok(output.flush()?)

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use indicatif::DecimalBytes;
 
-use super::draft::{Draft, Mode};
+use super::draft::{Draft, Mode, fill_buffered};
 use super::job::Inputs;
 use super::link::Launch;
 use super::phases::{Assembled, assemble};
@@ -19,12 +19,15 @@ pub fn write_executable(inputs: &Inputs, output: &Path) -> Result<()> {
     let Assembled { bundle, glibc, .. } = assemble(inputs, Launch::Standalone)?;
 
     let progress = report.phase("Writing");
-    let wrapping = platform.wrap(bundle.length())?;
+    let launcher = platform.launcher(bundle.length())?;
     let draft = Draft::write(output, Mode::Executable, |file| {
-        file.write_all(&wrapping.before)?;
-        bundle.write_to(file)?;
-        Ok(file.write_all(&wrapping.after)?)
+        fill_buffered(file, |stream| {
+            stream.write_all(&launcher)?;
+            bundle.write_to(stream)
+        })?;
+        platform.finish_executable(file)
     })?;
+    let size = fs_err::metadata(&draft.path)?.len();
     drop(progress);
     check_starts(&draft.path, &*platform, inputs)?;
     draft.put_in_place()?;
@@ -33,7 +36,6 @@ pub fn write_executable(inputs: &Inputs, output: &Path) -> Result<()> {
         "Needs glibc {} or later, set by `{}`",
         glibc.version, glibc.set_by
     ));
-    let size = bundle.length() + (wrapping.before.len() + wrapping.after.len()) as u64;
     report.status(format_args!(
         "Built `{}` ({})",
         output.display(),

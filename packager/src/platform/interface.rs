@@ -1,5 +1,6 @@
 //! The questions that a build asks about native code, which each system answers in its own way.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -65,8 +66,8 @@ pub trait Platform: Sync {
 
     // Relocation.
 
-    /// A copy of a file, without what native code does not need to run.
-    fn strip(&self, file: &[u8]) -> Vec<u8>;
+    /// A copy of a file, without what native code needs neither to run nor to be unwound.
+    fn strip(&self, file: &[u8], names: Names) -> Vec<u8>;
 
     /// Makes the path in the first `length` bytes of `rest_of_binary` lead to the bundle's root,
     /// and moves nothing that other parts of the binary may point to.
@@ -77,8 +78,11 @@ pub trait Platform: Sync {
     /// The library that the launcher loads first.
     fn runtime(&self) -> Runtime;
 
-    /// What to write around a bundle of this length to make it an executable.
-    fn wrap(&self, bundle_length: u64) -> Result<Wrapping>;
+    /// What comes before a bundle of this length in an executable.
+    fn launcher(&self, bundle_length: u64) -> Result<Vec<u8>>;
+
+    /// Makes an executable of a file that holds the launcher and the bundle.
+    fn finish_executable(&self, file: &File) -> Result<()>;
 
     /// Starts the interpreter of a finished executable once. None of the app runs.
     fn try_start(&self, executable: &Path) -> Result<Trial>;
@@ -94,6 +98,14 @@ pub enum Claim {
     ForeignModule,
 }
 
+/// Which functions keep their names when a file is stripped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Names {
+    Exported,
+    /// Also the others of CPython and its modules.
+    AllOfPython,
+}
+
 pub struct NativePaths {
     pub interpreter: BundlePathBuf,
     /// The interpreter's other names.
@@ -107,12 +119,6 @@ pub struct NativePaths {
 pub struct Runtime {
     pub file_name: &'static str,
     pub contents: &'static [u8],
-}
-
-/// An executable is `before`, the bundle, and `after`.
-pub struct Wrapping {
-    pub before: Vec<u8>,
-    pub after: Vec<u8>,
 }
 
 /// How the trial start of an executable went.

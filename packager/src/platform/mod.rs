@@ -6,7 +6,7 @@ mod needs;
 
 #[cfg(feature = "cli")]
 pub use self::interface::Trial;
-pub use self::interface::{Claim, MAGIC_LENGTH, Platform};
+pub use self::interface::{Claim, MAGIC_LENGTH, Names, Platform};
 pub use self::needs::{Library, Needs};
 use crate::target::Target;
 

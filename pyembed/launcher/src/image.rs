@@ -5,8 +5,22 @@ use pyembed_format::elf::{ET_EXEC, FileHeader, PT_LOAD, Segment, page_ceiling, p
 
 use crate::system::{self, Errno, File, MAP_FIXED, MAP_POPULATE, PROT_READ_WRITE};
 
+/// What to reserve besides a program's own addresses, and where.
+#[derive(Default)]
+pub struct Room {
+    /// Where to put a program that may go anywhere. With zero, the kernel chooses.
+    pub near: u64,
+    pub below: u64,
+    pub above: u64,
+}
+
 /// Maps the ELF file that starts at `base` in `file`. Returns what to add to its addresses.
-pub fn map(header: &FileHeader, segments: &[Segment], file: File, base: u64) -> Result<u64, Errno> {
+pub fn map(
+    header: &FileHeader,
+    segments: &[Segment],
+    (file, base): (File, u64),
+    room: Room,
+) -> Result<u64, Errno> {
     let loads = || segments.iter().filter(|segment| segment.kind == PT_LOAD);
     let start = loads()
         .map(|load| page_floor(load.address.get()))
@@ -16,8 +30,10 @@ pub fn map(header: &FileHeader, segments: &[Segment], file: File, base: u64) -> 
         .map(|load| page_ceiling(load.memory_end()))
         .max()
         .ok_or(Errno::INVALID)?;
+    let lowest = start.wrapping_sub(room.below);
+    let length = room.below + (end - start) + room.above;
     let bias = if header.kind == ET_EXEC {
-        if reserve(start, end - start)? != start {
+        if reserve(lowest, length)? != lowest {
             return Err(Errno::INVALID);
         }
         0
@@ -26,7 +42,7 @@ pub fn map(header: &FileHeader, segments: &[Segment], file: File, base: u64) -> 
             .map(|load| load.alignment.get())
             .filter(|alignment| alignment.is_power_of_two());
         let alignment = alignments.fold(PAGE_SIZE, u64::max);
-        let lowest_bias = reserve(0, end - start + alignment - PAGE_SIZE)?.wrapping_sub(start);
+        let lowest_bias = reserve(room.near, length + alignment - PAGE_SIZE)?.wrapping_sub(lowest);
         lowest_bias.next_multiple_of(alignment)
     };
     for load in loads() {

@@ -10,6 +10,7 @@ mod copy;
 mod cpu;
 mod failure;
 mod image;
+mod surroundings;
 mod system;
 mod tables;
 
@@ -19,6 +20,7 @@ use pyembed_format::elf::{Elf, FileHeader, PT_INTERP, PT_LOAD, Segment};
 use pyembed_format::{Bundle, BundlePath, Entry, Error, PAGE_SIZE};
 
 use failure::Failure;
+use image::Room;
 use system::{Errno, File};
 use tables::Tables;
 
@@ -102,7 +104,6 @@ fn load(own_headers: &[u8], auxiliary: &mut [Auxiliary]) -> Result<usize, Failur
     let (python_bytes, python_file, python_offset) = match entry.raw() {
         Some(bytes) => (bytes, file, bundle_offset + entry.offset()),
         None => {
-            file.close();
             let copy = copy::of(entry)?;
             (
                 system::view(copy, entry.size() as usize).map_err(Failure::Map)?,
@@ -112,10 +113,17 @@ fn load(own_headers: &[u8], auxiliary: &mut [Auxiliary]) -> Result<usize, Failur
         }
     };
     let elf = Elf::parse(python_bytes).map_err(|_| DAMAGED_INTERPRETER)?;
-    let python =
-        map(elf.header, elf.segments, python_file, python_offset).map_err(Failure::mapping)?;
+    let room = surroundings::room(own_headers.as_ptr() as u64);
+    let python = map(elf.header, elf.segments, (python_file, python_offset), room)
+        .map_err(Failure::mapping)?;
+    // SAFETY: the interpreter has been mapped with that room.
+    let space = unsafe { surroundings::map(&elf, python.bias, file) }.map_err(Failure::mapping)?;
+    file.close();
+    if entry.raw().is_none() {
+        python_file.close();
+    }
     let loader = map_dynamic_loader(&elf)?;
-    let segments = new_headers(&bundle, &elf, python.bias)?;
+    let segments = new_headers(&bundle, &elf, python.bias, space)?;
     if entry.raw().is_none() {
         // SAFETY: these bytes are the view of the copy, and nothing that borrows them is used
         // again.
@@ -134,15 +142,14 @@ fn load(own_headers: &[u8], auxiliary: &mut [Auxiliary]) -> Result<usize, Failur
     Ok(loader.entry as usize)
 }
 
-/// Maps the program that starts at `offset` in `file`, and closes that.
+/// Maps the program that starts at an offset in a file.
 fn map(
     header: &FileHeader,
     segments: &[Segment],
-    file: File,
-    offset: u64,
+    place: (File, u64),
+    room: Room,
 ) -> Result<Mapped, Errno> {
-    let bias = image::map(header, segments, file, offset)?;
-    file.close();
+    let bias = image::map(header, segments, place, room)?;
     Ok(Mapped {
         bias,
         entry: bias.wrapping_add(header.entry.get()),
@@ -150,12 +157,20 @@ fn map(
 }
 
 /// Program headers for the interpreter that make `ld.so` load the preloads.
-fn new_headers(bundle: &Bundle, python: &Elf, bias: u64) -> Result<&'static [Segment], Failure> {
+fn new_headers(
+    bundle: &Bundle,
+    python: &Elf,
+    bias: u64,
+    space: &'static mut [u8],
+) -> Result<&'static [Segment], Failure> {
     let count = bundle.settings().preloads.iter().count();
-    let memory = system::allocate(Tables::size(python, count)).map_err(Failure::Map)?;
+    let (hooks, memory) =
+        surroundings::divide(space, Tables::size(python, count)).ok_or(DAMAGED_INTERPRETER)?;
     let mut tables = Tables::within(memory, python, bias, count).ok_or(DAMAGED_INTERPRETER)?;
     add_preloads(bundle, &mut tables)?;
-    tables.finish(bundle.bytes()).ok_or(DAMAGED_INTERPRETER)
+    tables
+        .finish(bundle.bytes(), hooks)
+        .ok_or(DAMAGED_INTERPRETER)
 }
 
 /// The bundle is this program's last segment. Returns it and its offset in the file.
@@ -171,7 +186,8 @@ fn locate_bundle(own_headers: &[u8], file: File) -> Result<(&'static [u8], u64),
     if file.length().map_err(Failure::Unreadable)? < offset.saturating_add(length) {
         return Err(Error::Truncated.into());
     }
-    let start = (own_headers.as_ptr() as u64 + segment.address.get()) as *const u8;
+    let linked_at = segments.first().ok_or(Error::NotABundle)?.address.get();
+    let start = (own_headers.as_ptr() as u64 + (segment.address.get() - linked_at)) as *const u8;
     // SAFETY: the kernel has mapped this segment for good, and the file backs all of it.
     Ok((
         unsafe { core::slice::from_raw_parts(start, length as usize) },
@@ -193,7 +209,9 @@ fn map_dynamic_loader(python: &Elf) -> Result<Mapped, Failure> {
     let mut start = [0; 2048];
     file.read_start(&mut start).map_err(|_| Failure::NoGlibc)?;
     let (header, segments) = Elf::headers(&start).map_err(|_| Failure::NoGlibc)?;
-    map(header, segments, file, 0).map_err(Failure::Map)
+    let loader = map(header, segments, (file, 0), Room::default()).map_err(Failure::Map)?;
+    file.close();
+    Ok(loader)
 }
 
 fn loader_path<'a>(python: &Elf<'a>) -> Option<&'a CStr> {

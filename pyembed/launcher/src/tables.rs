@@ -4,8 +4,8 @@
 use core::fmt::Write;
 
 use pyembed_format::elf::{
-    DT_NEEDED, DT_RPATH, DT_RUNPATH, DT_STRTAB, Dynamic, Elf, PF_R, PF_W, PT_BUNDLE, PT_DYNAMIC,
-    PT_PHDR, Segment,
+    DT_NEEDED, DT_RPATH, DT_RUNPATH, DT_STRTAB, Dynamic, Elf, Hooks, PF_R, PF_W, PT_BUNDLE,
+    PT_DYNAMIC, PT_HOOKS, PT_PHDR, Segment,
 };
 use zerocopy::FromBytes;
 
@@ -13,8 +13,8 @@ use crate::system::{File, Text};
 
 type Name = [u8; 32];
 
-/// `PT_PHDR`, `PT_DYNAMIC` and `PT_BUNDLE`.
-const NEW_SEGMENTS: usize = 3;
+/// `PT_PHDR`, `PT_DYNAMIC`, `PT_BUNDLE` and `PT_HOOKS`.
+const NEW_SEGMENTS: usize = 4;
 
 /// All addresses in the tables are relative to the interpreter's bias, as `ld.so` expects.
 pub struct Tables<'a> {
@@ -86,7 +86,7 @@ impl<'a> Tables<'a> {
     }
 
     /// Returns the program headers to announce.
-    pub fn finish(mut self, bundle: &[u8]) -> Option<&'static [Segment]> {
+    pub fn finish(mut self, bundle: &[u8], hooks: *const Hooks) -> Option<&'static [Segment]> {
         // `$ORIGIN` would point beside the bundle. What it would have found is among the preloads.
         for entry in self.python.dynamic {
             let is_search_path = entry.tag == DT_RPATH || entry.tag == DT_RUNPATH;
@@ -115,13 +115,18 @@ impl<'a> Tables<'a> {
             size_of_val(self.dynamic),
         );
         let bundle = self.describe(PT_BUNDLE, bundle.as_ptr(), bundle.len());
+        let hooks = self.describe(PT_HOOKS, hooks.cast(), size_of::<Hooks>());
         let kept = self
             .python
             .segments
             .iter()
             .filter(|segment| segment.kind != PT_PHDR && segment.kind != PT_DYNAMIC);
         let mut count = 0;
-        for segment in [&own].into_iter().chain(kept).chain([&dynamic, &bundle]) {
+        for segment in [&own]
+            .into_iter()
+            .chain(kept)
+            .chain([&dynamic, &bundle, &hooks])
+        {
             *self.segments.get_mut(count)? = *segment;
             count += 1;
         }

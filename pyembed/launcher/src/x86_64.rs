@@ -24,18 +24,35 @@ global_asm!(
     ".globl _start",
     "_start:",
     "lea rsi, [rip + __ehdr_start]",
+    // Less the address in the first program header, that is the bias.
+    "mov r8, rsi",
+    "sub r8, [rsi + 64 + 16]",
     "lea rcx, [rip + relocations_start]",
     "lea rdx, [rip + relocations_end]",
     "2: cmp rcx, rdx",
     "jae 3f",
     "mov rdi, [rcx]",
     "mov rax, [rcx + 16]",
-    "add rax, rsi",
-    "mov [rsi + rdi], rax",
+    "add rax, r8",
+    "mov [r8 + rdi], rax",
     "add rcx, 24",
     "jmp 2b",
     "3: mov rdi, rsp",
     "call launcher_main",
+);
+
+// A debugger sets breakpoints on the two functions. The descriptor starts with its version.
+global_asm!(
+    ".globl _dl_debug_state, __jit_debug_register_code, __jit_debug_descriptor",
+    ".type _dl_debug_state, @function",
+    "_dl_debug_state: ret",
+    ".type __jit_debug_register_code, @function",
+    "__jit_debug_register_code: ret",
+    ".pushsection .data",
+    ".balign 8",
+    ".type __jit_debug_descriptor, @object",
+    "__jit_debug_descriptor: .quad 1, 0, 0",
+    ".popsection",
 );
 
 // What compiled code expects of a C library. The allocator is referred to by zstd but never called.

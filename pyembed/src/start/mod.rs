@@ -191,6 +191,9 @@ unsafe fn initialize(
     };
     host::hide_variables(&[]);
     started?;
+    // SAFETY: the version is a constant, and this thread is attached.
+    let (version, state) = unsafe { (pyo3::ffi::Py_Version, pyo3::ffi::PyInterpreterState_Get()) };
+    host::announce_python(version, state as usize);
     Python::attach(|py| Ok(large_files::install(py)?))
 }
 

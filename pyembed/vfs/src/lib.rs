@@ -48,6 +48,7 @@ pub use defaults::default_variables;
 pub use exec::restore_bundled_path;
 pub use hidden::next_symbol;
 pub use interpose::hide_variables;
+pub use loader::announce_python;
 #[doc(hidden)]
 pub use loader::stub;
 pub use mounted::{Options, bundle};

@@ -14,8 +14,9 @@ use pyembed_format::{BundlePath, ROOT};
 use super::sysconfig;
 use crate::bundle::blob::{Blob, map_file};
 use crate::bundle::job::Job;
+use crate::config::Compression;
 use crate::path_bytes;
-use crate::platform::Platform;
+use crate::platform::{Names, Platform};
 
 /// A file of this size or more is mapped, since much of it may be debugging information.
 const SMALL: usize = 16 << 10;
@@ -25,6 +26,7 @@ pub struct Relocation<'a> {
     /// Where the distribution is, and where it was built to be.
     prefixes: Vec<Prefix<'a>>,
     is_standalone: bool,
+    names: Names,
 }
 
 struct Prefix<'a> {
@@ -51,6 +53,11 @@ impl<'a> Relocation<'a> {
             platform: &*job.platform,
             prefixes: paths.into_iter().map(Prefix::new).collect(),
             is_standalone: facts.is_standalone,
+            names: match job.app.compression {
+                // No debugger can read the symbols of a compressed interpreter.
+                Compression::Max => Names::Exported,
+                _ => Names::AllOfPython,
+            },
         }
     }
 
@@ -76,7 +83,7 @@ impl<'a> Relocation<'a> {
         let file = fs_err::File::open(&**path)?;
         file.take(SMALL as u64).read_to_end(&mut bytes)?;
         if bytes.len() == SMALL {
-            bytes = self.platform.strip(&map_file(path)?);
+            bytes = self.platform.strip(&map_file(path)?, self.names);
         }
         let may_differ_from_disk = self.rewrite(&mut bytes) || self.platform.is_native(&bytes);
         let blob = Blob::in_memory(bytes);
@@ -146,6 +153,7 @@ mod tests {
             platform: &*crate::platform::of(crate::target::Target::HOST),
             prefixes: vec![Prefix::new(Path::new("/opt/pythons/313"))],
             is_standalone: false,
+            names: Names::Exported,
         };
         relocation.rewrite(&mut bytes);
         bytes

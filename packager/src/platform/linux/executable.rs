@@ -3,11 +3,16 @@
 //! The bundle becomes the launcher's last section and segment, because `strip` discards data that
 //! is only appended.
 
-use anyhow::{Context as _, Result};
-use pyembed_format::elf::{Elf, FileHeader, PT_LOAD, Section, Segment};
-use zerocopy::FromBytes;
+use std::fs::File;
+use std::os::unix::fs::FileExt as _;
 
-use crate::platform::interface::Wrapping;
+use anyhow::{Context as _, Result};
+use pyembed_format::Bundle;
+use pyembed_format::elf::{ET_DYN, Elf, FileHeader, PT_LOAD, Section, Sections, Segment};
+use zerocopy::{FromBytes, IntoBytes};
+
+use super::code_map::{self, Host};
+use super::symbols::Tables;
 
 #[cfg(feature = "cli")]
 const LAUNCHER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/launcher"));
@@ -20,80 +25,97 @@ const LAUNCHER: &[u8] = &[];
 #[cfg(not(feature = "cli"))]
 pub const RUNTIME: &[u8] = &[];
 
-const SECTION_TABLE_ALIGNMENT: u64 = 8;
+/// The user can do nothing about the details.
+const DAMAGED: &str = "the launcher that this `packager` carries is damaged";
 
-pub fn wrap(bundle_length: u64) -> Result<Wrapping> {
-    split_at_placeholder(LAUNCHER, bundle_length)
-        .context("the launcher that this `packager` carries is damaged")
+/// The launcher up to its empty last segment, which it now says has `bundle_length` bytes.
+pub fn launcher(bundle_length: u64) -> Result<Vec<u8>> {
+    cut_at_placeholder(bundle_length).context(DAMAGED)
 }
 
-/// Grows the launcher's empty last segment to `length`. `None` if the launcher is malformed, in
-/// whatever way: the user can do nothing about the details.
-fn split_at_placeholder(launcher: &[u8], length: u64) -> Option<Wrapping> {
-    let elf = Elf::parse(launcher).ok()?;
+fn cut_at_placeholder(length: u64) -> Option<Vec<u8>> {
+    let elf = Elf::parse(LAUNCHER).ok()?;
     let is_load = |segment: &Segment| segment.kind == PT_LOAD;
     let number = elf.segments.iter().rposition(is_load)?;
-    let placeholder = elf.segments[number];
-    let start = placeholder.offset.get();
-    let shift = length.next_multiple_of(SECTION_TABLE_ALIGNMENT);
+    let start = elf.segments[number].offset.get() as usize;
+    let mut bytes = LAUNCHER.get(..start)?.to_vec();
 
-    let mut bytes = launcher.to_vec();
-    let segments_offset = elf.header.segments_offset.get();
-    let segment = &mut table::<Segment>(&mut bytes, segments_offset, number + 1)?[number];
-    segment.file_size = length.into();
-    segment.memory_size = length.into();
-
-    let sections_offset = elf.header.sections_offset.get();
-    let section_count = elf.header.section_count.get().into();
-    for section in table::<Section>(&mut bytes, sections_offset, section_count)? {
-        if section.offset < start {
-            continue;
-        }
-        if section.address == placeholder.address {
-            section.size = length.into();
-        } else {
-            section.offset += shift;
-        }
-    }
-    table::<FileHeader>(&mut bytes, 0, 1)?[0].sections_offset += shift;
-
-    let (before, after) = bytes.split_at_checked(start as usize)?;
-    let padding = vec![0; (shift - length) as usize];
-    Some(Wrapping {
-        before: before.to_vec(),
-        after: [&padding, after].concat(),
-    })
+    let table = bytes.get_mut(elf.header.segments_offset.get() as usize..)?;
+    let (segments, _) = <[Segment]>::mut_from_prefix_with_elems(table, number + 1).ok()?;
+    segments[number].file_size = length.into();
+    segments[number].memory_size = length.into();
+    Some(bytes)
 }
 
-/// The `count` records at `offset`, unless they run past the end.
-fn table<Record>(bytes: &mut [u8], offset: u64, count: usize) -> Option<&mut [Record]>
-where
-    Record: FromBytes + zerocopy::IntoBytes + zerocopy::Immutable,
-{
-    let rest = bytes.get_mut(offset as usize..)?;
-    let (records, _) = <[Record]>::mut_from_prefix_with_elems(rest, count).ok()?;
-    Some(records)
+/// Appends the symbols and the section headers to a file that holds the launcher and the bundle.
+pub fn finish(file: &File) -> Result<()> {
+    // SAFETY: the file is this build's own, and is not written while it is mapped.
+    let bytes = unsafe { memmap2::MmapOptions::new().map_copy_read_only(file)? };
+    let length = bytes.len() as u64;
+    let (mut header, host, mut tables) = launchers_tables(length).context(DAMAGED)?;
+    let bundle = Bundle::open(&bytes[host.bundle.offset.get() as usize..])?;
+    code_map::describe(&bundle, &host, &mut tables)?;
+    drop(bytes);
+
+    file.write_all_at(&tables.finish(length, &mut header), length)?;
+    // GNU ld calls a program fixed if it is not linked at zero, even one that can move.
+    header.kind = ET_DYN.into();
+    Ok(file.write_all_at(header.as_bytes(), 0)?)
+}
+
+/// The launcher's sections and symbols, in a file whose bundle ends at `end`.
+fn launchers_tables(end: u64) -> Option<(FileHeader, Host, Tables)> {
+    let elf = Elf::parse(LAUNCHER).ok()?;
+    let sections = Sections::of(&elf)?;
+    let mut tables = Tables::new();
+    let (placeholder, others) = sections.up_to_last_loaded().split_last()?;
+    for section in others {
+        tables.add_section(sections.name(section), *section);
+    }
+    let bundle = Section {
+        size: end.checked_sub(placeholder.offset.get())?.into(),
+        ..*placeholder
+    };
+    let host = Host {
+        code_address: elf.loads().next()?.address.get(),
+        bundle,
+        bundle_number: tables.add_section(sections.name(placeholder), bundle),
+    };
+    // gdb ignores the dynamic symbols of a file that has others.
+    let symbols = sections.symbols()?;
+    for symbol in symbols.records.iter().filter(|symbol| symbol.is_defined()) {
+        tables.add_symbol(symbols.name(symbol), *symbol);
+    }
+    Some((*elf.header, host, tables))
 }
 
 #[cfg(all(test, feature = "cli"))]
 mod tests {
+    use pyembed_format::write::{Builder, sample};
+    use pyembed_format::{BundlePath, Settings};
+
     use super::*;
 
     #[test]
     fn the_bundle_is_the_last_segment_and_a_section() {
-        let bundle = b"thirteen byte";
-        let Wrapping { before, after } = wrap(bundle.len() as u64).unwrap();
-        let mut file = [&before[..], bundle, &after].concat();
-        let elf = Elf::parse(&file).unwrap();
-        let last = *elf.loads().last().unwrap();
-        assert_eq!(last.offset.get(), before.len() as u64);
-        assert_eq!(last.file_size.get(), 13);
+        let settings = Settings {
+            executable: BundlePath::new("python"),
+            ..Settings::default()
+        };
+        let bundle = sample(Builder::new(&settings), &[(b"python", b"thirteen byte")]).unwrap();
+        let start = launcher(bundle.len() as u64).unwrap();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs_err::write(file.path(), [&start[..], &bundle].concat()).unwrap();
+        finish(file.as_file()).unwrap();
 
-        let offset = elf.header.sections_offset.get();
-        let count = elf.header.section_count.get().into();
-        assert_eq!(offset % SECTION_TABLE_ALIGNMENT, 0);
-        let sections = table::<Section>(&mut file, offset, count).unwrap();
-        let holds_bundle = |section: &Section| section.offset == last.offset && section.size == 13;
-        assert!(sections.iter().any(holds_bundle));
+        let bytes = fs_err::read(file.path()).unwrap();
+        let elf = Elf::parse(&bytes).unwrap();
+        let last = elf.loads().last().unwrap();
+        assert_eq!(last.offset.get(), start.len() as u64);
+        assert_eq!(last.file_size.get(), bundle.len() as u64);
+        let sections = Sections::of(&elf).unwrap();
+        let section = sections.up_to_last_loaded().last().unwrap();
+        assert_eq!(sections.name(section), b".bundle");
+        assert_eq!(sections.contents(section).unwrap(), bundle);
     }
 }

@@ -1,18 +1,24 @@
 //! Linux with glibc, whose executables and libraries are ELF files.
 
 mod binary;
+mod code_map;
 mod executable;
+mod functions;
 mod glibc;
 mod relocate;
 mod search;
+mod strip;
+mod symbols;
 mod trial;
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::Result;
 use pyembed_format::{BundlePath, BundlePathBuf, elf};
 
-use super::interface::{Claim, NativePaths, Platform, Runtime, Trial, Wrapping};
+use super::interface::{Claim, Names, NativePaths, Platform, Runtime, Trial};
 use super::needs::{Library, Needs};
 use crate::config::python::PythonVersion;
 use crate::target::Target;
@@ -86,8 +92,8 @@ impl Platform for Linux {
             .any(|start| library.spelling().starts_with(start))
     }
 
-    fn strip(&self, file: &[u8]) -> Vec<u8> {
-        relocate::strip(file)
+    fn strip(&self, file: &[u8], names: Names) -> Vec<u8> {
+        strip::strip(file, names)
     }
 
     fn redirect_path(&self, rest_of_binary: &mut [u8], length: usize) {
@@ -95,14 +101,21 @@ impl Platform for Linux {
     }
 
     fn runtime(&self) -> Runtime {
+        const NAME: &str = "libpyembed.so";
+        static CONTENTS: LazyLock<Vec<u8>> =
+            LazyLock::new(|| strip::name_all_code(executable::RUNTIME, NAME.as_bytes()));
         Runtime {
-            file_name: "libpyembed.so",
-            contents: executable::RUNTIME,
+            file_name: NAME,
+            contents: &CONTENTS,
         }
     }
 
-    fn wrap(&self, bundle_length: u64) -> Result<Wrapping> {
-        executable::wrap(bundle_length)
+    fn launcher(&self, bundle_length: u64) -> Result<Vec<u8>> {
+        executable::launcher(bundle_length)
+    }
+
+    fn finish_executable(&self, file: &File) -> Result<()> {
+        executable::finish(file)
     }
 
     fn try_start(&self, executable: &Path) -> Result<Trial> {

@@ -1,26 +1,9 @@
-//! Edits an ELF file for the bundle without moving anything that is loaded.
+//! Edits the paths in an ELF file without moving anything that is loaded.
 
 use pyembed_format::ROOT;
-use pyembed_format::elf::{Elf, FileHeader};
-use zerocopy::FromBytes;
 
 /// conda reserves 255 bytes for the prefix in a C string, and pads the real one with zeros.
 const CONDA_PADDING: [u8; 64] = [0; 64];
-
-/// Keeps what the program headers cover. Rebuilding from sections would break BOLT's output.
-pub fn strip(file: &[u8]) -> Vec<u8> {
-    let Ok(elf) = Elf::parse(file) else {
-        // It is not native code, so all of it is needed.
-        return file.to_vec();
-    };
-    let mut bytes = file[..elf.loaded_length() as usize].to_vec();
-    if let Ok((header, _)) = FileHeader::mut_from_prefix(&mut bytes) {
-        header.sections_offset = 0.into();
-        header.section_count = 0.into();
-        header.section_names = 0.into();
-    }
-    bytes
-}
 
 /// Replaces the first `length` bytes without moving anything that follows their C string.
 pub fn redirect_path(bytes: &mut [u8], length: usize) {

@@ -1,5 +1,5 @@
 //! ELF files as `ld.so` sees them: through program headers alone, since sections may be missing or
-//! wrong.
+//! wrong. Sections are read only for debuggers and profilers.
 //!
 //! The launcher and the library loader build new tables out of these structures, without an
 //! allocator.
@@ -8,8 +8,12 @@
 
 mod file;
 mod names;
+mod sections;
 mod structures;
+mod surroundings;
 
 pub use file::Elf;
 pub use names::{is_part_of_glibc, strip_origin};
+pub use sections::{Sections, Symbols};
 pub use structures::*;
+pub use surroundings::{Hooks, PT_HOOKS, Surroundings};

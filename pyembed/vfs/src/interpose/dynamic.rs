@@ -72,6 +72,14 @@ interpose! {
         if of_libc.is_null() && has_ours { ERROR.get() } else { of_libc }
     }
 
+    fn dlclose(handle: *mut c_void) -> c_int, next {
+        let result = next(handle);
+        if result == 0 {
+            loader::after_close();
+        }
+        result
+    }
+
     fn dlinfo(handle: *mut c_void, request: c_int, out: *mut c_void) -> c_int, next {
         if request == libc::RTLD_DI_ORIGIN
             // SAFETY: the C caller passes a handle from `dlopen`.

@@ -7,10 +7,10 @@ use pyembed_format::elf::{DT_RUNPATH, DT_SONAME, DT_STRTAB, ET_DYN, Elf};
 use pyembed_format::{Entry, ROOT};
 
 use super::host::Message;
+use super::names::path_in_bundle;
 use super::search::{Provider, Search, expand_origin};
 use super::stub::Links;
 use crate::contents;
-use crate::paths::path_of;
 
 type Directories = Vec<Vec<u8>>;
 
@@ -78,7 +78,7 @@ impl Library {
         alias: Option<&[u8]>,
         inherited: Directories,
     ) -> Result<Self, Message> {
-        let path = path_of(entry);
+        let path = path_in_bundle(entry);
         let bytes = contents::read(entry).map_err(|_| complaint(&path, "cannot read file data"))?;
         let elf = parse(&bytes, &path)?;
         let own = elf
@@ -100,6 +100,15 @@ impl Library {
 
     pub fn elf(&self) -> Result<Elf<'_>, Message> {
         parse(&self.bytes, &self.path)
+    }
+
+    /// Whether it needs something that `ld.so` would not find by the name in its real file.
+    pub fn needs_stub(&self) -> bool {
+        self.dependencies.iter().any(|dependency| match dependency {
+            Dependency::Named(name) => name.starts_with(ROOT.as_bytes()),
+            Dependency::New(_) => false,
+            Dependency::Satisfied => true,
+        })
     }
 
     fn answers_to(&self, name: &[u8]) -> bool {

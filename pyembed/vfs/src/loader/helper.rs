@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use pyembed_format::elf::{self, Dynamic, FileHeader, PF_R, PF_W, Relocation, Segment, Symbol};
 use zerocopy::{FromZeros, Immutable, IntoBytes};
 
-use super::host::{MemoryFile, open_on_host};
+use super::host::{MemoryFile, close_on_host, open_on_host};
 use super::link_map::Object;
 use super::{callback, stub};
 use crate::limits::RaisedLimit;
@@ -16,63 +16,58 @@ use crate::{cpu, system};
 /// Symbol 0 is always the null symbol.
 const OUR_SYMBOL: usize = 1;
 
+/// The start of the file. The strings and the dynamic section follow.
 #[derive(FromZeros, IntoBytes, Immutable)]
 #[repr(C)]
 struct Image {
     header: FileHeader,
     segments: [Segment; 3],
-    dynamic: [Dynamic; 8],
     relocation: Relocation,
     /// Ours is undefined, and its name is the first string.
     symbols: [Symbol; 2],
     /// Receives the symbol's value.
     slot: [u8; 8],
-    /// These two are the string table.
-    symbol_name: [u8; 32],
-    needed: [u8; 128],
 }
 
-/// A new helper, which depends on `needed` if that is given.
-pub fn create(needed: Option<&CStr>) -> system::Result<MemoryFile> {
-    let mut image = Image::new_zeroed();
-    let dynamic = offset_of!(Image, dynamic) as u64;
-    let dynamic_size = size_of_val(&image.dynamic) as u64;
-    image.header = stub::file_header(image.segments.len());
-    image.segments = [
-        Segment::new(elf::PT_LOAD, PF_R | PF_W, 0, 0, size_of::<Image>() as u64),
-        Segment::new(elf::PT_DYNAMIC, PF_R | PF_W, dynamic, dynamic, dynamic_size),
-        Segment::new(elf::PT_GNU_STACK, PF_R | PF_W, 0, 0, 0),
-    ];
-    let needed_tag = if needed.is_some() {
-        elf::DT_NEEDED
-    } else {
-        elf::DT_NULL
-    };
-    let entries = [
-        (elf::DT_STRTAB, offset_of!(Image, symbol_name)),
-        (elf::DT_STRSZ, image.symbol_name.len() + image.needed.len()),
+/// A new helper, which depends on the libraries in `needed`.
+pub fn create(needed: &[&CStr]) -> system::Result<MemoryFile> {
+    let mut strings = callback::SYMBOL.to_bytes_with_nul().to_vec();
+    let mut entries = Vec::new();
+    for name in needed {
+        entries.push(Dynamic::new(elf::DT_NEEDED, strings.len() as u64));
+        strings.extend(name.to_bytes_with_nul());
+    }
+    strings.resize(strings.len().next_multiple_of(size_of::<Dynamic>()), 0);
+    let tables = [
+        (elf::DT_STRTAB, size_of::<Image>()),
+        (elf::DT_STRSZ, strings.len()),
         (elf::DT_SYMTAB, offset_of!(Image, symbols)),
         (elf::DT_RELA, offset_of!(Image, relocation)),
         (elf::DT_RELASZ, size_of::<Relocation>()),
         (elf::DT_RELAENT, size_of::<Relocation>()),
-        (needed_tag, image.symbol_name.len()),
         (elf::DT_NULL, 0),
     ];
-    image.dynamic = entries.map(|(tag, value)| Dynamic::new(tag, value as u64));
+    entries.extend(tables.map(|(tag, value)| Dynamic::new(tag, value as u64)));
+    let dynamic = (size_of::<Image>() + strings.len()) as u64;
+    let dynamic_size = entries.as_bytes().len() as u64;
+    let size = dynamic + dynamic_size;
+
+    let mut image = Image::new_zeroed();
+    image.header = stub::file_header(image.segments.len());
+    image.segments = [
+        Segment::new(elf::PT_LOAD, PF_R | PF_W, 0, 0, size),
+        Segment::new(elf::PT_DYNAMIC, PF_R | PF_W, dynamic, dynamic, dynamic_size),
+        Segment::new(elf::PT_GNU_STACK, PF_R | PF_W, 0, 0, 0),
+    ];
     image.relocation.address = (offset_of!(Image, slot) as u64).into();
     image.relocation.info = ((OUR_SYMBOL as u64) << 32 | cpu::ABSOLUTE_RELOCATION).into();
     image.symbols[OUR_SYMBOL].info = elf::STB_GLOBAL << 4 | elf::STT_FUNC;
-    copy_name(callback::SYMBOL, &mut image.symbol_name);
-    copy_name(needed.unwrap_or_default(), &mut image.needed);
 
     let helper = MemoryFile::new()?;
-    let _limit = RaisedLimit::file_size(size_of::<Image>() as u64);
-    helper.file.write_at(image.as_bytes(), 0)?;
+    let _limit = RaisedLimit::file_size(size);
+    let bytes = [image.as_bytes(), &strings, entries.as_bytes()].concat();
+    helper.file.write_at(&bytes, 0)?;
     Ok(helper)
-}
-
-fn copy_name(name: &CStr, place: &mut [u8]) {
-    place[..name.count_bytes()].copy_from_slice(name.to_bytes());
 }
 
 /// Whether this `ld.so` calls us for a helper before it relocates what depends on the helper.
@@ -90,8 +85,8 @@ pub fn is_relocated_first() -> bool {
 
 /// Loads a helper that depends on another, and sees which of the two calls it got.
 fn try_order() -> system::Result<bool> {
-    let helper = create(None)?;
-    let dependent = create(Some(&helper.name))?;
+    let helper = create(&[])?;
+    let dependent = create(&[&helper.name])?;
     let mut calls = 0;
     let mut count = || {
         calls += 1;
@@ -107,7 +102,7 @@ fn try_order() -> system::Result<bool> {
             return Ok(false);
         };
         let call_number = *((object.bias() as usize + offset_of!(Image, slot)) as *const usize);
-        libc::dlclose(handle);
+        close_on_host(handle);
         Ok(call_number == 2)
     }
 }

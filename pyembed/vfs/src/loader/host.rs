@@ -36,6 +36,14 @@ pub fn open_on_host(name: Option<&CStr>, flags: c_int) -> Opened {
     }
 }
 
+/// # Safety
+/// `handle` must come from [`open_on_host`], and not be used again.
+pub unsafe fn close_on_host(handle: *mut c_void) {
+    type Dlclose = unsafe extern "C" fn(*mut c_void) -> c_int;
+    // SAFETY: this is `dlclose`'s signature, and it fails only for a wrong handle.
+    unsafe { std::mem::transmute::<usize, Dlclose>(hidden!(dlclose))(handle) };
+}
+
 /// An in-memory file for `ld.so` to open.
 pub struct MemoryFile {
     pub file: Fd,
@@ -48,12 +56,28 @@ impl MemoryFile {
         let file = Fd::in_memory(false)?;
         // `ld.so` would take a name that it has seen before for the library that it loaded then.
         let unique = spelling::encode(COUNT.fetch_add(1, Relaxed));
-        let mut name =
-            StackString::<128>::of(&[b"/proc/self/fd", unique.as_c_str().to_bytes(), b"/"]);
+        // A debugger that sees the name opens it. Under `self`, it would wait on a pipe of its own.
+        let mut buffer = [0; 16];
+        let process = own_number(&mut buffer)?;
+        let unique = unique.as_c_str().to_bytes();
+        let mut name = StackString::<128>::of(&[b"/proc/", process, b"/fd", unique, b"/"]);
         name.push_number(file.0 as u32);
         Ok(Self {
             file,
             name: name.as_c_str().to_owned(),
         })
     }
+}
+
+/// This process's name in `/proc`. That is not its id if `/proc` belongs to another namespace.
+fn own_number(buffer: &mut [u8]) -> system::Result<&[u8]> {
+    let arguments = [
+        libc::AT_FDCWD as usize,
+        c"/proc/self".as_ptr() as usize,
+        buffer.as_mut_ptr() as usize,
+        buffer.len(),
+    ];
+    // SAFETY: the path ends with a zero, and the kernel writes within the buffer.
+    let length = unsafe { system::call(libc::SYS_readlinkat, arguments)? };
+    Ok(&buffer[..length])
 }

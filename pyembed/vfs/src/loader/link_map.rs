@@ -83,7 +83,7 @@ impl Object {
     }
 
     /// Of a repeated tag, `ld.so` takes the last.
-    fn value(&self, tag: u64) -> Option<u64> {
+    pub fn value(&self, tag: u64) -> Option<u64> {
         let mut found = None;
         let mut cursor = self.get().dynamic;
         // SAFETY: a dynamic section, if there is one, goes on until `DT_NULL`, at which this stops.

@@ -2,7 +2,10 @@
 
 use std::ffi::{CString, c_int};
 
+use pyembed_format::ROOT;
+
 use super::closure::{Library, complaint};
+use super::debugger::Debugger;
 use super::host::{MemoryFile, Message, Opened, RUNTIME, open_on_host};
 use super::segments::{BundleFile, can_be_mapped};
 use super::stub::Stub;
@@ -37,7 +40,7 @@ impl Scaffolding {
         } else {
             None
         };
-        let helper = helper::create(None)?;
+        let helper = helper::create(&[])?;
         let mut files = Vec::new();
         for _ in 0..count {
             files.push(MemoryFile::new()?);
@@ -64,8 +67,12 @@ impl Scaffolding {
     }
 
     /// Maps the segments of the stubs that `ld.so` has loaded, and gives them their true names.
-    fn fill_in(self, libraries: &[Library], stubs: &[Stub]) {
+    fn fill_in(self, mount: &Mount, libraries: &[Library], stubs: &[Stub]) {
+        let debugger = Debugger::find();
         for object in link_map::objects() {
+            if *object.name() == *self.helper.name {
+                object.rename(&helpers_name(mount));
+            }
             let Some(place) = self
                 .files
                 .iter()
@@ -77,11 +84,26 @@ impl Scaffolding {
             if let Some(source) = self.source_for(library) {
                 // SAFETY: `ld.so` has reserved the library's addresses, and has not begun to
                 // relocate it.
-                unsafe { source.map(library.entry, stub.elf(), object.bias()) };
+                unsafe { source.at(library.entry).map(stub.elf(), object.bias()) };
                 self.files[place].file.discard(stub.body());
             }
             memory_map::adopt(object, library.entry, Some(stub.elf()));
+            if let Some(debugger) = debugger {
+                debugger.add(library.entry, object.bias());
+            }
         }
+        if let Some(debugger) = debugger {
+            debugger.libraries_changed();
+        }
+    }
+}
+
+/// Tools open every object by its name, and a helper's descriptor is about to be reused. The
+/// runtime's name stands in, since helpers are part of that.
+fn helpers_name(mount: &Mount) -> Vec<u8> {
+    match mount.bundle.settings().preloads.iter().next() {
+        Some(runtime) => runtime.absolute_parts().concat(),
+        None => [ROOT.as_bytes(), b"/.packager/helper"].concat(),
     }
 }
 
@@ -111,7 +133,7 @@ pub fn all(mount: &Mount, libraries: &[Library], flags: c_int) -> Opened {
     let mut scaffolding = Some(scaffolding);
     let mut fill_in_once = || {
         if let Some(scaffolding) = scaffolding.take() {
-            scaffolding.fill_in(libraries, &stubs);
+            scaffolding.fill_in(mount, libraries, &stubs);
         }
         0
     };
@@ -123,6 +145,9 @@ pub fn all(mount: &Mount, libraries: &[Library], flags: c_int) -> Opened {
             Ok(handle)
         }
         Err(mut message) => {
+            if let Some(debugger) = Debugger::find() {
+                debugger.forget_unloaded();
+            }
             for (name, library) in names.iter().zip(libraries) {
                 message = replace_name(&message, name.to_bytes(), &library.path);
             }

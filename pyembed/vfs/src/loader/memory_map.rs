@@ -9,9 +9,10 @@ use pyembed_format::Entry;
 use pyembed_format::elf::Elf;
 
 use super::link_map::Object;
+use super::names::path_in_bundle;
 use crate::limits::RaisedLimit;
 use crate::mounted::{self, Mount};
-use crate::paths::{intact, path_of, with_path};
+use crate::paths::{intact, with_path};
 use crate::system::{self, Fd, Pages, Result, StackString};
 use crate::{descriptor, process};
 
@@ -34,7 +35,7 @@ static RECORDED: AtomicUsize = AtomicUsize::new(0);
 
 /// Gives a loaded object its entry's name, wherever the program can ask for it.
 pub fn adopt(object: Object, entry: Entry, elf: Option<&Elf>) {
-    object.rename(&path_of(entry));
+    object.rename(&path_in_bundle(entry));
     let length = match elf.and_then(|elf| elf.loads().last()) {
         Some(last) => last.memory_end(),
         None => entry.size(),

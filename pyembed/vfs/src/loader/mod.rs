@@ -3,28 +3,34 @@
 //! `ld.so` is given a stub of each library: its layout and its dynamic section, with holes for the
 //! rest. Every stub depends on a fresh helper, which `ld.so` therefore relocates first. That calls
 //! back to us, and we map the real segments over the holes. `ld.so`'s own list of objects is the
-//! only record of what is loaded.
+//! only record of what is loaded. Where all files are on disk, it is given the real ones instead.
 
 mod callback;
 mod closure;
+mod debugger;
 mod helper;
 mod host;
 mod link_map;
 mod load;
 mod memory_map;
+mod names;
+mod placed;
 mod preloads;
 mod search;
 mod segments;
 pub mod stub;
+mod symbol_file;
 
 use std::ffi::{CStr, c_int, c_void};
 
-use pyembed_format::{ROOT, elf};
+use pyembed_format::{Entry, ROOT, elf};
 
 use crate::mounted::Mount;
 use crate::resolve::{Links, Lookup};
 use crate::route::{Route, route};
 use crate::writable::{Intent, Located};
+use debugger::Debugger;
+pub use debugger::announce_python;
 pub use host::open_on_host;
 use host::{Opened, RUNTIME};
 use link_map::Object;
@@ -77,11 +83,36 @@ fn open_provider(
         Provider::Host => return None,
         Provider::Program => open_on_host(None, flags),
         Provider::Loaded(name) => open_on_host(Some(&name), flags),
-        Provider::Bundled(_) if flags & libc::RTLD_NOLOAD != 0 => Ok(std::ptr::null_mut()),
-        Provider::Bundled(entry) => {
-            closure::of(entry, alias, search).and_then(|all| load::all(search.mount, &all, flags))
+        Provider::Bundled(entry) if flags & libc::RTLD_NOLOAD != 0 => {
+            // `ld.so` may have loaded the real file under another spelling of its path.
+            match names::real_path(search.mount, entry) {
+                Some(path) => open_on_host(Some(&path), flags),
+                None => Ok(std::ptr::null_mut()),
+            }
         }
+        Provider::Bundled(entry) => open_new(search, entry, alias, flags),
     })
+}
+
+fn open_new(search: &Search, entry: Entry<'static>, alias: Option<&[u8]>, flags: c_int) -> Opened {
+    let libraries = closure::of(entry, alias, search)?;
+    let Some(handle) = placed::load(search.mount, &libraries, flags) else {
+        return load::all(search.mount, &libraries, flags);
+    };
+    if let Some(debugger) = Debugger::find() {
+        debugger.libraries_changed();
+    }
+    Ok(handle)
+}
+
+/// Follows a `dlclose`, which may have unloaded libraries.
+pub fn after_close() {
+    if let Some(debugger) = Debugger::find() {
+        callback::with_loader_lock(|| {
+            debugger.forget_unloaded();
+            Some(())
+        });
+    }
 }
 
 /// The directory of a library that came from the bundle.

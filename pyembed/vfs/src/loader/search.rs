@@ -2,13 +2,13 @@
 
 use std::ffi::CString;
 
-use pyembed_format::elf::{self, DT_SONAME};
+use pyembed_format::elf::{self, DT_RPATH, DT_RUNPATH, DT_SONAME};
 use pyembed_format::{Entry, ROOT};
 
 use super::link_map::{self, Object};
+use super::names;
 use super::stub::{DT_ALIAS, DT_BUNDLE_PATH};
 use crate::mounted::Mount;
-use crate::paths::path_of;
 
 /// Where a library comes from.
 pub enum Provider {
@@ -49,12 +49,12 @@ impl Search {
     }
 
     pub fn provider_of(&self, entry: Entry<'static>) -> Provider {
-        let path = path_of(entry);
-        match self
-            .loaded
-            .iter()
-            .find(|object| object.name().to_bytes() == path)
-        {
+        let path = names::path_in_bundle(entry);
+        let real_path = names::real_path(self.mount, entry);
+        let is_it = |object: &&Object| {
+            object.name().to_bytes() == path || Some(object.name()) == real_path.as_deref()
+        };
+        match self.loaded.iter().find(is_it) {
             Some(object) => Provider::Loaded(object.name().into()),
             None => Provider::Bundled(entry),
         }
@@ -65,8 +65,18 @@ impl Search {
         let Some(caller) = Object::containing(caller) else {
             return self.find(name, b"", b"");
         };
-        let directories = caller.text(DT_BUNDLE_PATH).unwrap_or_default();
-        self.find(name, caller.name().to_bytes(), directories)
+        let Some(asker) = names::from_real_path(self.mount, caller.name().to_bytes()) else {
+            let directories = caller.text(DT_BUNDLE_PATH).unwrap_or_default();
+            return self.find(name, caller.name().to_bytes(), directories);
+        };
+        // It was loaded from its real file, so no stub has worked its directories out.
+        let search_path = caller.text(DT_RUNPATH).or(caller.text(DT_RPATH));
+        let directories: Vec<Vec<u8>> = search_path
+            .unwrap_or_default()
+            .split(|&byte| byte == b':')
+            .map(|directory| expand_origin(directory, &asker))
+            .collect();
+        self.find(name, &asker, &directories.join(&b':'))
     }
 
     /// Finds what the library at the path `asker` means by `name`. Colons separate `directories`.

@@ -1,5 +1,4 @@
-//! Maps a library's segments from the file that holds the bundle, so that processes share their
-//! pages.
+//! Maps a library's segments from a file that holds them, so that processes share their pages.
 
 use std::ffi::{c_int, c_void};
 
@@ -45,38 +44,60 @@ impl BundleFile {
         (is_there && offset.is_multiple_of(PAGE_SIZE)).then_some(Self { file, offset })
     }
 
+    pub fn at(&self, entry: Entry) -> Original<'_> {
+        Original {
+            file: &self.file,
+            offset: self.offset + entry.offset(),
+        }
+    }
+}
+
+/// Where a library's bytes are on disk.
+pub struct Original<'a> {
+    file: &'a Fd,
+    offset: u64,
+}
+
+impl<'a> Original<'a> {
+    pub fn whole(file: &'a Fd) -> Self {
+        Self { file, offset: 0 }
+    }
+
     /// # Safety
     /// The library's addresses, moved by `bias`, must be reserved for it and not yet in use.
-    pub unsafe fn map(&self, entry: Entry, elf: &Elf, bias: u64) {
+    pub unsafe fn map(&self, elf: &Elf, bias: u64) {
         for load in elf.loads().filter(|load| load.file_size != 0) {
             // SAFETY: the caller vouches for the addresses.
-            if unsafe { self.map_segment(entry, load, bias) }.is_err() {
+            if unsafe { self.map_segment(load, bias) }.is_err() {
                 // `ld.so` cannot be stopped here, and would go on to run zeros.
                 system::die(NOT_MAPPED);
             }
         }
     }
 
-    /// Swaps the read-only segments of a running library for the same bytes in the bundle, and
-    /// frees their `copy`.
+    /// Swaps the read-only segments of running code for these same bytes, and frees their `copy`.
+    /// Returns whether all were swapped.
     ///
     /// # Safety
-    /// The library must be loaded at `bias`, from a `copy` of this entry.
-    pub unsafe fn share(&self, entry: Entry, elf: &Elf, bias: u64, copy: &Fd) {
+    /// This library must be loaded at `bias`, from that `copy` if one is given.
+    pub unsafe fn share(&self, elf: &Elf, bias: u64, copy: Option<&Fd>) -> bool {
         // With text relocations, `ld.so` has changed those bytes.
         if elf.value(DT_TEXTREL).is_some()
             || elf
                 .value(DT_FLAGS)
                 .is_some_and(|flags| flags & DF_TEXTREL != 0)
         {
-            return;
+            return false;
         }
         let is_constant =
             |load: &&Segment| load.flags.get() & PF_W == 0 && load.file_size == load.memory_size;
         for load in elf.loads().filter(is_constant) {
             // SAFETY: the contents and the protection stay as they are, and the kernel swaps the
             // pages at once.
-            if unsafe { self.map_segment(entry, load, bias) }.is_ok() {
+            if unsafe { self.map_segment(load, bias) }.is_err() {
+                return false;
+            }
+            if let Some(copy) = copy {
                 // A page at either end may also belong to another segment.
                 copy.discard(
                     page_ceiling(load.offset.get())
@@ -84,11 +105,12 @@ impl BundleFile {
                 );
             }
         }
+        true
     }
 
     /// # Safety
     /// As for [`Self::map`].
-    unsafe fn map_segment(&self, entry: Entry, load: &Segment, bias: u64) -> system::Result<()> {
+    unsafe fn map_segment(&self, load: &Segment, bias: u64) -> system::Result<()> {
         let start = page_floor(bias.wrapping_add(load.address.get()));
         let data_end = bias.wrapping_add(load.data_end());
         let length = (page_ceiling(data_end) - start) as usize;
@@ -99,7 +121,7 @@ impl BundleFile {
         } else {
             protection
         };
-        let offset = self.offset + entry.offset() + page_floor(load.offset.get());
+        let offset = self.offset + page_floor(load.offset.get());
         let flags = (libc::MAP_PRIVATE | libc::MAP_FIXED) as usize;
         // SAFETY: all of this stays within the segment's pages, which are writable when they are
         // written.
