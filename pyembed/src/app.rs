@@ -12,7 +12,9 @@ use crate::{files, importer};
 
 /// Runs the app as the whole of a process. After `SystemExit`, this does not return.
 pub fn run_to_exit(py: Python, settings: &Settings) -> Outcome {
+    python::set_running_main(py, true);
     let result = run(py, settings);
+    python::set_running_main(py, false);
     if settings.fast_exit {
         // If that cannot be set up, as when memory has run out, the whole teardown is still right.
         let _ = exit::shorten(py);

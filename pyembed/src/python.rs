@@ -20,6 +20,28 @@ pub fn minor_version() -> u8 {
     (unsafe { ffi::Py_Version } >> 16) as u8
 }
 
+/// Says whether this thread is running the main program, as `python` does from 3.12 on.
+/// `sys.remote_exec`, and so `pdb -p`, looks for that thread.
+pub fn set_running_main(_: Python, is_running: bool) {
+    type Setter = unsafe extern "C" fn(*mut ffi::PyInterpreterState);
+    let name = if is_running {
+        c"_PyInterpreterState_SetRunningMain"
+    } else {
+        c"_PyInterpreterState_SetNotRunningMain"
+    };
+    if minor_version() < 12 {
+        return;
+    }
+    // SAFETY: both functions take an interpreter, to which this thread is attached. The first fails
+    // only if a thread has the mark already, and none has before the app runs.
+    unsafe {
+        let address = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
+        if let Some(set) = std::mem::transmute::<*mut libc::c_void, Option<Setter>>(address) {
+            set(ffi::PyInterpreterState_Get());
+        }
+    }
+}
+
 /// An attribute of `sys`, read even while modules are being torn down.
 pub fn sys<'py>(py: Python<'py>, name: &CStr) -> PyResult<Object<'py>> {
     // SAFETY: this returns a borrowed reference, or null with no exception set.
