@@ -2,6 +2,7 @@ import _ctypes
 import ctypes
 import os
 import resource
+import sys
 import threading
 from pathlib import Path
 
@@ -119,19 +120,23 @@ def only_satisfies_a_need_for_libpython():
     assert load("needs-python").count() == 1
 
 
-def only_shares_the_runtimes_code():
-    code = [
-        line for line in Path("/proc/self/maps").read_text().splitlines() if "r-xp" in line and "libpyembed" in line
-    ]
-    is_shared = [int(line.split()[4]) == os.stat("/proc/self/exe").st_ino for line in code]
-    assert is_shared == [os.environ.get("PYEMBED_LOADER") != "copy"], code
-
-
-def only_maps_code_in_place():
-    library = load("basic")
-    address = ctypes.cast(library.constructed, ctypes.c_void_p).value
+def is_run_in_place(address, path):
+    """Whether the code at `address` is mapped from the bundle, or with `files = "disk"` from its own file."""
+    origin = os.readlink("/proc/self/exe") if path.startswith("/__bundle__/") else path
     for line in Path("/proc/self/smaps").read_text().splitlines():
         start, _, end = line.split()[0].partition("-")
         if end and int(start, 16) <= address < int(end, 16):
-            in_place = line.split(maxsplit=5)[5] == os.readlink("/proc/self/exe")
-    assert in_place == (os.environ.get("PYEMBED_LOADER") != "copy")
+            return line.split(maxsplit=5)[5] == origin
+    raise LookupError(address)
+
+
+def only_shares_the_runtimes_code():
+    address = ctypes.cast(ctypes.CDLL(None).dlopen, ctypes.c_void_p).value
+    is_shared = is_run_in_place(address, f"{sys.prefix}/.packager/libpyembed.so")
+    assert is_shared == (os.environ.get("PYEMBED_LOADER") != "copy")
+
+
+def only_maps_code_in_place():
+    for name, function in [("basic", "constructed"), ("catcher", "catch_it"), ("cycle-a", "ping")]:
+        address = ctypes.cast(getattr(load(name), function), ctypes.c_void_p).value
+        assert is_run_in_place(address, f"{NATIVE}/{name}.so") == (os.environ.get("PYEMBED_LOADER") != "copy"), name
