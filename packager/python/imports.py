@@ -22,6 +22,7 @@ PLATFORM_TEST = re.compile(r"platform|os\.name|windows|win32|is_win|darwin|macos
 # The functions that import the module whose name they get, and a quick test for a source that may call one.
 IMPORTERS = {"import_module", "__import__", "run_module", "files", "get_data"}
 MAY_CALL_IMPORTER = re.compile(rb"import_module|__import__|run_module|importlib[._]resources|import resources|pkgutil")
+IMPORTER_CALL = re.compile(rb"(%b)\(" % "|".join(sorted(IMPORTERS)).encode())
 DOTTED_NAME = re.compile(r"[\w.]*")
 
 
@@ -96,9 +97,12 @@ def word(timing: str, name: str, occasion: str, node: ast.AST, form: str = "modu
     return f"{timing}{name},{occasion},{getattr(node, 'lineno', 1)},{form}" if occasion else timing + name
 
 
-def imports_by_calls(statement: ast.AST, occasion: str) -> Iterator[str]:
-    for part in ast.iter_child_nodes(statement):
-        if not isinstance(part, ast.expr | ast.withitem):
+def imports_by_calls(statement: ast.AST, occasion: str, call_lines: list[int]) -> Iterator[str]:
+    for child in ast.iter_child_nodes(statement):
+        part = child.context_expr if isinstance(child, ast.withitem) else child
+        if not isinstance(part, ast.expr):
+            continue
+        if not any(part.lineno <= line <= (part.end_lineno or line) for line in call_lines):
             continue
         for node in ast.walk(part):
             if isinstance(node, ast.Call) and (name := name_in_call(node)):
@@ -106,27 +110,42 @@ def imports_by_calls(statement: ast.AST, occasion: str) -> Iterator[str]:
                 yield word(LATER, name, occasion if is_plain else GUARDED, node)
 
 
-def imports_in(node: ast.AST, timing: str, occasion: str, has_calls: bool) -> Iterator[str]:
+def imports_in(node: ast.AST, timing: str, occasion: str, call_lines: list[int]) -> Iterator[str]:
     if isinstance(node, ast.Import):
         yield from (word(timing, alias.name, occasion, node) for alias in node.names)
     elif isinstance(node, ast.ImportFrom):
         module = "." * node.level + (node.module + "." if node.module else "")
         yield from (word(timing, module + alias.name, occasion, node, "from") for alias in node.names)
-    elif has_calls:
-        yield from imports_by_calls(node, occasion)
+    elif call_lines:
+        yield from imports_by_calls(node, occasion, call_lines)
     for field in BLOCKS:
-        inner_timing, inner_occasion = timing, GUARDED
-        children = getattr(node, field, ())
+        children = getattr(node, field, None)
         if children and field == "body":
             test = simple_test(node)
-            inner_timing, inner_occasion = timing_of(node, test, timing), occasion_of(node, test, occasion)
-        for child in children:
-            yield from imports_in(child, inner_timing, inner_occasion, has_calls)
-            if inner_occasion and guards_what_follows(child, inner_occasion):
-                inner_occasion = GUARDED
+            yield from imports_in_body(
+                children, timing_of(node, test, timing), occasion_of(node, test, occasion), call_lines
+            )
+        elif children:
+            yield from imports_in_body(children, timing, GUARDED, call_lines)
+
+
+def imports_in_body(body: list[ast.AST], timing: str, occasion: str, call_lines: list[int]) -> Iterator[str]:
+    # Judging a statement is slow, so it waits until an import follows.
+    unjudged: list[ast.AST] = []
+    for statement in body:
+        words = list(imports_in(statement, timing, occasion, call_lines))
+        if words and occasion:
+            if any(guards_what_follows(earlier, occasion) for earlier in unjudged):
+                occasion = GUARDED
+                words = list(imports_in(statement, timing, occasion, call_lines))
+            unjudged.clear()
+        unjudged.append(statement)
+        yield from words
 
 
 def imports(tree: ast.Module, source: bytes) -> list[str]:
     """A word for each name that might be a module."""
-    has_calls = MAY_CALL_IMPORTER.search(source) is not None
-    return list(dict.fromkeys(imports_in(tree, EAGER, ON_IMPORT, has_calls)))
+    # Searching every expression would add a twentieth to the time that compiling takes.
+    lines = source.splitlines() if MAY_CALL_IMPORTER.search(source) else []
+    call_lines = [number for number, line in enumerate(lines, 1) if IMPORTER_CALL.search(line)]
+    return list(dict.fromkeys(imports_in(tree, EAGER, ON_IMPORT, call_lines)))

@@ -242,7 +242,8 @@ fn the_interpreter_and_the_runtime_are_accounted_for() {
 }
 
 const WEB: &str = "License: BSD\nProvides-Extra: fast\nProvides-Extra: docs\n\
-    Requires-Dist: base\nRequires-Dist: speed; extra == 'fast'\nRequires-Dist: house; extra == 'docs'\n\
+    Requires-Dist: base\nRequires-Dist: speed; extra == 'fast'\n\
+    Requires-Dist: house; extra == 'docs'\n\
     Requires-Dist: local; sys_platform == 'win32' or python_version < '3'\n";
 const BSD: &str = "Redistribution and use in source and binary forms are permitted, but no name \
     may endorse or promote it. It is provided \"AS IS\" here.";
@@ -255,7 +256,8 @@ fn publish_all(project: &Project) -> [String; 2] {
     let cyclonedx = json!({
         "bomFormat": "CycloneDX",
         "components": [
-            { "name": "speed", "version": "1.0", "purl": "pkg:pypi/speed@1.0" },
+            { "name": "speed.core", "version": "1.0", "purl": "pkg:pypi/speed@1.0#core" },
+            { "name": "simd", "version": "2", "purl": "pkg:cargo/simd@2", "scope": "optional" },
             { "bom-ref": "a", "name": "fast\u{1b}", "licenses": [{ "expression": "MIT/Zlib" }] },
             { "bom-ref": "b", "name": "simd", "version": "2", "purl": "pkg:cargo/simd@2" },
             { "name": "generator", "scope": "excluded" },
@@ -329,6 +331,7 @@ fn packages_have_their_origin_hash_licence_and_dependencies() {
         [r"fast\u{1b}", "libz", "png", "six", "tiny"]
     );
     assert_eq!(inspected.needs(r"fast\u{1b}"), ["simd"]);
+    assert_eq!(inspected.component("simd")["scope"], "optional");
     for (name, hash) in [("web", web), ("house", house), ("local", sha256(&local))] {
         assert_eq!(inspected.hash(name), hash, "{name}");
     }
@@ -371,7 +374,8 @@ fn a_locked_project_is_the_root_of_its_graph() {
     let index = Index::serve(&project);
     let manifest = format!(
         "[project]\nname = 'site'\nversion = '2.1'\nlicense = 'MIT'\nrequires-python = '>=3.11'\n\
-        dependencies = ['base']\noptional-dependencies = {{ server = ['web[fast]'], other = ['house'] }}\n\
+        dependencies = ['base']\n\
+        optional-dependencies = {{ server = ['web[fast]'], other = ['house'] }}\n\
         [tool.uv]\nindex-url = '{}'\n\
         [tool.packager]\napp = {{ extras = ['server'], sources = [] }}\nbundle.stdlib = 'used'",
         index.url

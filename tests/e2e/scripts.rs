@@ -48,9 +48,11 @@ fn a_script_brings_what_it_imports_and_nothing_else() {
         if __name__ == '__main__':\n    import last\n\
         plugin = importlib.import_module('plugin')\n\
         for name in ('a', 'b'): print(importlib.import_module(f'extras.{name}').__name__)\n\
-        print(colorsys.mine, errno.ENOENT, json.dumps(1), helper.value, late(), words, shop.price)\n\
+        print(colorsys.mine, errno.ENOENT, json.dumps(1), helper.value, late(), words, \
+              shop.price)\n\
         settings = pathlib.Path(__file__).with_name('settings.ini')\n";
-    let read = "import pathlib\ndef read(file, name): return (pathlib.Path(file).parent / name).read_text()";
+    let read = "import pathlib\n\
+        def read(file, name): return (pathlib.Path(file).parent / name).read_text()";
     let bundled = [
         ("colorsys.py", "mine = 'shadows the standard one'"),
         ("deeper.py", read),
@@ -185,7 +187,8 @@ fn missing_imports(built: &Finished) -> Vec<String> {
     parts.map(|it| format!("{} {}", it[1], it[3])).collect()
 }
 
-const GUARDED: &str = r#"import contextlib, importlib, os.path, sys, __main__, _thread, collections.abc
+const GUARDED: &str = r#"import contextlib, importlib, os.path, sys
+import __main__, _thread, collections.abc
 import typing as t
 from os.path import join
 from hooked import anything
@@ -222,8 +225,10 @@ fn only_imports_that_are_sure_to_fail_are_warned_of() {
         def main():\n    import in_main\n\
         def command():\n    import shop.lazy\n\
         URLS = 'shop.urls'\n\
-        if __name__ == '__main__':\n    print('guarded is fine', flush=True)\n    import when_run\n    import own\n";
-    let settings = "sources = ['.']\nexclude = ['library']\nrequirements = ['./library/hooks-1.0-py3-none-any.whl']\n\
+        if __name__ == '__main__':\n    print('guarded is fine', flush=True)\n    \
+            import when_run\n    import own\n";
+    let settings = "sources = ['.']\nexclude = ['library']\n\
+        requirements = ['./library/hooks-1.0-py3-none-any.whl']\n\
         [bundle]\nstdlib = 'used'";
     let project = Project::script(settings, main);
     let own = "import first.inner\nfrom shop import gone, cart, NAME\nimport json.nothing\n\
@@ -288,7 +293,8 @@ fn a_projects_own_package_is_checked_too() {
     let manifest = "[project]\nname = 'tool'\nversion = '1'\nscripts.tool = 'tool:main'\n\
         [build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n\
         [tool.packager.bundle]\nstdlib = 'used'";
-    let code = "import forgotten\ndef main():\n    import also\nif __name__ == '__main__':\n    import absent";
+    let code = "import forgotten\ndef main():\n    import also\n\
+        if __name__ == '__main__':\n    import absent";
     let backend = include_str!("../../packager/tests/wheel_backend.py");
     let files = [
         ("pyproject.toml", manifest),

@@ -38,6 +38,8 @@ pub struct Component {
     pub archive: Option<Archive>,
     /// The name of the component that it is vendored in or compiled into.
     pub part_of: Option<String>,
+    /// Whether its container says only that it may be there.
+    pub optional: bool,
     /// Its libraries, its wheel or its metadata.
     #[serde(serialize_with = "as_text")]
     pub files: Vec<BundlePathBuf>,

@@ -44,7 +44,12 @@ impl fmt::Display for Summary {
                 Kind::Interpreter | Kind::Library => others.push(component_row(component)),
             }
             if let Some(why) = &component.copyleft {
-                copyleft.push(vec![component.name.clone(), why.clone()]);
+                let doubt = if component.optional {
+                    " (optional, and may be absent)"
+                } else {
+                    ""
+                };
+                copyleft.push(vec![component.name.clone(), format!("{why}{doubt}")]);
             }
         }
         section(out, "Packages", &packages, NO_COLUMNS)?;

@@ -68,7 +68,8 @@ fn title(component: &Component) -> String {
         title += &format!(" {version}");
     }
     let license = component.license.as_deref().unwrap_or("licence unknown");
-    format!("{title} ({license})")
+    let doubt = if component.optional { ", optional" } else { "" };
+    format!("{title} ({license}{doubt})")
 }
 
 fn without_control_characters(text: &str) -> String {
@@ -92,7 +93,7 @@ fn standard_texts(component: &Component) -> Vec<String> {
     texts
 }
 
-/// The SPDX name of the first choice of licence, without the ending that says whether later versions apply.
+/// The SPDX name of the first choice, without the ending that says whether later versions apply.
 fn license_family(component: &Component) -> Option<&str> {
     let name = component.spdx.first()?.split(" OR ").next()?;
     Some(name.trim_end_matches("-only").trim_end_matches("-or-later"))

@@ -94,6 +94,7 @@ fn describe(component: &Component, reference: &str, reader: &Reader) -> Result<V
         "bom-ref": reference,
         "name": component.name,
         "version": component.version,
+        "scope": component.optional.then_some("optional"),
         "purl": component.purl,
         "cpe": component.cpe,
         "licenses": licenses(component),

@@ -82,6 +82,7 @@ impl<'a> Document<'a> {
                 license: (!licenses.is_empty()).then(|| licenses.join(" AND ")),
                 purl: text(&part["purl"]),
                 cpe: text(&part["cpe"]),
+                optional: part["scope"] == "optional",
                 ..Component::default()
             };
             let sha256 = sha256.and_then(|it| it["content"].as_str());
@@ -147,7 +148,14 @@ impl<'a> Document<'a> {
             }
             part.container = Some(package.id);
             part.listed_in = Some(path.to_owned());
-            let id = component::add(components, part);
+            // auditwheel lists a system package once for each library that it took from it.
+            let is_same = |it: &Component| {
+                (it.container, &it.name, &it.version, &it.purl)
+                    == (part.container, &part.name, &part.version, &part.purl)
+                    && it.listed_in.is_some()
+            };
+            let known = components.iter().position(is_same);
+            let id = known.unwrap_or_else(|| component::add(components, part));
             ids.extend(key.map(|key| (key, id)));
         }
         for (from, to) in self.edges {
@@ -158,18 +166,18 @@ impl<'a> Document<'a> {
     }
 }
 
-/// Some documents list the package itself, or the packages that it merely requires.
+/// Some documents list the package itself or its modules, or the packages that it merely requires.
 fn is_not_inside(part: &Component, package: &Package, all: &Packages) -> bool {
-    let name = normalize_project_name(&part.name);
-    match &part.purl {
-        Some(purl) if purl.starts_with("pkg:pypi/") => {
-            let is_required = package.requirements.iter().any(|it| it.name == name);
-            let is_installed = all.all.iter().any(|it| it.name == name);
-            is_required || is_installed || part.version.is_none()
-        }
-        Some(_) => false,
-        None => name == package.name,
-    }
+    let Some(purl) = &part.purl else {
+        return normalize_project_name(&part.name) == package.name;
+    };
+    let Some(release) = purl.strip_prefix("pkg:pypi/") else {
+        return false;
+    };
+    let name = normalize_project_name(release.split(['@', '?', '#']).next().unwrap_or(release));
+    let is_required = package.requirements.iter().any(|it| it.name == name);
+    let is_installed = all.all.iter().any(|it| it.name == name);
+    is_required || is_installed || part.version.is_none()
 }
 
 fn items(value: &Value) -> &[Value] {
