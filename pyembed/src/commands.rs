@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString, c_int};
 use std::io::{self, Write as _};
 
-use pyembed_format::{Command, Settings, Start};
+use pyembed_format::{Command, List, Settings, Start};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -79,9 +79,11 @@ pub fn choose<'s>(settings: &Settings<'s>, call: &Call) -> Result<Chosen<'s>, Us
         return Err(usage(settings, file_name, rest.first().copied()));
     };
 
-    let mut arguments = vec![program];
-    arguments.extend(c_strings(settings.arguments.iter()));
-    arguments.extend(rest.iter().copied().map(CStr::to_owned));
+    let mut arguments = c_strings(settings.arguments);
+    arguments.insert(0, program);
+    for &argument in rest {
+        arguments.push(argument.to_owned());
+    }
     Ok(Chosen {
         settings: Settings { start, ..*settings },
         arguments,
@@ -110,8 +112,12 @@ pub fn choose_from_argv<'s>(
 }
 
 /// For texts of the settings, which cannot hold a zero byte.
-pub fn c_strings<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<CString> {
-    texts.flat_map(CString::new).collect()
+pub fn c_strings<'a>(texts: List<'a, &'a str>) -> Vec<CString> {
+    let mut strings = Vec::new();
+    for text in texts.iter() {
+        strings.push(CString::new(text).unwrap_or_default());
+    }
+    strings
 }
 
 pub fn borrowed(strings: &[CString]) -> Vec<&CStr> {
@@ -152,7 +158,7 @@ fn usage(settings: &Settings, program: &[u8], first_argument: Option<&CStr>) -> 
 
 #[cfg(test)]
 mod tests {
-    use pyembed_format::{BundlePath, List};
+    use pyembed_format::BundlePath;
 
     use super::*;
 

@@ -93,7 +93,8 @@ pub unsafe fn run_launched(bytes: &'static [u8], arguments: &[&CStr]) -> c_int {
     let settings = bundle.settings();
     host::default_variables(settings);
     if settings.is_plain_python() {
-        let fixed = commands::c_strings(settings.options.iter().chain(settings.arguments.iter()));
+        let mut fixed = commands::c_strings(settings.options);
+        fixed.append(&mut commands::c_strings(settings.arguments));
         let arguments = [&commands::borrowed(&fixed), arguments].concat();
         // SAFETY: the caller vouches for the moment.
         return unsafe { run_plain(bundle, &arguments, None, Container::Bundle) };

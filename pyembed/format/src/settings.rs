@@ -186,13 +186,22 @@ impl<'a, T: Value<'a>> List<'a, T> {
 
     /// Each value, in order. One that is malformed is left out.
     pub fn iter(self) -> impl Iterator<Item = T> + use<'a, T> {
-        let (given, stored) = match self.0 {
-            Values::Given(values) => (values, None),
-            Values::Stored { pairs, key } => {
-                (&[][..], Some(values_of(pairs, key).filter_map(T::parse)))
-            }
-        };
-        given.iter().copied().chain(stored.into_iter().flatten())
+        self.0
+    }
+}
+
+impl<'a, T: Value<'a>> Iterator for Values<'a, T> {
+    type Item = T;
+
+    fn next(&mut self) -> Option<T> {
+        match self {
+            Self::Given(values) => values.split_off_first().copied(),
+            Self::Stored { pairs, key } => loop {
+                if let Some(value) = T::parse(take_value(pairs, key)?) {
+                    return Some(value);
+                }
+            },
+        }
     }
 }
 
@@ -245,10 +254,18 @@ mod key {
     pub const FAST_EXIT: &str = "fast-exit";
 }
 
-fn values_of<'a>(pairs: &'a [u8], key: &'static str) -> impl Iterator<Item = &'a [u8]> {
-    pairs
-        .split(|&byte| byte == 0)
-        .filter_map(move |pair| pair.strip_prefix(key.as_bytes())?.strip_prefix(b"="))
+/// Moves past the next pair that has this key. One copy serves every list, for the runtime's size.
+#[inline(never)]
+fn take_value<'a>(pairs: &mut &'a [u8], key: &str) -> Option<&'a [u8]> {
+    while !pairs.is_empty() {
+        let mut halves = pairs.splitn(2, |&byte| byte == 0);
+        let pair = halves.next()?;
+        *pairs = halves.next().unwrap_or_default();
+        if let Some([b'=', value @ ..]) = pair.strip_prefix(key.as_bytes()) {
+            return Some(value);
+        }
+    }
+    None
 }
 
 impl<'a> Settings<'a> {

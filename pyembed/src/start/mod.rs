@@ -79,7 +79,7 @@ pub unsafe fn prepare(
     };
     let settings = bundle.settings();
     let name = own_name(bundle)?;
-    let own_options = commands::c_strings(settings.options.iter());
+    let own_options = commands::c_strings(settings.options);
     let mut command_line = vec![name.as_c_str()];
     command_line.extend(options(settings, profile.isolated, is_privileged));
     command_line.extend(commands::borrowed(&own_options));
