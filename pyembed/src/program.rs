@@ -75,6 +75,14 @@ pub enum Container {
     RustHost,
 }
 
+/// What the process was started for.
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    App,
+    Python,
+    StartCheck,
+}
+
 /// The `main` of a bundle that the launcher has started.
 ///
 /// # Safety
@@ -127,7 +135,7 @@ unsafe fn run_app(bundle: &'static Bundle<'static>, call: &Call) -> Result<c_int
             to start Python, run `sys.executable` exactly as it is spelled";
         return Err(Failure::Refused(reason.into()));
     }
-    let executable = mount(bundle, Container::Bundle, false)?;
+    let executable = mount(bundle, Container::Bundle, Purpose::App)?;
     let chosen = commands::choose(bundle.settings(), call).map_err(Failure::NoCommand)?;
     // SAFETY: the caller vouches for the moment.
     let prepared = unsafe { start::prepare(bundle, profile(Container::Bundle, true))? };
@@ -187,7 +195,12 @@ unsafe fn start_plain(
     if let Some(reason) = refusal_of_plain(bundle.settings(), arguments, host::is_privileged()) {
         return Err(Failure::Refused(reason.into()));
     }
-    let executable = mount(bundle, container, arguments == START_CHECK)?;
+    let purpose = if arguments == START_CHECK {
+        Purpose::StartCheck
+    } else {
+        Purpose::Python
+    };
+    let executable = mount(bundle, container, purpose)?;
     host::inherit_directory();
 
     let restored: Vec<_> = arguments
@@ -231,7 +244,7 @@ fn refusal_of_plain(
 fn mount(
     bundle: &'static Bundle<'static>,
     container: Container,
-    skip_extraction: bool,
+    purpose: Purpose,
 ) -> Result<CString, Failure> {
     if !host::has_memory(MEMORY_TO_START) {
         return Err(Failure::Refused(
@@ -242,7 +255,8 @@ fn mount(
     let options = host::Options {
         interpreter: Some(executable.clone()),
         launched: container == Container::Bundle,
-        skip_extraction,
+        runs_app: purpose == Purpose::App,
+        skip_extraction: purpose == Purpose::StartCheck,
     };
     host::mount(bundle, options).map_err(Failure::Refused)?;
     Ok(executable)

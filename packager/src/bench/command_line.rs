@@ -13,9 +13,9 @@ use crate::sniff::head;
 /// What to call the bundle. Apps print their own name, as in `--help`, and it chooses a command.
 pub fn executable_name(app: &App) -> &OsStr {
     match &app.start {
+        Start::Command(command) => command.as_ref(),
         _ if app.invocation.commands.contains(&app.name) => app.name.as_ref(),
         Start::Script(script) => script.file_name().unwrap_or_default(),
-        Start::Command(command) => command.as_ref(),
         _ => app.name.as_ref(),
     }
 }

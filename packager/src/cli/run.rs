@@ -13,6 +13,7 @@ use clap::Args;
 use super::source::{Output, Source};
 use crate::bundle;
 use crate::cache::Cache;
+use crate::config::{App, Start};
 use crate::report::{Report, hinted};
 
 pub const EXAMPLE: &str = "\
@@ -36,7 +37,7 @@ pub fn run(arguments: &Arguments, report: Report) -> Result<()> {
     let directory = cache.new_run()?;
     let executable = RefCell::new(PathBuf::new());
     source.prepare(app, Output::None, report.without_status(), |inputs| {
-        executable.replace(directory.join(&inputs.app.name));
+        executable.replace(directory.join(executable_name(inputs.app)));
         bundle::write_executable(inputs, &executable.borrow())
     })?;
     let executable = executable.into_inner();
@@ -50,4 +51,12 @@ pub fn run(arguments: &Arguments, report: Report) -> Result<()> {
         return Err(hinted(cause, hint));
     }
     Err(anyhow::anyhow!(cause))
+}
+
+/// The app's name may be that of one of its commands, which would then overrule `--command`.
+fn executable_name(app: &App) -> &str {
+    match &app.start {
+        Start::Command(command) if app.invocation.commands.contains(&app.name) => command,
+        _ => &app.name,
+    }
 }

@@ -15,6 +15,8 @@ pub struct Options {
     pub interpreter: Option<CString>,
     /// Whether the launcher loaded the bundle's preloads, the first of which is this code.
     pub launched: bool,
+    /// Whether the process was started as the app, and not as a plain `python`.
+    pub runs_app: bool,
     /// Whether to place nothing on disk at the start, as none of the app will run.
     pub skip_extraction: bool,
 }

@@ -111,7 +111,7 @@ fn children_and_restarts_stay_with_the_command() {
             shell(&format!("{start} pool")),
             "second second fixed pool\nsecond\n"
         );
-        for restart in ["[sys.executable, *sys.argv]", "sys.orig_argv"] {
+        for restart in ["sys.argv", "[sys.executable, *sys.argv]", "sys.orig_argv"] {
             assert_eq!(
                 shell(&format!("RESTART='{restart}' {start} a")),
                 "second second fixed a\n".repeat(2)
@@ -134,10 +134,29 @@ fn under_another_name_command_runs_and_a_missing_one_is_pointed_at() {
     let renamed = copy(&bundle, &project.outside("first"));
     assert_eq!(run(&mut bare(renamed)).ok(), "first first fixed\n");
 
+    // The app has the name of a command, which must not overrule the option.
+    project.write("app.toml", CONFIG.replace("'suite'", "'first'"));
+    let chosen = run(&mut packager(&project, &["run", "--command", "second"]));
+    assert_eq!(chosen.ok(), "second second fixed\n");
+
     project.write("app.toml", CONFIG.replace("'loose'", "'lose'"));
     let refused = project.try_build();
     refused.fails_with("app.toml:3:32");
     refused.fails_with("did you mean `loose`?");
+}
+
+#[test]
+#[ignore = "builds a bundle"]
+fn the_scripts_of_a_project_are_its_commands() {
+    let manifest = "[project]\nname = 'suite'\nversion = '1'\n\
+        scripts = { first = 'suite:first', second = 'suite:second' }\n\
+        [tool.packager]\napp.commands = ['first', 'second']\nbundle.stdlib = 'used'";
+    let project = Project::new("", &[("pyproject.toml", manifest), ("suite.py", SUITE)]);
+    let arguments = ["run", "pyproject.toml", "--", "second", "a"];
+    assert_eq!(
+        run(&mut packager(&project, &arguments)).ok(),
+        "second second a\n"
+    );
 }
 
 #[test]

@@ -111,7 +111,7 @@ fn bench_gives_the_stock_side_the_same_settings() {
     // Each of these keeps stock Python from its bytecode or the sources, unless `bench` sees to it.
     let strict = "[app]\nmodule = 'main'\nsources = ['.']\narguments = ['fixed']\n\
         environment.GREETING = 'hello'\n\
-        [python]\noptions = ['-IBO']\n[bundle]\nstdlib = 'used'";
+        [python]\noptions = ['-IBOO']\n[bundle]\nstdlib = 'used'";
     let code = "import os, sys\nprint(sys.argv[1:], __debug__, os.environ['GREETING'])";
     project.write("main.py", code);
     project.write("app.toml", strict);
@@ -120,7 +120,7 @@ fn bench_gives_the_stock_side_the_same_settings() {
     assert!(results.ok().contains("\"outputs_compared\": true"));
     let cached = fs_err::read_dir(project.path("__pycache__")).unwrap();
     let names: Vec<_> = cached.map(|entry| entry.unwrap().file_name()).collect();
-    assert!(format!("{names:?}").contains(".opt-1.pyc"), "{names:?}");
+    assert!(format!("{names:?}").contains(".opt-2.pyc"), "{names:?}");
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod command;
 mod descriptors;
 mod external;
 mod mention;
+mod restart;
 mod scratch;
 mod strings;
 mod translate;
@@ -55,7 +56,12 @@ pub fn run(command: Command, search: Search, start: Start) -> Result<c_int> {
         Program::Python => run_python(mount, command, start),
         Program::Bundled(entry) => run_bundled(mount, entry, command, start),
         Program::Writable(path) => run_writable(mount, path, command, start),
-        Program::Host(program) => run_host(mount, Command { program, ..command }, search, start),
+        Program::Host(program) => {
+            let command = Command { program, ..command };
+            restart::without_fixed_arguments(mount, command, &|command| {
+                run_host(mount, command, search, start)
+            })
+        }
     }
 }
 
