@@ -128,8 +128,8 @@ fn last_name(path: &CStr) -> &[u8] {
     files::split(path.to_bytes()).1
 }
 
-/// Programs show the end of `sys.argv[0]` as their name, and run it to start themselves again. Where
-/// the executed path would not do for that, the command's place in the bundle does.
+/// Programs show the end of `sys.argv[0]` as their name, and run it to start themselves again.
+/// Where the executed path would not do for that, the command's place in the bundle does.
 fn installed_path(command: Command) -> CString {
     let script = files::absolute(command.script);
     let path = [files::split(&script).0, command.name.as_bytes()].join(&b'/');

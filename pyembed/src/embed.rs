@@ -89,9 +89,9 @@ impl Config {
 
     /// Starts Python. This thread becomes its main thread.
     ///
-    /// The environment is only read, except that the defaults in `app.toml` are added, in a way that
-    /// is safe while other threads read it. CPython calls `setlocale`, so other threads must leave
-    /// the C locale alone meanwhile.
+    /// The environment is only read, except that the defaults in `app.toml` are added, in a way
+    /// that is safe while other threads read it. CPython calls `setlocale`, so other threads must
+    /// leave the C locale alone meanwhile.
     pub fn start(self) -> Result<Interpreter, Error> {
         let arguments = match &self.arguments {
             Some(arguments) => c_strings(arguments.clone())?,

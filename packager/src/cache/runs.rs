@@ -1,7 +1,8 @@
-//! The executables of `packager run`. Each has a directory of its own, which goes once it has ended.
+//! The executables of `packager run`. Each has its own directory, which goes once it has ended.
 //!
-//! A lock marks the directory as in use during the build. It ends as the app starts, so that the app
-//! inherits no descriptor. From then on the kernel tells, by refusing to let the file be written.
+//! A lock marks the directory as in use during the build. It ends as the app starts, so that the
+//! app inherits no descriptor. From then on the kernel tells, by refusing to let the file be
+//! written.
 
 use std::fs::File;
 use std::io::ErrorKind;

@@ -18,7 +18,8 @@ if __name__ == '__main__':
     print(helper.state(), __debug__, [name for name in compiled if str(name).endswith('.py')])
     with multiprocessing.get_context('spawn').Pool(1) as pool:
         print(pool.apply(helper.state), flush=True)
-    child = [sys.executable, '-c', f'import sys; sys.path += {sys.path}; import helper; print(helper.state())']
+    code = f'import sys; sys.path += {sys.path}; import helper; print(helper.state())'
+    child = [sys.executable, '-c', code]
     subprocess.run(child, check=True)
     subprocess.run(child, check=True, env={'PYTHONHASHSEED': '1', 'PYTHONDONTWRITEBYTECODE': '1'})
 "#;

@@ -97,7 +97,7 @@ impl Planner<'_> {
             let invocation = &self.job.app.invocation;
             return Err(invocation.no_such_command(command, &self.installed_commands()));
         };
-        // The build has rewritten each script for our Python. Anything else is a program of its own.
+        // The build has rewritten each script for our Python. Any other is a program of its own.
         if file.source.is_none() {
             return Ok(path);
         }
