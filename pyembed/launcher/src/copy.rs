@@ -2,12 +2,13 @@
 //!
 //! Anonymous memory would not do: systemd's `MemoryDenyWriteExecute` forbids making it executable.
 
+use pyembed_format::elf::Elf;
 use pyembed_format::{Entry, Workspace};
 
 use crate::failure::Failure;
 use crate::system::{self, File, Limit};
 
-/// An in-memory file with the entry's contents.
+/// An in-memory file with the entry's code and data.
 pub fn of(entry: Entry) -> Result<File, Failure> {
     // The limit on the size of files holds for these too.
     let limit = system::limit(system::RLIMIT_FSIZE);
@@ -27,13 +28,22 @@ pub fn of(entry: Entry) -> Result<File, Failure> {
         .and_then(File::above_standard_streams)
         .map_err(Failure::NoMemoryFiles)?;
     match entry.raw() {
-        Some(bytes) => file.write_all(bytes).map_err(Failure::Map)?,
+        Some(bytes) => file.write_all(loaded_part(bytes)).map_err(Failure::Map)?,
         None => decompress(entry, file)?,
     }
     if entry.size() > limit.soft {
         system::set_limit(system::RLIMIT_FSIZE, limit);
     }
     Ok(file)
+}
+
+/// What follows is symbols, which `ld.so` does not read.
+fn loaded_part(library: &[u8]) -> &[u8] {
+    match Elf::parse(library) {
+        Ok(elf) => &library[..elf.loaded_length() as usize],
+        // `ld.so` will say what is wrong with it.
+        Err(_) => library,
+    }
 }
 
 fn decompress(entry: Entry, file: File) -> Result<(), Failure> {

@@ -72,6 +72,8 @@ impl Scaffolding {
         for object in link_map::objects() {
             if *object.name() == *self.helper.name {
                 object.rename(&helpers_name(mount));
+                // SAFETY: no other object has that name.
+                unsafe { helper::free_file(object, &self.helper) };
             }
             let Some(place) = self
                 .files
