@@ -50,7 +50,8 @@ fn a_script_brings_what_it_imports_and_nothing_else() {
         for name in ('a', 'b'): print(importlib.import_module(f'extras.{name}').__name__)\n\
         print(colorsys.mine, errno.ENOENT, json.dumps(1), helper.value, late(), words, \
               shop.price)\n\
-        settings = pathlib.Path(__file__).with_name('settings.ini')\n";
+        settings = pathlib.Path(__file__).with_name('settings.ini')\n\
+        served = 'server:app'\n";
     let read = "import pathlib\n\
         def read(file, name): return (pathlib.Path(file).parent / name).read_text()";
     let bundled = [
@@ -85,6 +86,7 @@ fn a_script_brings_what_it_imports_and_nothing_else() {
         "errno.py",
         "json/taxes.json",
         "requirements.txt",
+        "server.py",
         "settings.ini",
         "shop/.env",
         "tools/unused.py",
@@ -101,7 +103,7 @@ fn a_script_brings_what_it_imports_and_nothing_else() {
     );
     for words in [
         "note: bundling what the script imports: `colorsys.py`, `deeper.py`,",
-        "note: left out what no import leads to: `settings.ini`, `tools/unused.py`\n",
+        "note: left out what no import leads to: `server.py`, `settings.ini`, `tools/unused.py`\n",
         "note: left out `shop/.env` (may hold secrets)",
         "private keys or credentials: `shop/server.key`\n",
         "what git ignores: `local.py`\n",

@@ -2,6 +2,8 @@
 //!
 //! It reads line by line, so prose in a long string may pass for code. Callers look each hint up.
 
+use crate::config::is_module_name;
+
 /// The text between each pair of quotes on a line, outside comments.
 pub fn quoted(source: &str) -> Vec<&str> {
     let mut strings = Vec::new();
@@ -18,6 +20,13 @@ pub fn quoted(source: &str) -> Vec<&str> {
         }
     }
     strings
+}
+
+/// The dotted name in a string such as `site.urls` or `server:app`. A lone word may mean anything.
+pub fn module_in(string: &str) -> Option<&str> {
+    let name = string.split(':').next().unwrap_or(string);
+    let is_file_name = name.ends_with(".py");
+    (string.contains(['.', ':']) && !is_file_name && is_module_name(name)).then_some(name)
 }
 
 #[cfg(test)]

@@ -27,7 +27,9 @@ use anyhow::Result;
 use self::archives::LocalArchives;
 use self::local::Watched;
 pub use self::packages::Packages;
-pub use self::provenance::{Archive, PackageOrigin, Provenances, read as read_provenances};
+#[cfg(feature = "cli")]
+pub use self::provenance::PackageOrigin;
+pub use self::provenance::{Archive, Provenances, read as read_provenances};
 use self::settings::IndexSettings;
 use self::uv::Uv;
 use crate::config::{App, Installed, Requirements};

@@ -17,7 +17,7 @@ use crate::bundle::file::Origin;
 use crate::bundle::intake::{Listed, Listing};
 use crate::bundle::job::Job;
 use crate::bundle::layout::{directory_of, normalize};
-use crate::bundle::literals::quoted;
+use crate::bundle::literals::{module_in, quoted};
 use crate::platform::Claim;
 use crate::sources::{MOST_NAMED, list};
 use crate::{path_bytes, tool_directory};
@@ -83,12 +83,14 @@ struct Search<'a> {
     unread: Vec<(BundlePathBuf, PathBuf)>,
 }
 
-/// What the code's strings may call files.
+/// What the code's strings may call files and modules.
 #[derive(Default)]
 struct Words {
     all: BTreeSet<String>,
     /// Those of the modules beside the script that use `__file__`.
     beside_script: BTreeSet<String>,
+    /// The first parts of names such as `site.settings`, which a framework may import.
+    packages: BTreeSet<String>,
 }
 
 impl Search<'_> {
@@ -133,7 +135,12 @@ impl Search<'_> {
         let text = String::from_utf8_lossy(&bytes);
         let looks_beside_script =
             directory_of(path) == self.destination && text.contains("__file__");
-        for word in quoted(&text).into_iter().flat_map(|it| it.split('/')) {
+        let strings = quoted(&text);
+        for string in strings.iter().filter(|it| module_in(it).is_some()) {
+            let top = string.split(['.', ':']).next();
+            self.words.packages.extend(top.map(str::to_owned));
+        }
+        for word in strings.iter().flat_map(|it| it.split('/')) {
             if !matches!(word, "" | "." | ".." | tool_directory::BYTECODE) {
                 self.words.all.insert(word.to_owned());
                 if looks_beside_script {
@@ -306,6 +313,15 @@ impl Search<'_> {
             report.note(format_args!("bundling what the script imports: {names}"));
         }
         let mut left_out = BTreeSet::from_iter(existing(self.root, &self.words.beside_script));
+        for name in &self.words.packages {
+            let path = self.root.join(name);
+            let is_package = self.module_file(&path.join("__init__")).is_some();
+            left_out.extend(if is_package {
+                Some(path)
+            } else {
+                self.module_file(&path)
+            });
+        }
         for namespace in &self.namespaces {
             if self.is_listed(namespace) {
                 for entry in fs_err::read_dir(namespace)? {

@@ -76,6 +76,7 @@ pub fn projects(job: &Job, tree: &Tree, needs: &Dependencies) -> Vec<Project> {
     ];
     let applicable = particular.iter().filter(|(_, applies)| *applies);
 
+    let shared: Vec<_> = tree.children(&job.layout.libraries).collect();
     let mut projects = Vec::new();
     for library in LIBRARIES.iter().chain(applicable.map(|(it, _)| *it)) {
         let mut modules = library.modules.iter();
@@ -84,8 +85,7 @@ pub fn projects(job: &Job, tree: &Tree, needs: &Dependencies) -> Vec<Project> {
         };
         // A Rust host stands in for the interpreter, so what that needs is not always known.
         let is_shared = if binary == job.layout.interpreter {
-            tree.children(&job.layout.libraries)
-                .any(|it| library.is_at(it))
+            shared.iter().any(|it| library.is_at(it))
         } else {
             needs.closure_of(&binary).iter().any(|it| library.is_at(it))
         };

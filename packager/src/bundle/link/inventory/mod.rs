@@ -15,9 +15,11 @@ use std::path::Path;
 
 use anyhow::Result;
 
+pub use self::project::Project;
 use self::project::ThirdPartyFile;
-pub use self::project::{Project, purl};
-pub use self::record::{RECORD_PATH, Record, Wanted};
+pub use self::record::{RECORD_PATH, Record};
+#[cfg(feature = "cli")]
+pub use self::{project::purl, record::Wanted};
 use super::libraries::Dependencies;
 use crate::bundle::file::{File, Origin};
 use crate::bundle::job::Job;

@@ -16,9 +16,8 @@ use crate::bundle::collect::{Collected, EntryPoint};
 use crate::bundle::compile::{Compiled, Occasion, Timing};
 use crate::bundle::file::Origin;
 use crate::bundle::job::Job;
-use crate::bundle::literals::quoted;
+use crate::bundle::literals::{module_in, quoted};
 use crate::bundle::record::path_in;
-use crate::config::is_module_name;
 use crate::path_bytes;
 
 const MOST_WARNINGS: usize = 10;
@@ -297,11 +296,4 @@ fn installed_files(job: &Job, modules: &Modules) -> Result<HashSet<BundlePathBuf
 fn prefixes(name: &str) -> impl Iterator<Item = &str> {
     let ends = name.match_indices('.').map(|(dot, _)| dot);
     ends.chain([name.len()]).map(|end| &name[..end])
-}
-
-/// The dotted name in a string such as `site.urls` or `server:app`. A lone word may mean anything.
-fn module_in(string: &str) -> Option<&str> {
-    let name = string.split(':').next().unwrap_or(string);
-    let is_file_name = name.ends_with(".py");
-    (string.contains(['.', ':']) && !is_file_name && is_module_name(name)).then_some(name)
 }
