@@ -163,10 +163,10 @@ fn a_virtual_environment_of_copies_works_and_has_pip() {
 #[test]
 #[ignore = "builds a bundle"]
 fn scripts_lie_beside_the_executable_and_where_sysconfig_says() {
-    assert_eq!(
-        User::new().evaluate(&FIRST, &["scripts()"]),
-        "('hello', 'hello')\nNone\n".repeat(2) + "python\n"
-    );
+    let for_each = "('hello', 'hello')\nNone\n('hello', 'hello', 'hello')\n\
+        hello\nhello\n['hello', 'sample']\n";
+    let printed = User::new().evaluate(&FIRST, &["scripts()"]);
+    assert_eq!(printed, for_each.repeat(2) + "python\n");
 }
 
 #[test]

@@ -164,17 +164,24 @@ pub fn interpreter_directory(mount: &Mount) -> Option<&[u8]> {
     interpreter.get(..interpreter.iter().rposition(|&byte| byte == b'/')?)
 }
 
+/// That of the packages' scripts and that of `python`, which differ on Debian.
+pub fn script_directories(mount: &Mount) -> impl Iterator<Item = Entry<'static>> {
+    let (bundle, settings) = (mount.bundle, mount.bundle.settings());
+    let paths = [Some(settings.scripts), settings.executable.parent()];
+    paths
+        .into_iter()
+        .filter_map(move |path| intact(bundle.get(path?)))
+}
+
 /// As in a virtual environment, the packages' scripts and `python` lie beside `sys.executable`.
-fn beside_interpreter(mount: &Mount, path: &[u8]) -> Option<(Entry<'static>, usize)> {
+pub fn beside_interpreter(mount: &Mount, path: &[u8]) -> Option<(Entry<'static>, usize)> {
     let directory = interpreter_directory(mount)?;
     let name = path.strip_prefix(directory)?.strip_prefix(b"/")?;
     if path == mount.options.interpreter.as_deref()?.to_bytes() {
         return None;
     }
-    let settings = mount.bundle.settings();
-    for scripts in [settings.scripts, settings.executable.parent()?] {
-        if let Some(scripts) = intact(mount.bundle.get(scripts))
-            && let Some(script) = intact(scripts.child(name))
+    for scripts in script_directories(mount) {
+        if let Some(script) = intact(scripts.child(name))
             && intact(script.follow()).is_file()
         {
             return Some((scripts, directory.len()));

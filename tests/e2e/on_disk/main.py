@@ -4,6 +4,7 @@ import ctypes
 import fcntl
 import importlib
 import os
+import shlex
 import shutil
 import sqlite3
 import subprocess
@@ -109,6 +110,27 @@ def databases():
         yield reader.execute("select * from t").fetchall()
 
 
+def children():
+    def shell(line):
+        return output(line.replace("@", shlex.quote(str(HERE))), shell=True)
+
+    yield shell("cat @/mixed/*.log; echo ' shell' >> @/mixed/shell.log"), read("mixed/shell.log")
+    output("cp", HERE / "mixed/fixed.txt", HERE / "data/a copy")
+    yield read("data/a copy"), shell("ls @/data/*copy | wc -l"), output("ls", HERE / "tree")
+    output("dd", "status=none", f"if={HERE}/data/changed", f"of={HERE}/state.json")
+    os.environ["LOG"] = f"{HERE}/mixed/variable.log"
+    os.system('echo system >> "$LOG"')
+    shell('echo child >> "$LOG"')
+    yield read("state.json"), read("mixed/variable.log")
+
+    os.environ["PATH"] = f"{HERE}/data:{os.environ['PATH']}"
+    shutil.copy(HERE / "data/tool", HERE / "data/downloaded")
+    yield shell("downloaded"), os.waitpid(os.posix_spawnp("downloaded", ["downloaded"], {}), 0)[1]
+    with open(HERE / "many/1") as reader:
+        fcntl.flock(reader, fcntl.LOCK_EX)
+        yield subprocess.run(["flock", "--nonblock", HERE / "many/1", "true"]).returncode
+
+
 def die_after_commit():
     database = sqlite3.connect(HERE / "logged.db")
     database.execute("insert into t values ('in the log')")
@@ -133,6 +155,13 @@ def scripts():
     for directory in (os.path.dirname(sys.executable), sysconfig.get_path("scripts")):
         yield output(shutil.which("greet", path=directory)), output("greet", env={"PATH": directory})
         yield shutil.which("absent", path=directory)
+        script, path = f"{directory}/greet", f"{directory}:{os.defpath}"
+        yield output("env", script), output(f"{script} | cat", shell=True), output(f"PATH={path} greet", shell=True)
+        os.environ["PATH"] = path
+        os.system("greet")
+        os.waitpid(os.posix_spawnp("greet", ["greet"], {}), 0)
+        yield output("greet; python -c 'print(__import__(\"sample\").__name__)'", shell=True).split()
+        os.environ["PATH"] = os.defpath
     yield output(Path(sys.executable).resolve().with_name("python"), "-c", "print('python')")
 
 

@@ -24,6 +24,17 @@ fn files_modules_and_databases_behave_as_they_do_from_disk() {
 
 #[test]
 #[ignore = "builds a bundle"]
+fn children_read_and_write_the_users_copies() {
+    let user = User::new();
+    let on_disk = copy(&FIRST.sources, &user.0.outside("stock")).join("main.py");
+    let stock = run(user.command(&*PYTHON).arg(on_disk).arg("children()")).ok();
+    let mut command = user.command(&FIRST.bundle);
+    command.env("XDG_DATA_HOME", user.0.outside("it's my $data"));
+    assert_eq!(run(command.arg("children()")).ok(), stock);
+}
+
+#[test]
+#[ignore = "builds a bundle"]
 fn an_app_that_only_reads_writes_nothing() {
     let user = User::new();
     let reads = "read('data/changed'), listing('tree'), read('var/run'), \
@@ -107,11 +118,12 @@ fn the_rules_hold_under_the_real_paths_of_a_bundle_on_disk() {
     let config = "[bundle]\nstdlib = 'used'\nfiles = 'disk'\nwritable = ['log']";
     let code = "here = __file__.removesuffix('main.py')\n\
         print('kept', file=open(here + 'log', 'w'), flush=True)\n\
+        __import__('os').system(f'echo child >> {here}log')\n\
         open(here + 'other', 'w')";
     let (user, project) = (User::new(), Project::script(config, code));
     run(&mut user.command(project.build())).fails_with(HINT);
     let kept = fs_err::read_to_string(user.data().join("app/log"));
-    assert_eq!(kept.unwrap(), "kept\n");
+    assert_eq!(kept.unwrap(), "kept\nchild\n");
 }
 
 #[test]

@@ -8,8 +8,8 @@ use std::ffi::CStr;
 use pyembed_format::{Entry, ROOT};
 
 use super::arena::Arena;
-use super::mention;
 use super::strings::Strings;
+use super::substitution::{self, Target};
 use crate::mounted::Mount;
 use crate::system::{self, Errno, Result};
 use crate::{contents, descriptor};
@@ -34,8 +34,7 @@ const LARGEST_SCRIPT: u64 = 1 << 20;
 pub fn suffice(mount: &Mount, program: &CStr, arguments: Strings) -> bool {
     let mut any_file = false;
     for argument in arguments.skip(1) {
-        let mut mentions = mention::all(mount.root, argument.to_bytes());
-        if mentions.all(|mention| mount.is_python(mention.entry)) {
+        if !needs_bundled_file(mount, argument) {
             continue;
         }
         match whole_file(mount, argument) {
@@ -50,6 +49,11 @@ pub fn suffice(mount: &Mount, program: &CStr, arguments: Strings) -> bool {
     let uses_names = NAME_USERS.split(' ').any(|it| Some(it.as_bytes()) == name);
     // A directory among the arguments is probably where the file is to go.
     !any_file || !(uses_names || arguments.skip(1).any(is_directory))
+}
+
+fn needs_bundled_file(mount: &Mount, argument: &CStr) -> bool {
+    substitution::all(mount, argument.to_bytes())
+        .any(|found| !matches!(found.target, Target::Interpreter(_) | Target::Writable(_)))
 }
 
 fn runs_bundled_python(mount: &Mount, mut arguments: Strings) -> bool {
@@ -90,7 +94,8 @@ fn whole_file<'a>(mount: &Mount, argument: &'a CStr) -> Option<(&'a [u8], Entry<
 
 /// `None` if the argument is not a file. The child inherits the descriptor.
 pub fn argument<'a>(mount: &Mount, text: &CStr, arena: &mut Arena<'a>) -> Result<Option<&'a CStr>> {
-    let Some((option, file)) = whole_file(mount, text) else {
+    let Some((option, file)) = whole_file(mount, text).filter(|_| needs_bundled_file(mount, text))
+    else {
         return Ok(None);
     };
     let copy = descriptor::open_entry(mount, file, libc::O_CLOEXEC)?;

@@ -8,7 +8,7 @@ use super::arena::Arena;
 use super::command::{Command, Start};
 use super::strings::Strings;
 use super::translate::{self, Reader, Translator};
-use super::{descriptors, scratch};
+use super::{descriptors, scratch, substitution};
 use crate::mounted::Mount;
 use crate::place::{self, Failure, Selection};
 use crate::refusal::{self, Need};
@@ -26,7 +26,7 @@ pub struct Bundled {
 pub fn is_involved(mount: &Mount, mut texts: impl Iterator<Item = impl AsRef<CStr>>) -> bool {
     cwd::get().is_some()
         || mount.placed_root().is_some()
-        || texts.any(|text| translate::may_mention(text.as_ref()))
+        || texts.any(|text| substitution::may_be_needed(mount, text.as_ref().to_bytes()))
 }
 
 pub fn run(
@@ -76,7 +76,7 @@ pub fn run_in_shell<T>(mount: &Mount, line: &CStr, start: impl FnOnce(&CStr) -> 
         Ok(())
     };
     // glibc gives the shell `environ` itself, which other threads may be reading.
-    for variable in environment.filter(|_| root.is_some()) {
+    for variable in environment {
         translator.write_assignments(variable.to_bytes(), &mut sink)?;
     }
     translator.write(line.to_bytes(), Reader::Shell, &mut sink)?;
@@ -241,9 +241,12 @@ fn run_from_memory(
             None => translator.text(argument, Reader::Program, arena),
         }
     })?;
+    let environment = arena.strings(command.environment, |arena, _, variable| {
+        translator.text(variable, Reader::Program, arena)
+    })?;
     Ok(start(Command {
         program,
         arguments,
-        ..command
+        environment,
     }))
 }

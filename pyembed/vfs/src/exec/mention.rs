@@ -1,53 +1,26 @@
-//! Finds the bundled paths in a text, such as an option, a search path or a shell command.
+//! Reads a bundled path in a text, such as an option, a search path or a shell command.
 //!
 //! Nothing says where such a path ends, so it is followed through the bundle as far as it goes.
 
-use pyembed_format::{Entry, Kind, ROOT};
+use pyembed_format::{Entry, Kind};
 
 use crate::paths::intact;
-use crate::system;
 
 /// With these, a name is a pattern, or is completed by the program that reads it.
-const EXPANDED: &[u8] = b"*?[{$%\\`";
+pub const EXPANDED: &[u8] = b"*?[{$%\\`";
 
-pub struct Mention<'a> {
-    /// Where the root is in the text.
-    pub start: usize,
-    /// The text from the end of the root, as far as it names entries.
-    pub path: &'a [u8],
-    /// What it names, or the directory in which the rest of it may match something.
-    pub entry: Entry<'a>,
-}
-
-/// The paths in `text` that lead to something. A program is right to find nothing at the others.
-pub fn all<'a>(root: Entry<'a>, text: &'a [u8]) -> impl Iterator<Item = Mention<'a>> {
-    let mut position = 0;
-    std::iter::from_fn(move || {
-        loop {
-            let start = position + system::find(text.get(position..)?, ROOT.as_bytes())?;
-            position = start + ROOT.len();
-            let (before, after) = (text.get(..start)?, text.get(position..)?);
-            if may_start_path(before)
-                && after
-                    .first()
-                    .is_none_or(|&it| it == b'/' || !is_in_names(it))
-                && let Some((entry, length)) = follow(root, after, &mut |_| {})
-            {
-                position += length;
-                let path = after.get(..length)?;
-                return Some(Mention { start, path, entry });
-            }
-        }
-    })
+/// Whether a name can end where `rest` begins.
+pub fn ends_name(rest: &[u8]) -> bool {
+    rest.first().is_none_or(|&byte| !is_in_names(byte))
 }
 
 /// The bytes that people put in names without a thought of quoting them.
-fn is_in_names(byte: u8) -> bool {
+pub fn is_in_names(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"._-+~".contains(&byte)
 }
 
 /// `-I/__bundle__` and `file:///__bundle__` are the root. `/tmp/copy/__bundle__` is not.
-fn may_start_path(before: &[u8]) -> bool {
+pub fn may_start_path(before: &[u8]) -> bool {
     let mut words = before.rsplit(|&byte| byte != b'/' && !is_in_names(byte));
     let word = words.next().unwrap_or_default();
     let is_option = word.starts_with(b"-") && !word.contains(&b'/');
@@ -86,7 +59,7 @@ pub fn follow<'a>(
 }
 
 /// The length of the longest start of `piece` that is a whole name in the directory.
-fn length_of_name(directory: Entry, piece: &[u8]) -> Option<usize> {
+pub fn length_of_name(directory: Entry, piece: &[u8]) -> Option<usize> {
     const LONGEST: usize = 255;
     (0..=piece.len().min(LONGEST)).rev().find(|&length| {
         let Some((name, rest)) = piece.split_at_checked(length) else {
@@ -113,8 +86,8 @@ fn may_match(directory: Entry, piece: &[u8]) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use pyembed_format::Bundle;
     use pyembed_format::write::{Builder, sample};
+    use pyembed_format::{Bundle, ROOT};
 
     use super::*;
 
@@ -125,10 +98,17 @@ mod tests {
         let bytes = sample(Builder::default(), &files).unwrap();
         let bundle = Bundle::open(&bytes).unwrap();
         let text = text.replace('@', ROOT);
-        let found = all(bundle.root().unwrap(), text.as_bytes());
-        found
-            .map(|it| String::from_utf8_lossy(it.entry.name()).into_owned())
-            .collect()
+        let mut names = Vec::new();
+        for (start, _) in text.match_indices(ROOT) {
+            let rest = &text.as_bytes()[start + ROOT.len()..];
+            if may_start_path(&text.as_bytes()[..start])
+                && ends_name(rest)
+                && let Some((entry, _)) = follow(bundle.root().unwrap(), rest, &mut |_| {})
+            {
+                names.push(String::from_utf8_lossy(entry.name()).into_owned());
+            }
+        }
+        names
     }
 
     #[test]

@@ -12,11 +12,12 @@ mod mention;
 mod restart;
 mod scratch;
 mod strings;
+mod substitution;
 mod translate;
 
 use std::ffi::{CStr, CString, c_char, c_int};
 
-use pyembed_format::{Entry, Flags, ROOT};
+use pyembed_format::{Entry, Flags};
 
 use crate::mounted::{self, Mount};
 use crate::paths::with_path;
@@ -52,7 +53,13 @@ pub fn run(command: Command, search: Search, start: Start) -> Result<c_int> {
     let Some(mount) = mounted::current() else {
         return Ok(start(command));
     };
-    match find_program(mount, command.program, search)? {
+    if search == Search::Path && !command.program.to_bytes().contains(&b'/') {
+        return match directory_on_path(mount, command.program) {
+            Some(directory) => run_in(directory, command, start),
+            None => run_host(mount, command, search, start),
+        };
+    }
+    match find_program(mount, command.program)? {
         Program::Python => run_python(mount, command, start),
         Program::Bundled(entry) => run_bundled(mount, entry, command, start),
         Program::Writable(path) => run_writable(mount, path, command, start),
@@ -102,24 +109,18 @@ pub fn restore_bundled_path(argument: &CStr) -> Option<CString> {
     descriptor::restore_bundled_path(argument).or_else(|| place::path_in_bundle(argument))
 }
 
-fn find_program<'a>(mount: &Mount, name: &'a CStr, search: Search) -> Result<Program<'a>> {
-    let entry = if search == Search::Path && !name.to_bytes().contains(&b'/') {
-        match find_bundled_on_path(name) {
-            Some(entry) => entry,
-            None => return Ok(Program::Host(name)),
+fn find_program<'a>(mount: &Mount, name: &'a CStr) -> Result<Program<'a>> {
+    let entry = match route(libc::AT_FDCWD, name, Links::Follow) {
+        Route::Bundle(_, lookup) => lookup.entry()?,
+        Route::Host(path) if Some(path) == mount.options.interpreter.as_deref() => {
+            return Ok(Program::Python);
         }
-    } else {
-        match route(libc::AT_FDCWD, name, Links::Follow) {
-            Route::Bundle(_, lookup) => lookup.entry()?,
-            Route::Host(path) if Some(path) == mount.options.interpreter.as_deref() => {
-                return Ok(Program::Python);
-            }
-            Route::Host(path) => return Ok(Program::Host(path)),
-            Route::Writable(path) => match path.locate(Intent::Look) {
-                Located::OnDisk => return Ok(Program::Writable(path)),
-                Located::Shipped(lookup) => lookup.entry()?,
-            },
-        }
+        Route::Host(path) => return Ok(Program::Host(path)),
+        // A script may write beside itself.
+        Route::Writable(path) => match path.locate(Intent::Share) {
+            Located::OnDisk => return Ok(Program::Writable(path)),
+            Located::Shipped(lookup) => lookup.entry()?,
+        },
     };
     Ok(if mount.is_python(entry) {
         Program::Python
@@ -128,25 +129,42 @@ fn find_program<'a>(mount: &Mount, name: &'a CStr, search: Search) -> Result<Pro
     })
 }
 
-/// The first program of this name on `PATH`, if that is in the bundle.
+/// The first directory on `PATH` with a program of this name, if libc would not find it there.
 #[inline(never)]
-fn find_bundled_on_path(name: &CStr) -> Option<Entry<'static>> {
+fn directory_on_path(mount: &Mount, name: &CStr) -> Option<&'static [u8]> {
     let path = Strings::environment().find_map(|pair| pair.to_bytes().strip_prefix(b"PATH="))?;
-    system::find(path, ROOT.as_bytes())?;
+    if !substitution::may_be_needed(mount, path) {
+        return None;
+    }
+    let is_program = |path: &CStr| system::stat(path).is_ok_and(has_execute_bits);
+    let is_bundled_program =
+        |lookup: Lookup| lookup.entry().is_ok_and(|it| it.has(Flags::EXECUTABLE));
     for directory in path.split(|&byte| byte == b':') {
         if directory.is_empty() {
             continue;
         }
         let candidate = StackPath::of(&[directory, b"/", name.to_bytes()]);
-        match route(libc::AT_FDCWD, candidate.as_c_str(), Links::Follow) {
-            Route::Bundle(_, Lookup::Found(entry)) if entry.has(Flags::EXECUTABLE) => {
-                return Some(entry);
-            }
-            Route::Host(path) if system::stat(path).is_ok_and(has_execute_bits) => return None,
-            _ => {}
+        let is_here = match route(libc::AT_FDCWD, candidate.as_c_str(), Links::Follow) {
+            Route::Host(path) if is_program(path) => return None,
+            Route::Host(_) => false,
+            Route::Bundle(_, lookup) => is_bundled_program(lookup),
+            Route::Writable(path) => match path.locate(Intent::Look) {
+                Located::OnDisk => is_program(path.real_path().as_c_str()),
+                Located::Shipped(lookup) => is_bundled_program(lookup),
+            },
+        };
+        if is_here {
+            return Some(directory);
         }
     }
     None
+}
+
+#[inline(never)]
+fn run_in(directory: &[u8], command: Command, start: Start) -> Result<c_int> {
+    let path = StackPath::of(&[directory, b"/", command.program.to_bytes()]);
+    let program = path.as_c_str();
+    run(Command { program, ..command }, Search::None, start)
 }
 
 fn has_execute_bits(status: libc::stat) -> bool {

@@ -5,12 +5,15 @@ use std::ffi::CStr;
 use pyembed_format::{Entry, ROOT};
 
 use super::arena::Arena;
-use super::mention::{self, Mention};
+use super::mention;
+use super::substitution::{self, Target};
 use crate::contents::Sink;
 use crate::mounted::Mount;
+use crate::paths::{below_root, with_path};
 use crate::place::Selection;
 use crate::quoting::{self, Quoting};
-use crate::system::{self, Result};
+use crate::system::{Result, StackPath};
+use crate::writable::Writable;
 
 /// Who reads a text.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,16 +22,14 @@ pub enum Reader {
     Program,
 }
 
-/// A quick test, which no text that needs translating fails.
-pub fn may_mention(text: &CStr) -> bool {
-    system::find(text.to_bytes(), ROOT.as_bytes()).is_some()
-}
-
 /// Adds all that `text` mentions. The interpreter is not placed: the bundle itself is that.
 pub fn select(mount: &Mount, text: &CStr, selection: &mut Selection) {
-    for mention in mention::all(mount.root, text.to_bytes()) {
-        if !mount.is_python(mention.entry) {
-            select_from(mount.root, mention.path, selection);
+    for found in substitution::all(mount, text.to_bytes()) {
+        match found.target {
+            Target::PlacedRoot => select_from(mount.root, found.kept, selection),
+            Target::Scripts(scripts) => select_from(scripts, found.kept, selection),
+            Target::ScriptsOnPath(scripts) => selection.add(scripts),
+            Target::Interpreter(_) | Target::Writable(_) => {}
         }
     }
 }
@@ -51,12 +52,15 @@ impl Translator<'_> {
     pub fn room_for(&self, text: &CStr) -> usize {
         /// For the path of a descriptor, and the record that holds it open.
         const PER_DESCRIPTOR: usize = 64;
-        let names = [self.root, self.mount.options.interpreter.as_deref()];
-        let longest = names.into_iter().flatten().map(CStr::count_bytes).max();
-        let growth = quoting::room_for(longest.unwrap_or(0)) + PER_DESCRIPTOR;
-        match mention::all(self.mount.root, text.to_bytes()).count() {
-            0 => 0,
-            count => text.count_bytes() + count * growth,
+        let mut growth = 0;
+        for found in substitution::all(self.mount, text.to_bytes()) {
+            let length = self.with_replacement(found.target, &mut <[u8]>::len);
+            growth += quoting::room_for(length) + PER_DESCRIPTOR;
+        }
+        if growth == 0 {
+            0
+        } else {
+            text.count_bytes() + growth
         }
     }
 
@@ -66,7 +70,7 @@ impl Translator<'_> {
         reader: Reader,
         arena: &mut Arena<'a>,
     ) -> Result<&'s CStr> {
-        if mention::all(self.mount.root, text.to_bytes())
+        if substitution::all(self.mount, text.to_bytes())
             .next()
             .is_none()
         {
@@ -77,16 +81,14 @@ impl Translator<'_> {
 
     pub fn write(&self, text: &[u8], reader: Reader, sink: Sink) -> Result<()> {
         let mut written = 0;
-        for mention in mention::all(self.mount.root, text) {
-            sink(text.get(written..mention.start).unwrap_or_default())?;
+        for found in substitution::all(self.mount, text) {
+            sink(text.get(written..found.start).unwrap_or_default())?;
             let quoting = match reader {
-                Reader::Shell => Quoting::after(text.get(..mention.start).unwrap_or_default()),
+                Reader::Shell => Quoting::after(text.get(..found.start).unwrap_or_default()),
                 Reader::Program => Quoting::Literal,
             };
-            let [directory, rest] = self.replacement(&mention);
-            quoting.write(directory, sink)?;
-            sink(rest)?;
-            written = mention.start + ROOT.len() + mention.path.len();
+            self.with_replacement(found.target, &mut |path| quoting.write(path, sink))?;
+            written = found.start + found.replaced.len();
         }
         sink(text.get(written..).unwrap_or_default())
     }
@@ -105,37 +107,56 @@ impl Translator<'_> {
         if !is_shell_name {
             return Ok(());
         }
-        for mention in mention::all(self.mount.root, variable) {
-            let old = [ROOT.as_bytes(), mention.path];
+        for found in substitution::all(self.mount, variable) {
             // NAME=${NAME%%old*}new${NAME#*old};
-            let steps: [(&[&[u8]], _); 3] = [
-                (&[name, b"=${", name, b"%%"], old),
-                (&[b"*}"], self.replacement(&mention)),
-                (&[b"${", name, b"#*"], old),
-            ];
-            for (syntax, words) in steps {
-                for part in syntax {
-                    sink(part)?;
+            self.with_replacement(found.target, &mut |new| {
+                let old = [found.replaced, found.kept];
+                let steps: [(&[&[u8]], _); 3] = [
+                    (&[name, b"=${", name, b"%%"], old),
+                    (&[b"*}"], [new, found.kept]),
+                    (&[b"${", name, b"#*"], old),
+                ];
+                for (syntax, words) in steps {
+                    for part in syntax {
+                        sink(part)?;
+                    }
+                    for word in words {
+                        Quoting::Bare.write(word, sink)?;
+                    }
                 }
-                for word in words {
-                    Quoting::Bare.write(word, sink)?;
-                }
-            }
-            sink(b"}; ")?;
+                sink(b"}; ")
+            })?;
         }
         Ok(())
     }
 
-    /// A path on the host, and the part of the mention that follows it unchanged.
-    fn replacement<'m>(&'m self, mention: &Mention<'m>) -> [&'m [u8]; 2] {
-        if self.mount.is_python(mention.entry)
-            && let Some(interpreter) = &self.mount.options.interpreter
-        {
-            return [interpreter.to_bytes(), b""];
+    /// Calls `work` with the text that takes the place of what was found.
+    fn with_replacement<T>(&self, target: Target, work: &mut dyn FnMut(&[u8]) -> T) -> T {
+        let root = self.root.map_or(ROOT.as_bytes(), CStr::to_bytes);
+        match target {
+            Target::PlacedRoot => work(root),
+            Target::Interpreter(path) => work(path.to_bytes()),
+            Target::Writable(path) => with_real_start(path, work),
+            Target::Scripts(scripts) => with_directory(root, scripts, b"", work),
+            Target::ScriptsOnPath(scripts) => with_directory(root, scripts, b":", work),
         }
-        [
-            self.root.map_or(ROOT.as_bytes(), CStr::to_bytes),
-            mention.path,
-        ]
     }
+}
+
+#[inline(never)]
+fn with_real_start<T>(path: Writable, work: &mut dyn FnMut(&[u8]) -> T) -> T {
+    work(path.real_start().as_c_str().to_bytes())
+}
+
+#[inline(never)]
+fn with_directory<T>(
+    root: &[u8],
+    directory: Entry,
+    end: &[u8],
+    work: &mut dyn FnMut(&[u8]) -> T,
+) -> T {
+    let path = with_path(directory, |path| {
+        StackPath::of(&[root, below_root(path), end])
+    });
+    work(path.as_c_str().to_bytes())
 }

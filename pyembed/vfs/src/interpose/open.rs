@@ -10,7 +10,7 @@ use super::calls::{
 };
 use crate::paths::intact;
 use crate::resolve::{self, Confinement, Lookup};
-use crate::system::{self, Directory, Errno, Fd};
+use crate::system::{self, Directory, Errno, Fd, StackPath};
 use crate::writable::{self, Located, Reached, Writable};
 use crate::{descriptor, loader, mounted, read_only, route};
 
@@ -153,8 +153,8 @@ pub unsafe fn open_as_told(directory: c_int, path: CPath, how: *const How, size:
 /// The kernel keeps the part of the walk that is on disk within the caller's limits.
 #[inline(never)]
 fn open_confined_on_disk(path: Writable, host_at: &dyn Fn(c_int, CPath) -> c_int) -> c_int {
-    let (directory, rest) = path.split_real_path();
-    match Directory::open(directory.as_c_str()) {
+    let rest = StackPath::of(&[b"./", path.rest()]);
+    match Directory::open(path.real_start().as_c_str()) {
         Ok(directory) => host_at(directory.descriptor(), CPath::of(rest.as_c_str())),
         Err(errno) => fail(errno),
     }

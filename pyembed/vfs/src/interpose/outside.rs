@@ -14,7 +14,7 @@ use crate::place::{self, Failure};
 use crate::refusal::{self, Need};
 use crate::resolve::{Links, Lookup};
 use crate::system::{self, Fd, Result};
-use crate::writable::Intent;
+use crate::writable::{self, Intent, Located, Reached};
 
 interpose! {
     fn symlink(text: CPath, path: CPath) -> c_int, next {
@@ -110,7 +110,14 @@ fn reopen_placed(
     entry: Entry<'static>,
     fd: c_int,
 ) -> std::result::Result<(), Failure> {
-    let placed = place::with_placed(mount, entry, |path| Fd::open(path, libc::O_CLOEXEC))??;
+    let open = |path: &CStr| Fd::open(path, libc::O_CLOEXEC);
+    let placed = match writable::search(entry, b"", Links::Follow) {
+        // Whoever writes it locks the user's copy.
+        Reached::Writable(path) if matches!(path.locate(Intent::Share), Located::OnDisk) => {
+            open(path.real_path().as_c_str())?
+        }
+        _ => place::with_placed(mount, entry, open)??,
+    };
     let is_inherited = system::control(fd, libc::F_GETFD, 0)? & libc::FD_CLOEXEC == 0;
     let flags = if is_inherited { 0 } else { libc::O_CLOEXEC };
     let (old, new) = (fd as usize, placed.0 as usize);

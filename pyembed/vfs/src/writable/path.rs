@@ -14,7 +14,7 @@ use crate::system::{self, Errno, Result, StackPath, StackString};
 /// What the program means to do with a path.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Intent {
-    /// To ask about it, list it or run it.
+    /// To ask about it, or list it.
     Look,
     Read,
     /// To hand it to someone who may write there or wait for writes, but can do without.
@@ -61,10 +61,14 @@ impl<'a> Writable<'a> {
         self.area.real_path(self.start, self.rest)
     }
 
-    /// The same as a directory that exists, and a path from there.
-    pub fn split_real_path(self) -> (StackPath, StackPath) {
-        let directory = self.area.real_path(self.start, b"");
-        (directory, StackPath::of(&[b"./", self.rest]))
+    /// The part of the real path that comes before [`Self::rest`].
+    pub fn real_start(self) -> StackPath {
+        self.area.real_path(self.start, b"")
+    }
+
+    /// The end of the path as it was given, which is the same on disk.
+    pub fn rest(self) -> &'a [u8] {
+        self.rest
     }
 
     /// Makes the user's copy if `intent` needs one, and brings an existing one up to date.
