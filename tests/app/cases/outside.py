@@ -64,12 +64,26 @@ def same_working_directories():
     print(output("cat", "words.txt"), flush=True)
     os.system("cat words.txt")
     print(os.getcwd() == DATA, os.listdir("nested"))
+    print(output("cat", os.path.relpath(WORDS, "/"), cwd="/"))
+
+
+def same_rare_forms_of_exec():
+    environment = (ctypes.c_char_p * 2)(f"FILE={WORDS}".encode())
+    for start in (
+        lambda: libc.execle(b"/bin/sh", b"sh", b"-c", b'cat "$0" "$FILE"', WORDS.encode(), None, environment),
+        lambda: os.execve(os.open("/bin/cat", os.O_RDONLY), ["cat", WORDS], {}),
+        lambda: os.execve(os.open(f"{HERE}/native/program", os.O_RDONLY), ["program"], {}),
+    ):
+        if os.fork() == 0:
+            os._exit(start())
+        print(os.wait()[1], flush=True)
 
 
 def same_links():
     os.symlink(WORDS, "file")
     os.symlink(os.path.relpath(NESTED), "directory")
     print(Path("file").read_text(), os.listdir("directory"), output("cat", "file", "directory/deep.txt"))
+    print(os.readlink("file") == WORDS, os.path.realpath("directory") == NESTED)
 
 
 def same_watches():

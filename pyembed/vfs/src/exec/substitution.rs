@@ -13,6 +13,8 @@ use crate::resolve::Links;
 use crate::writable::{self, Intent, Located, Reached, Writable};
 use crate::{route, system};
 
+const NAME_OF_ROOT: &[u8] = ROOT.as_bytes().split_at(1).1;
+
 pub struct Substitution<'a> {
     /// Where `replaced` is in the text.
     pub start: usize,
@@ -39,7 +41,7 @@ pub enum Target<'a> {
 /// A quick test, which no text that needs translating fails.
 pub fn may_be_needed(mount: &Mount, text: &[u8]) -> bool {
     let has = |part| system::find(text, part).is_some();
-    has(ROOT.as_bytes()) || has(MARKER) || mount.placed_root().map(CStr::to_bytes).is_some_and(has)
+    has(NAME_OF_ROOT) || has(MARKER) || mount.placed_root().map(CStr::to_bytes).is_some_and(has)
 }
 
 pub fn all<'a>(mount: &'a Mount, text: &'a [u8]) -> impl Iterator<Item = Substitution<'a>> {
@@ -47,7 +49,7 @@ pub fn all<'a>(mount: &'a Mount, text: &'a [u8]) -> impl Iterator<Item = Substit
     std::iter::from_fn(move || {
         loop {
             let rest = text.get(position..)?;
-            let start = position + rest.iter().position(|&byte| byte == b'/')?;
+            let start = position + rest.iter().position(|byte| b"/_".contains(byte))?;
             position = start + 1;
             if let Some(found) = starting_at(mount, text, start) {
                 position = start + found.replaced.len() + found.kept.len();
@@ -78,7 +80,9 @@ fn starting_at<'a>(mount: &'a Mount, text: &'a [u8], start: usize) -> Option<Sub
     };
 
     let interpreter = mount.options.interpreter.as_deref();
-    let below_root = after(Some(ROOT.as_bytes()));
+    let below_root = after(Some(ROOT.as_bytes())).or_else(|| {
+        after(Some(NAME_OF_ROOT)).filter(|rest| is_relative_to_host_root(before, rest))
+    });
     if let Some(rest) = below_root.or_else(|| after(mount.placed_root().map(CStr::to_bytes)))
         && let Some((path, length)) = writable_at_start(mount.root, rest)
     {
@@ -124,6 +128,15 @@ fn starting_at<'a>(mount: &'a Mount, text: &'a [u8], start: usize) -> Option<Sub
         return found(rest, length, length, Target::Interpreter(interpreter?));
     }
     found(rest, 0, length, Target::Scripts(scripts))
+}
+
+/// `os.path.relpath` leaves out the first slash where the working directory is `/`, as it is in
+/// many containers and services.
+#[inline(never)]
+fn is_relative_to_host_root(before: &[u8], rest: &[u8]) -> bool {
+    rest.starts_with(b"/")
+        && !matches!(before.last(), Some(b'/' | b'.'))
+        && system::is_same_file(system::stat(c"."), system::stat(c"/"))
 }
 
 /// Whether what follows this text is an entry of `PATH`.

@@ -7,13 +7,24 @@ use libc::FILE;
 use super::calls::{CPath, Fallible, answer};
 use super::spawn_actions::{Actions, keeping_copies};
 use crate::cpu::Call;
+use crate::descriptor;
 use crate::exec::{self, Command, Search, Strings};
+use crate::paths::with_path;
 use crate::refusal;
-use crate::system::{Errno, Result};
+use crate::system::{self, Errno, Result, StackPath};
 
 interpose! {
     fn execve(path: CPath, arguments: Strings, environment: Strings) -> c_int, next {
         answer(start(path, arguments, environment, Search::None, &next))
+    }
+    fn fexecve(fd: c_int, arguments: Strings, environment: Strings) -> c_int, next {
+        if let Some(entry) = descriptor::identify(fd) {
+            let path = with_path(entry, |path| StackPath::of(&[path]));
+            return execve(CPath::of(path.as_c_str()), arguments, environment);
+        }
+        let path = system::descriptor_path(fd);
+        let host = |_, arguments: Strings, environment: Strings| next(fd, arguments, environment);
+        answer(start(CPath::of(path.as_c_str()), arguments, environment, Search::None, &host))
     }
     fn execvpe(path: CPath, arguments: Strings, environment: Strings) -> c_int, next {
         answer(start(path, arguments, environment, Search::Path, &next))
@@ -113,20 +124,32 @@ fn shell<T: Fallible>(line: CPath, host: impl FnOnce(CPath) -> T) -> T {
 
 // Rust cannot define variadic functions.
 trampoline!(execl => choose_execl);
+trampoline!(execle => choose_execle);
 trampoline!(execlp => choose_execlp);
 
 extern "C" fn choose_execl(call: &mut Call) -> usize {
-    with_listed_arguments(call, execv).unwrap_or_else(|| hidden!(execl))
+    with_listed_arguments(call, |_, path, arguments| execv(path, arguments))
+        .unwrap_or_else(|| hidden!(execl))
+}
+
+extern "C" fn choose_execle(call: &mut Call) -> usize {
+    let exec = |call: &Call, path, arguments: Strings| {
+        // SAFETY: an environment follows the path, the arguments and their null.
+        let environment = unsafe { Strings::new(call.argument(arguments.count() + 2) as _) };
+        execve(path, arguments, environment)
+    };
+    with_listed_arguments(call, exec).unwrap_or_else(|| hidden!(execle))
 }
 
 extern "C" fn choose_execlp(call: &mut Call) -> usize {
-    with_listed_arguments(call, execvp).unwrap_or_else(|| hidden!(execlp))
+    with_listed_arguments(call, |_, path, arguments| execvp(path, arguments))
+        .unwrap_or_else(|| hidden!(execlp))
 }
 
 /// Gathers the arguments of a variadic call. Gives up on more than anyone writes out by hand.
 fn with_listed_arguments(
     call: &mut Call,
-    exec: extern "C" fn(CPath, Strings) -> c_int,
+    exec: impl FnOnce(&Call, CPath, Strings) -> c_int,
 ) -> Option<usize> {
     let mut array = [std::ptr::null::<c_char>(); 64];
     for position in 0..array.len() {
@@ -134,7 +157,7 @@ fn with_listed_arguments(
         array[position] = unsafe { call.argument(1 + position) } as *const c_char;
         if array[position].is_null() {
             // SAFETY: the array holds the caller's strings, and then null.
-            let result = exec(CPath(call.arguments[0] as _), unsafe {
+            let result = exec(call, CPath(call.arguments[0] as _), unsafe {
                 Strings::new(array.as_ptr())
             });
             return Some(call.answer(result as usize));

@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int, c_long, c_uint, c_void};
 
 use libc::stat as Stat;
-use pyembed_format::Kind;
+use pyembed_format::{Kind, ROOT};
 
 use super::calls::Destination::{Bundle, Host};
 use super::calls::{
@@ -17,7 +17,7 @@ use crate::resolve::Links::{Follow, Keep};
 use crate::resolve::Lookup;
 use crate::system::{self, Errno, Result};
 use crate::writable::Intent;
-use crate::{metadata, mounted};
+use crate::{metadata, mounted, place};
 
 const NO_FOLLOW: c_int = libc::AT_SYMLINK_NOFOLLOW;
 
@@ -228,9 +228,27 @@ fn read_link_at(
     host: &dyn Fn(CPath) -> isize,
 ) -> isize {
     match destination(directory, path, Keep) {
-        Host(path) => host(path.as_argument()),
+        Host(path) => match host(path.as_argument()) {
+            // A text that fills the buffer may have been cut off.
+            length @ 1.. if (length as usize) < size => {
+                // SAFETY: libc has filled that many bytes of the C caller's buffer.
+                let text = unsafe { std::slice::from_raw_parts_mut(out, length as usize) };
+                restore_target(text).map_or(length, |length| length as isize)
+            }
+            other => other,
+        },
         Bundle(_, found) => answer(read_link(found, out, size)),
     }
+}
+
+/// Makes a link to a placed file read as it was made, which programs check before they make it
+/// again. Returns the new length.
+fn restore_target(text: &mut [u8]) -> Option<usize> {
+    let below = place::below_placed_root(mounted::current()?, text)?.len();
+    // The slot's name alone is longer than the root.
+    text.get_mut(..ROOT.len())?.copy_from_slice(ROOT.as_bytes());
+    text.copy_within(text.len() - below.., ROOT.len());
+    Some(ROOT.len() + below)
 }
 
 pub fn read_link(found: Lookup, out: *mut u8, size: usize) -> Result<isize> {

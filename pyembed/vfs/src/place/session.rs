@@ -135,17 +135,18 @@ fn nanoseconds() -> u64 {
 /// reaches a child interpreter through a shell has been placed on the way.
 pub fn path_in_bundle(argument: &CStr) -> Option<CString> {
     let mount = mounted::current()?;
-    let end_of_root = [&key(mount)[..], b"/", TREE.to_bytes()].concat();
-    let argument = argument.to_bytes();
-    let start = system::find(argument, &end_of_root)?;
-    if !argument.starts_with(b"/") || mount.placed_root().is_some() {
-        return None;
-    }
-    let path = [
-        ROOT.as_bytes(),
-        strip_directory(&argument[start..], &end_of_root)?,
-    ]
-    .concat();
+    let below = below_placed_root(mount, argument.to_bytes())?;
+    let path = [ROOT.as_bytes(), below].concat();
     mount.find(&path)?;
     CString::new(path).ok()
+}
+
+/// What follows the directory that mirrors the root, in a path that the program knows by another.
+pub fn below_placed_root<'a>(mount: &Mount, path: &'a [u8]) -> Option<&'a [u8]> {
+    if !path.starts_with(b"/") || mount.placed_root().is_some() {
+        return None;
+    }
+    let end_of_root = StackString::<64>::of(&[&key(mount), b"/", TREE.to_bytes()]);
+    let end_of_root = end_of_root.as_c_str().to_bytes();
+    strip_directory(path.get(system::find(path, end_of_root)?..)?, end_of_root)
 }
