@@ -39,11 +39,12 @@ fn the_end_to_end_suite_passes() {
         .arg("-C")
         .arg(&directory))
     .ok();
-    let mut suite = Command::new(std::env::current_exe().unwrap());
-    println!(
-        "{}",
-        run(suite.env("PACKAGER_PYTHON", directory.join("python"))).ok()
-    );
+    for selection in [&[][..], &["--ignored", "exits::", "outside::"]] {
+        let mut suite = Command::new(std::env::current_exe().unwrap());
+        suite.args(selection);
+        suite.env("PACKAGER_PYTHON", directory.join("python"));
+        println!("{}", run(&mut suite).ok());
+    }
 }
 
 #[test]
