@@ -181,9 +181,7 @@ fn run_placed(
         };
         translator.text(argument, reader, arena)
     })?;
-    let environment = arena.strings(command.environment, |arena, _, variable| {
-        translator.text(variable, Reader::Program, arena)
-    })?;
+    let environment = translator.environment(command.environment, arena)?;
     Ok(start(Command {
         program,
         arguments,
@@ -241,9 +239,7 @@ fn run_from_memory(
             None => translator.text(argument, Reader::Program, arena),
         }
     })?;
-    let environment = arena.strings(command.environment, |arena, _, variable| {
-        translator.text(variable, Reader::Program, arena)
-    })?;
+    let environment = translator.environment(command.environment, arena)?;
     Ok(start(Command {
         program,
         arguments,

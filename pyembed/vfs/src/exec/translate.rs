@@ -6,6 +6,7 @@ use pyembed_format::{Entry, ROOT};
 
 use super::arena::Arena;
 use super::mention;
+use super::strings::Strings;
 use super::substitution::{self, Target};
 use crate::contents::Sink;
 use crate::mounted::Mount;
@@ -77,6 +78,16 @@ impl Translator<'_> {
             return Ok(text);
         }
         arena.build(&mut |sink| self.write(text.to_bytes(), reader, sink))
+    }
+
+    pub fn environment<'s, 'a: 's>(
+        &self,
+        variables: Strings<'s>,
+        arena: &mut Arena<'a>,
+    ) -> Result<Strings<'s>> {
+        arena.strings(variables, |arena, _, variable| {
+            self.text(variable, Reader::Program, arena)
+        })
     }
 
     pub fn write(&self, text: &[u8], reader: Reader, sink: Sink) -> Result<()> {
