@@ -64,9 +64,12 @@ pub fn add_exported(
     };
     let path = export.directory.join(name);
     let declared = declared.map(|text| for_uv(&path, &text)).transpose()?;
+    let earlier_warnings = requirements.warnings.len();
     requirements
         .add_requirements_file(&Document::new(&path, text.as_bytes()), &export.directory)
         .with_context(|| format!("in what was exported from `{}`", path.display()))?;
+    // Where pip would read the export otherwise is no concern of a user who never sees it.
+    requirements.warnings.truncate(earlier_warnings);
     requirements.exported = Some(Exported {
         tool: export.tool,
         declared,

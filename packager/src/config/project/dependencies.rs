@@ -39,7 +39,7 @@ impl Project {
         }
         let has_extras = !requirements.selection.extras().is_empty();
         let is_needed = self.pyproject.has_dependencies() || has_extras || lock.is_some();
-        if self.has_standard_table() && (is_needed || self.is_package) {
+        if self.pyproject.project.is_some() && (is_needed || self.is_package) {
             requirements.manifest = Some(self.document.path.clone());
         }
 
@@ -67,12 +67,6 @@ impl Project {
             }
         }
         Ok(self.has_setup_file && self.name().is_none())
-    }
-
-    /// Whether there is a `[project]` that uv can read.
-    fn has_standard_table(&self) -> bool {
-        let table = self.pyproject.project.as_ref();
-        table.is_some_and(|table| table.name.is_some())
     }
 
     /// The lock that counts, and the tool that must export it. Each other lock gets a warning.
@@ -144,7 +138,7 @@ impl Project {
             Some(Tool::Pipenv)
         } else if tools.poetry.is_some() {
             Some(Tool::Poetry)
-        } else if !tools.pdm.is_empty() && self.has_standard_table() {
+        } else if !tools.pdm.is_empty() && self.pyproject.project.is_some() {
             Some(Tool::Pdm)
         } else {
             None
@@ -184,7 +178,8 @@ impl Project {
                 };
                 // Beside `[project]`'s list, Poetry's says where the packages come from.
                 let is_in_wheel = self.is_package && !pyproject.has_dependencies();
-                let is_incomplete = !self.has_standard_table() || self.version().is_none();
+                // uv reads no `[project]` that lacks a version, which Poetry allows.
+                let is_incomplete = self.version().is_none();
                 !poetry.source.is_empty()
                     || (has_groups && !poetry.groups().is_empty())
                     || (poetry.dependencies().next().is_some() && !is_in_wheel)

@@ -124,24 +124,11 @@ impl Project {
                 || is_for_setuptools(&file.with_file_name("setup.cfg"))?,
             is_package: false,
         };
-        project.check_has_name()?;
         project.is_package = match project.pyproject.declared_package_mode() {
             Some(declared) => declared,
             None => project.can_be_built() && !project.is_run_by_manage_py()?,
         };
         Ok(project)
-    }
-
-    fn check_has_name(&self) -> Result<()> {
-        if self.name().is_none()
-            && self.pyproject.tool.poetry.is_none()
-            && let Some(table) = self.document.value_at(&self.document.text, &["project"])?
-        {
-            let hint = "add `name = \"...\"` to it";
-            let cause = "`[project]` has no `name`";
-            return Err(self.document.error(table.span(), cause, hint));
-        }
-        Ok(())
     }
 
     fn can_be_built(&self) -> bool {
@@ -196,7 +183,7 @@ impl Project {
 
     fn name(&self) -> Option<&Text> {
         let standard = self.pyproject.project.as_ref();
-        let standard = standard.and_then(|project| project.name.as_ref());
+        let standard = standard.map(|project| &project.name);
         standard.or_else(|| self.pyproject.tool.poetry.as_ref()?.name.as_ref())
     }
 

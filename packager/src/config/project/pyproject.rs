@@ -32,20 +32,25 @@ pub struct PyProject {
     pub tool: Tools,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub struct Metadata {
-    /// Only Poetry lets a project go without one.
-    pub name: Option<Text>,
+    pub name: Text,
     pub version: Option<Text>,
     pub description: Option<String>,
     pub license: Option<Value>,
     pub requires_python: Option<Text>,
+    #[serde(default)]
     pub dependencies: Vec<String>,
+    #[serde(default)]
     pub optional_dependencies: BTreeMap<String, Vec<String>>,
+    #[serde(default)]
     pub dynamic: Vec<String>,
+    #[serde(default)]
     pub scripts: BTreeMap<String, Text>,
+    #[serde(default)]
     pub gui_scripts: BTreeMap<String, Text>,
+    #[serde(default)]
     pub entry_points: BTreeMap<String, Table>,
 }
 
