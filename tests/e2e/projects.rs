@@ -57,6 +57,15 @@ fn output_of(project: &Project, name: &str) -> String {
     printed.trim().to_owned()
 }
 
+fn version_of(project: &Project, name: &str) -> serde_json::Value {
+    let report = run(&mut packager(
+        project,
+        &format!("inspect --json dist/{name}"),
+    ))
+    .ok();
+    serde_json::from_str::<serde_json::Value>(&report).unwrap()["version"].take()
+}
+
 #[test]
 fn mistakes_are_pointed_at() {
     let project = project(&[]);
@@ -126,13 +135,15 @@ fn a_project_with_no_build_system_has_metadata_extras_and_groups() {
         "six=1.16.0 tally=1.2"
     );
 
-    let settings = "[tool.packager.app]\ncommands = ['count', 'other']\nextras = ['URLs']";
+    let settings = "[tool.packager.app]\ncommands = ['count', 'other']\n\
+        extras = ['URLs']\nversion = '7-beta'";
     project.write("pyproject.toml", format!("{STANDARD}{settings}"));
     try_build(&project, "--group deploy").ok();
     assert_eq!(
         run(bare(project.path("dist/tally")).args(["other", "x"])).ok(),
         "x iniconfig=2.0.0 mdurl=0.1.1 six=1.16.0 tally=1.2\n"
     );
+    assert_eq!(version_of(&project, "tally"), "7-beta");
 }
 
 #[test]
@@ -145,6 +156,7 @@ fn setuptools_is_asked_what_starts_and_init_keeps_the_dependencies() {
     let project = project(&[("setup.py", setup), ("pyproject.toml", "[tool.ruff]")]);
     run(&mut packager(&project, "init")).ok();
     assert_eq!(listing(&project, "", "count"), "six=1.16.0 tally=1.2");
+    assert_eq!(version_of(&project, "count"), "1.2");
 }
 
 #[test]
@@ -159,6 +171,8 @@ fn a_setup_cfg_needs_no_other_file() {
         "mdurl=0.1.1 six=1.16.0 tally=1.2"
     );
     assert!(!project.path("build").exists() && !project.path("tally.egg-info").exists());
+    project.write("setup.cfg", format!("\u{feff}{setup}"));
+    try_build(&project, "").fails_with("no byte order mark");
 }
 
 #[test]

@@ -6,13 +6,19 @@ use globset::GlobSet;
 
 use super::invocation::Invocation;
 use super::patterns::Included;
-use super::project::defaults::Open;
 use super::python::PythonRequest;
 use super::requirements::Requirements;
 use super::schema::{Compression, Files, Stdlib};
 use super::start::Start;
 use super::writable::Writable;
 use crate::target::GlibcVersion;
+
+/// What is yet to be taken from the app's own distribution.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Open {
+    pub start: bool,
+    pub name: bool,
+}
 
 #[derive(Debug)]
 pub struct App {

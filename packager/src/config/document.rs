@@ -107,7 +107,7 @@ impl Document {
         self.check_decoded(0..self.text.len())
     }
 
-    /// For a file that Poetry or PDM reads itself.
+    /// For a file that Poetry, PDM or setuptools reads itself.
     pub fn check_is_plain_utf8(&self) -> Result<()> {
         if self.has_mark {
             let path = self.path.display();

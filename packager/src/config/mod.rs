@@ -1,6 +1,7 @@
 //! What the user asked for, read from an `app.toml`, a script or a project. It gives an [`App`].
 
 mod app;
+mod assemble;
 mod document;
 pub mod invocation;
 mod keys;
@@ -11,6 +12,7 @@ mod names;
 mod output;
 mod patterns;
 mod project;
+mod project_defaults;
 mod published;
 pub mod python;
 mod requirements;
@@ -31,10 +33,10 @@ pub use self::lock::{Export, Exported, Lock, Tool};
 #[cfg(feature = "cli")]
 pub use self::names::{LONGEST_NAME, is_reserved_in_name};
 pub use self::names::{is_module_name, normalize_project_name};
-pub use self::project::defaults::Installed;
 #[cfg(feature = "cli")]
 pub use self::project::{Form, conventions};
 pub use self::project::{Record, project_name, read_uv_table};
+pub use self::project_defaults::Installed;
 pub use self::requirements::{Own, Requirements};
 pub use self::requirements_file::{
     ALL, Choices, FileSettings, Role, is_archive_name, project_of_archive,

@@ -1,15 +1,11 @@
 //! An app that is a wheel, a source archive or a tool from the index, and has no settings.
 
-use std::path::Path;
-
 use anyhow::Result;
 
-use super::app::App;
+use super::app::{App, Open};
+use super::assemble::{from_settings, with_selection};
 use super::document::Document;
-use super::load::{from_settings, with_selection};
-use super::locations::file_url;
 use super::names::is_project_name;
-use super::project::defaults::Open;
 use super::requirements::Own;
 use super::requirements_file::{Places, Requirement};
 use super::schema::Settings;
@@ -57,10 +53,6 @@ impl App {
             name: is_open,
         };
         Ok(app)
-    }
-
-    pub(super) fn from_archive(path: &Path, overrides: &Overrides) -> Result<Self> {
-        Self::from_requirement(&file_url(path), overrides)
     }
 }
 

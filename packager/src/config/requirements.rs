@@ -172,7 +172,7 @@ impl Requirements {
                 "two files declare the app's dependencies",
                 "name a `requirements.txt` here, or build that file instead",
             )),
-            FileKind::Project => Project::read(&file.path)?.add_to(self, false),
+            FileKind::Project => self.add_project(&Project::read(&file.path)?, false),
             FileKind::Script => self.add_script(&file, &script::Metadata::read(&file)?),
             FileKind::StandardLock => {
                 self.set_lock(Some(Lock::Standard(file.path)));
@@ -215,6 +215,41 @@ impl Requirements {
                 "add them to the script's `dependencies`",
             ));
         }
+        Ok(())
+    }
+
+    /// `has_replacement` says that the project's own settings name a `requirements-file`.
+    pub(super) fn add_project(&mut self, project: &Project, has_replacement: bool) -> Result<()> {
+        let directory = project.directory();
+        let found = project.dependencies(&mut self.selection, has_replacement)?;
+        self.project = Some(directory.to_owned());
+        self.requires_python = project.requires_python()?;
+        if project.is_package() {
+            self.package = Some(directory.to_owned());
+            self.local_paths.push(directory.to_owned());
+        } else {
+            self.record = Record::of(project);
+        }
+        if self.package.is_some() || self.record.is_some() {
+            self.own = Some(Own::Local(directory.to_owned()));
+        }
+
+        self.files_read.push(project.document.path.clone());
+        if let Some(export) = &found.export {
+            self.files_read
+                .push(directory.join(export.tool.manifest_name()));
+        }
+        if let Some(file) = &found.requirements_file {
+            self.add_requirements_file(&Document::read(file)?, directory)?;
+        }
+        self.manifest = found.uses_manifest.then(|| project.document.path.clone());
+        self.set_lock(found.lock);
+        self.export = found.export;
+        self.standard_groups = found.standard_groups;
+        self.unused_file = found.unused_file;
+        self.preferred_python = found.preferred_python;
+        self.warnings.extend(found.warnings);
+        self.notes.extend(found.notes);
         Ok(())
     }
 
@@ -269,7 +304,7 @@ impl Requirements {
         self.specifiers.push(requirement.to_string());
     }
 
-    pub(super) fn set_lock(&mut self, lock: Option<Lock>) {
+    fn set_lock(&mut self, lock: Option<Lock>) {
         if let Some(lock) = &lock {
             self.files_read.push(lock.path().to_owned());
         }

@@ -268,3 +268,91 @@ fn the_output_never_replaces_an_input() {
     assert_fails(choose("main.py/app"), "directory is a file");
     assert_eq!(choose("earlier").unwrap(), tree.path("earlier"));
 }
+
+const BUILT_BY_POETRY: &str = "build-system.build-backend = 'poetry.core.masonry.api'\n\
+    [tool.poetry]\nname = 'p'\nversion = '1'\n";
+
+#[test]
+fn each_form_of_project_is_built_or_runs_where_it_is() {
+    let standard = "[project]\nname = 'p'\nversion = '1'\n";
+    let flit = "build-system.build-backend = 'flit_core.buildapi'";
+    let dynamic = "[project]\nname = 'p'\ndynamic = ['version']\n[tool.setuptools_scm]";
+    for (manifest, other, is_package) in [
+        (BUILT_BY_POETRY, "README", false),
+        (BUILT_BY_POETRY, "src/p.py", true),
+        (
+            &format!("{BUILT_BY_POETRY}package-mode = false"),
+            "p.py",
+            false,
+        ),
+        (&format!("{standard}[build-system]"), "README", true),
+        (&format!("{standard}[build-system]"), "manage.py", false),
+        (
+            &format!("{standard}[build-system]\n[tool.pdm]\ndistribution = false"),
+            "p.py",
+            false,
+        ),
+        (
+            &format!("{standard}[tool.setuptools]\npy-modules = []"),
+            "README",
+            false,
+        ),
+        (standard, "setup.py", true),
+        (dynamic, "README", true),
+        (flit, "README", true),
+        ("[tool.ruff]", "setup.py", true),
+        ("[tool.ruff]", "setup.cfg", false),
+    ] {
+        let files = [
+            ("pyproject.toml", manifest),
+            ("app.py", ""),
+            (other, "import setuptools"),
+        ];
+        let app = Tree::new(&files).load("").unwrap();
+        assert_eq!(
+            app.requirements.package.is_some(),
+            is_package,
+            "{manifest} with {other}"
+        );
+        // A package with no script must be built to tell what it starts.
+        assert_eq!(app.open.start, is_package, "{manifest} with {other}");
+    }
+}
+
+#[test]
+fn a_lock_that_is_not_used_is_pointed_out() {
+    let tree = Tree::new(&[
+        (
+            "pyproject.toml",
+            "[project]\nname = 'p'\nscripts.p = 'p:main'",
+        ),
+        ("uv.lock", ""),
+        ("poetry.lock", ""),
+        ("other.toml", "app.requirements = ['.']"),
+    ]);
+    let requirements = tree.load("").unwrap().requirements;
+    assert_eq!(requirements.lock, Some(Lock::Uv(tree.path("uv.lock"))));
+    assert!(requirements.warnings[0].contains("poetry.lock` is not used, because"));
+    let requirements = tree.load("other.toml").unwrap().requirements;
+    assert!(requirements.warnings[0].contains("its project is named as a requirement"));
+}
+
+#[test]
+fn a_tool_is_named_as_for_uvx() {
+    for (written, expected) in [
+        ("black@24.1", "black[d]==24.1"),
+        ("black@latest", "black[d]"),
+        ("black[jupyter] >=24", "black[d,jupyter] >=24"),
+        (
+            "black @ https://a.invalid/b.zip",
+            "black[d] @ https://a.invalid/b.zip",
+        ),
+    ] {
+        let overrides = selection::Overrides {
+            extras: vec!["d".to_owned()],
+            ..Default::default()
+        };
+        let app = App::from_requirement(written, &overrides).unwrap();
+        assert_eq!(app.requirements.specifiers, [expected]);
+    }
+}

@@ -269,6 +269,9 @@ impl<'a> Uv<'a> {
     fn install_hint(&self, log: &str) -> String {
         if log.contains("valid UTF-8") {
             "save that file as UTF-8".to_owned()
+        } else if log.contains("Invalid statement (at line 1, column 1)") {
+            // This is how a build backend's TOML parser meets one.
+            "save `pyproject.toml` as UTF-8 with no byte order mark".to_owned()
         } else if log.contains("TOML parse error") {
             "correct that file".to_owned()
         } else if self.context.offline {

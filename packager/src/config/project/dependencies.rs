@@ -4,56 +4,77 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::Project;
 use super::workspace::Workspace;
-use super::{Project, Record};
 use crate::config::document::Document;
 use crate::config::lock::{Export, Lock, Tool};
-use crate::config::requirements::{Own, Requirements};
+use crate::config::python::RequestedVersion;
 use crate::config::selection::{Offer, Selection};
 
-impl Project {
-    /// `has_replacement` says that the project's own settings name a `requirements-file`.
-    pub fn add_to(&self, requirements: &mut Requirements, has_replacement: bool) -> Result<()> {
-        let directory = self.directory();
-        requirements.files_read.push(self.document.path.clone());
-        requirements.project = Some(directory.to_owned());
-        requirements.requires_python = self.requires_python()?;
+/// Where a project's dependencies come from.
+#[derive(Default)]
+pub struct Dependencies {
+    pub lock: Option<Lock>,
+    pub export: Option<Export>,
+    /// Whether uv is to read `[project]`.
+    pub uses_manifest: bool,
+    /// Those of the chosen groups that uv can read.
+    pub standard_groups: Vec<String>,
+    pub requirements_file: Option<PathBuf>,
+    /// A `requirements.txt` beside a package, which is expected to declare the same.
+    pub unused_file: Option<PathBuf>,
+    pub preferred_python: Option<RequestedVersion>,
+    pub warnings: Vec<String>,
+    pub notes: Vec<String>,
+}
 
-        let (lock, tool) = self.choose_lock(requirements, has_replacement)?;
+impl Project {
+    /// Also refuses a `selection` that the project does not offer.
+    /// `has_replacement` says that the project's own settings name a `requirements-file`.
+    pub fn dependencies(
+        &self,
+        selection: &mut Selection,
+        has_replacement: bool,
+    ) -> Result<Dependencies> {
+        let mut found = Dependencies::default();
+        let (lock, tool) = self.choose_lock(&mut found, has_replacement)?;
         let tool = match lock {
             None if !has_replacement => self.tool_without_lock(),
             _ => tool,
         };
-        self.check_selection(requirements, lock.as_ref(), tool)?;
+        self.check_selection(selection, lock.as_ref(), tool)?;
         if let Some(tool) = tool {
-            self.add_tool(requirements, tool, lock.is_some());
+            let has_own_tables = self.has_own_tables(tool, selection);
+            found.export = (lock.is_some() || has_own_tables).then(|| Export {
+                tool,
+                directory: self.directory().to_owned(),
+                has_own_tables,
+            });
         }
+        if let (Some(Tool::Pipenv), Some(pipfile)) = (tool, &self.pipfile) {
+            found.preferred_python = pipfile.python();
+        } else {
+            let chosen = selection.groups();
+            found.standard_groups = self.groups(None);
+            found
+                .standard_groups
+                .retain(|group| chosen.contains(&group.as_str()));
+        }
+        let has_any = self.pyproject.has_dependencies() || !selection.extras().is_empty();
+        found.uses_manifest =
+            self.pyproject.project.is_some() && (has_any || lock.is_some() || self.is_package);
 
-        if self.is_package {
-            requirements.package = Some(directory.to_owned());
-            requirements.local_paths.push(directory.to_owned());
-            requirements.own = Some(Own::Local(directory.to_owned()));
-        } else if let Some(record) = Record::of(self) {
-            requirements.own = Some(Own::Local(directory.to_owned()));
-            requirements.record = Some(record);
-        }
-        let has_extras = !requirements.selection.extras().is_empty();
-        let is_needed = self.pyproject.has_dependencies() || has_extras || lock.is_some();
-        if self.pyproject.project.is_some() && (is_needed || self.is_package) {
-            requirements.manifest = Some(self.document.path.clone());
-        }
-
-        let file = directory.join("requirements.txt");
-        let is_settled = lock.is_some() || requirements.export.is_some() || has_replacement;
+        let file = self.path("requirements.txt");
+        let is_settled = lock.is_some() || found.export.is_some() || has_replacement;
         if !is_settled && file.is_file() {
             if self.relies_on_requirements_file()? {
-                requirements.add_requirements_file(&Document::read(&file)?, directory)?;
+                found.requirements_file = Some(file);
             } else if self.is_package {
-                requirements.unused_file = Some(file);
+                found.unused_file = Some(file);
             }
         }
-        requirements.set_lock(lock);
-        Ok(())
+        found.lock = lock;
+        Ok(found)
     }
 
     /// Whether the project plainly declares no dependencies, and so leaves them to that file.
@@ -72,7 +93,7 @@ impl Project {
     /// The lock that counts, and the tool that must export it. Each other lock gets a warning.
     fn choose_lock(
         &self,
-        requirements: &mut Requirements,
+        found: &mut Dependencies,
         has_replacement: bool,
     ) -> Result<(Option<Lock>, Option<Tool>)> {
         let mut chosen: Option<(Lock, Option<Tool>)> = None;
@@ -80,14 +101,14 @@ impl Project {
             let shown = lock.path().display();
             if has_replacement && tool.is_some() {
                 let note = format!("`requirements-file` takes the place of `{shown}`");
-                requirements.notes.push(note);
+                found.notes.push(note);
             } else if let Some(reason) = self.reason_against(&lock, tool) {
                 let warning = format!("`{shown}` is not used, because {reason}");
-                requirements.warnings.push(warning);
+                found.warnings.push(warning);
             } else if let Some((first, _)) = &chosen {
                 let first = first.path().display();
                 let warning = format!("`{shown}` is not used, because `{first}` is");
-                requirements.warnings.push(warning);
+                found.warnings.push(warning);
             } else {
                 chosen = Some((lock, tool));
             }
@@ -145,23 +166,6 @@ impl Project {
         }
     }
 
-    fn add_tool(&self, requirements: &mut Requirements, tool: Tool, is_locked: bool) {
-        let has_own_tables = self.has_own_tables(tool, &requirements.selection);
-        if is_locked || has_own_tables {
-            requirements.export = Some(Export {
-                tool,
-                directory: self.directory().to_owned(),
-                has_own_tables,
-            });
-        }
-        if tool == Tool::Pipenv
-            && let Some(pipfile) = &self.pipfile
-        {
-            requirements.preferred_python = pipfile.python();
-            requirements.files_read.push(self.path("Pipfile"));
-        }
-    }
-
     /// Whether the tool's tables say something that neither uv nor a built wheel would show.
     fn has_own_tables(&self, tool: Tool, selection: &Selection) -> bool {
         let pyproject = &self.pyproject;
@@ -190,12 +194,11 @@ impl Project {
 
     fn check_selection(
         &self,
-        requirements: &mut Requirements,
+        selection: &mut Selection,
         lock: Option<&Lock>,
         tool: Option<Tool>,
     ) -> Result<()> {
         let (mut extras, mut groups) = (self.extras(), self.groups(tool));
-        let selection = &mut requirements.selection;
         if let Some(Lock::Standard(lock)) = lock
             && !selection.is_empty()
         {
@@ -205,15 +208,7 @@ impl Project {
                 extras.extend(offer.extras);
             }
         }
-        selection.check(extras.as_deref(), &groups)?;
-        if tool != Some(Tool::Pipenv) {
-            requirements.standard_groups = self.groups(None);
-            let chosen = selection.groups();
-            requirements
-                .standard_groups
-                .retain(|group| chosen.contains(&group.as_str()));
-        }
-        Ok(())
+        selection.check(extras.as_deref(), &groups)
     }
 
     /// `None` if only the build backend knows.

@@ -1,7 +1,6 @@
 //! What a project's files say of it, in any of their forms, without running any of them.
 
 pub mod conventions;
-pub mod defaults;
 mod dependencies;
 mod pipfile;
 mod poetry;
@@ -19,6 +18,7 @@ use self::pipfile::Pipfile;
 use self::pyproject::PyProject;
 pub use self::pyproject::{project_name, read_uv_table};
 pub use self::record::Record;
+use self::workspace::Workspace;
 use super::document::Document;
 use super::schema::{Settings, Text};
 use super::start::Start;
@@ -128,6 +128,10 @@ impl Project {
             Some(declared) => declared,
             None => project.can_be_built() && !project.is_run_by_manage_py()?,
         };
+        let setup = file.with_file_name("setup.cfg");
+        if project.is_package && project.has_setup_file && setup.is_file() {
+            Document::read(&setup)?.check_is_plain_utf8()?;
+        }
         Ok(project)
     }
 
@@ -173,6 +177,29 @@ impl Project {
             && conventions::evident_start(directory, name.get_ref()).is_none())
     }
 
+    pub fn is_package(&self) -> bool {
+        self.is_package
+    }
+
+    /// Whether some tool's files describe the project, beyond a list of requirements.
+    pub fn is_described(&self) -> bool {
+        self.name().is_some() || self.pyproject.tool.poetry.is_some() || self.pipfile.is_some()
+    }
+
+    /// Whether its build backend is expected to know of scripts that [`Self::scripts`] lacks.
+    pub fn may_have_more_scripts(&self) -> bool {
+        self.is_package
+            && (self.name().is_none()
+                || self.pyproject.build_system.is_none()
+                || self.pyproject.leaves_open(&["scripts", "gui-scripts"]))
+    }
+
+    /// Their directories, from the project's. None unless it is a workspace's root.
+    pub fn workspace_members(&self) -> Result<Vec<PathBuf>> {
+        let workspace = Workspace::declared(self.directory(), &self.pyproject.tool.uv)?;
+        Ok(workspace.map_or(Vec::new(), |workspace| workspace.members()))
+    }
+
     pub fn directory(&self) -> &Path {
         self.document.directory()
     }
@@ -181,20 +208,20 @@ impl Project {
         &self.pyproject.tool.packager
     }
 
-    fn name(&self) -> Option<&Text> {
+    pub fn name(&self) -> Option<&Text> {
         let standard = self.pyproject.project.as_ref();
         let standard = standard.map(|project| &project.name);
         standard.or_else(|| self.pyproject.tool.poetry.as_ref()?.name.as_ref())
     }
 
-    fn version(&self) -> Option<&Text> {
+    pub fn version(&self) -> Option<&Text> {
         let standard = self.pyproject.project.as_ref();
         let standard = standard.and_then(|project| project.version.as_ref());
         standard.or_else(|| self.pyproject.tool.poetry.as_ref()?.version.as_ref())
     }
 
     /// The entry point of each command, for the console or not.
-    fn scripts(&self) -> BTreeMap<String, Text> {
+    pub fn scripts(&self) -> BTreeMap<String, Text> {
         let mut all = BTreeMap::new();
         if let Some(poetry) = &self.pyproject.tool.poetry {
             all.extend(poetry.scripts());
@@ -211,7 +238,7 @@ impl Project {
     }
 
     /// What both `requires-python` and Poetry's `python` allow.
-    fn requires_python(&self) -> Result<Option<VersionSpecifiers>> {
+    pub fn requires_python(&self) -> Result<Option<VersionSpecifiers>> {
         let mut ranges = Vec::new();
         if let Some(project) = &self.pyproject.project {
             let values = Values::new(&self.document);

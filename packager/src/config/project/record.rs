@@ -26,7 +26,7 @@ pub struct Record {
 
 impl Record {
     /// `None` for a project with no name that it could be looked up by.
-    pub(super) fn of(project: &Project) -> Option<Self> {
+    pub fn of(project: &Project) -> Option<Self> {
         let name = project.name()?.get_ref();
         if !is_project_name(name) {
             return None;

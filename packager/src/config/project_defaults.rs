@@ -7,22 +7,14 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::Project;
-use super::conventions::{evident_start, possible_starts, sources_for};
-use super::workspace::Workspace;
-use crate::config::app::App;
-use crate::config::names::{module_of_project, name_of_directory, normalize_project_name};
-use crate::config::schema::Text;
-use crate::config::start::Start;
-use crate::config::values::Values;
+use super::app::{App, Open};
+use super::names::{module_of_project, name_of_directory, normalize_project_name};
+use super::project::Project;
+use super::project::conventions::{evident_start, possible_starts, sources_for};
+use super::schema::Text;
+use super::start::Start;
+use super::values::Values;
 use crate::report::hinted;
-
-/// What is yet to be taken from the app's own distribution.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Open {
-    pub start: bool,
-    pub name: bool,
-}
 
 /// The app's own distribution, as it was installed.
 pub struct Installed {
@@ -43,7 +35,7 @@ pub fn fill_in(app: &mut App, project: &Project) -> Result<()> {
     let is_given = app.start != Start::Interpreter;
     let mut name = settle_start(app, project)?;
     if name.is_none() && project.name().is_none() && !is_given {
-        app.open.name = project.is_package && table.name.is_none();
+        app.open.name = project.is_package() && table.name.is_none();
         name = Some(name_of_directory(&app.base));
     }
     if table.name.is_none() {
@@ -58,10 +50,8 @@ pub fn fill_in(app: &mut App, project: &Project) -> Result<()> {
         app.version = project.version().map(|version| version.get_ref().clone());
     }
     // Settings that stand alone, with nothing of a project, are as those of an `app.toml`.
-    let has_poetry = project.pyproject.tool.poetry.is_some();
-    let stands_alone =
-        is_given && project.name().is_none() && project.pipfile.is_none() && !has_poetry;
-    if table.sources.is_none() && !project.is_package && !stands_alone {
+    let stands_alone = is_given && !project.is_described();
+    if table.sources.is_none() && !project.is_package() && !stands_alone {
         app.sources = sources_for(&app.start, &app.base);
     }
     Ok(())
@@ -98,13 +88,9 @@ fn settle_start(app: &mut App, project: &Project) -> Result<Option<String>> {
 fn start_without_scripts(app: &mut App, project: &Project) -> Result<()> {
     let directory = project.directory();
     let name = project.name().map_or("", |name| name.get_ref());
-    let may_have_scripts = project.is_package
-        && (project.name().is_none()
-            || project.pyproject.build_system.is_none()
-            || project.pyproject.leaves_open(&["scripts", "gui-scripts"]));
+    let may_have_scripts = project.may_have_more_scripts();
     let evident = evident_start(directory, name);
-    let workspace = Workspace::declared(directory, &project.pyproject.tool.uv)?;
-    let members = workspace.map_or(Vec::new(), |workspace| workspace.members());
+    let members = project.workspace_members()?;
     let members = Vec::from_iter(members.iter().map(|path| path.to_string_lossy()));
 
     match (evident, members.first()) {
@@ -128,7 +114,7 @@ fn start_without_scripts(app: &mut App, project: &Project) -> Result<()> {
                 format!("build one of them: `packager build {}`", example.display()),
             ));
         }
-        _ if project.is_package => app.open.start = true,
+        _ if project.is_package() => app.open.start = true,
         _ => app.guess_start()?,
     }
     Ok(())
