@@ -73,7 +73,8 @@ fn warn_of_unused_file(installed: &Installed, requirements: &Requirements, repor
     {
         report.warn(format_args!(
             "the project declares no dependencies, and `{}` is not used\n\
-             hint: if the app needs them, name it with `requirements-file` in `[tool.packager.app]`",
+             hint: if the app needs them, name it with `requirements-file` \
+             in `[tool.packager.app]`",
             file.display()
         ));
     }
