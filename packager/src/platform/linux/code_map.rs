@@ -3,7 +3,7 @@
 //! The kernel tells a profiler that all of that code comes from this one file, so the file must
 //! describe it. Each tool reckons addresses in its own way:
 //!
-//! - perf turns a symbol into an offset in the file, by the segment or else the section that has it.
+//! - perf turns a symbol into an offset in the file, by its segment or else by its section.
 //! - A library that reads its own process, as memray does, adds the interpreter's bias.
 //! - py-spy adds the distance from the launcher's code to the anchor.
 //!
@@ -96,7 +96,7 @@ fn describe_interpreter(name: &[u8], elf: &Elf, offset: u64, tables: &mut Tables
 }
 
 /// Leads py-spy to CPython's version and state. It takes the symbols if it can, and else searches
-/// the two sections, which outlast `strip`. They are not marked as loaded, so other tools skip them.
+/// the two sections, which outlast `strip`. Other tools skip them, as they are not loaded.
 fn describe_state(elf: &Elf, host: &Host, tables: &mut Tables) {
     let places = Surroundings::of(elf);
     // py-spy's distance is never negative, so a fixed address below the launcher's stays as it is.
