@@ -9,7 +9,7 @@ import sys
 
 
 def apply(directories: list[str], added: dict[str, tuple[str, dict[str, object]]]) -> None:
-    sys.path += directories
+    sys.path += [f"{sys.prefix}/{directory}" for directory in directories]
     for name, (class_name, attributes) in added.items():
         value = object.__new__(getattr(_sitebuiltins, class_name))
         vars(value).update(attributes)

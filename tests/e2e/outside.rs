@@ -312,3 +312,16 @@ fn the_build_suggests_disk_for_a_library_in_go() {
         );
     }
 }
+
+#[test]
+#[ignore = "builds a bundle with a package"]
+fn on_disk_a_packages_files_are_real_too() {
+    let project = with_tool(
+        "stdlib = 'used'\nfiles = 'disk'",
+        "import tool; print(tool.__file__)",
+    );
+    let cache = project.outside("cache");
+    let printed = run(bare(project.build()).env("XDG_CACHE_HOME", &cache)).ok();
+    let file = Path::new(printed.trim());
+    assert!(file.starts_with(&cache) && file.is_file(), "{printed}");
+}

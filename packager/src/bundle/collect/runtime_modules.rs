@@ -1,6 +1,6 @@
 //! The Python modules that are part of the runtime.
 
-use pyembed_format::{Flags, ROOT};
+use pyembed_format::Flags;
 
 use crate::bundle::file::Origin;
 use crate::bundle::intake::{Listed, Listing, Source};
@@ -38,7 +38,7 @@ pub fn list(job: &Job, has_packages: bool) -> Listing {
 fn deferred_site(job: &Job, has_packages: bool) -> String {
     let mut directories = Vec::new();
     if has_packages {
-        directories.push(format!("{ROOT}/{}", job.layout.packages));
+        directories.push(job.layout.packages.to_string());
     }
     let builtins = &job.release.site_builtins;
     format!("{DEFERRED_SITE}apply({directories:?}, {builtins})\n")
