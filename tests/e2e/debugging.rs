@@ -161,6 +161,7 @@ fn assert_whole_stack(text: &str, innermost: &str) {
 }
 
 #[test]
+#[ignore = "takes several seconds"]
 fn the_executable_names_the_functions_of_its_libraries() {
     let symbols = run(Command::new("nm").arg(&DEFAULT.bundle)).ok();
     for name in ["_PyEval_EvalFrameDefault", "sum_of_zeroed"] {

@@ -9,6 +9,7 @@ fn size_of(project: &Project) -> u64 {
 }
 
 #[test]
+#[ignore = "takes several seconds"]
 fn a_pruned_and_compressed_bundle_works_and_explains_what_it_lacks() {
     let code = "import importlib.util, sqlite3, sys, time\n\
         print(sqlite3.connect(':memory:').execute('select 1').fetchone(), time.strptime('2001', '%Y')[0], 'é'.encode('cp1252'))\n\
@@ -36,6 +37,7 @@ fn a_pruned_and_compressed_bundle_works_and_explains_what_it_lacks() {
 }
 
 #[test]
+#[ignore = "takes several seconds"]
 fn maximal_compression_keeps_every_standard_module_importable() {
     let code = "import marshal, sys\nmodule = __import__(sys.argv[1])\n\
         print(module.rgb_to_hsv(1, 0, 0), marshal.loads(module.__loader__.get_bytecode(sys.argv[1])).co_name)";
@@ -63,6 +65,7 @@ fn without_compression_every_file_is_raw() {
 }
 
 #[test]
+#[ignore = "takes several seconds"]
 fn parts_of_the_bundle_can_be_excluded() {
     let project = Project::script("[bundle]\nexclude = ['lib/*/wsgiref']", "import wsgiref");
     project
@@ -81,6 +84,7 @@ fn patterns_for_stale_bytecode_spare_what_the_build_makes() {
 }
 
 #[test]
+#[ignore = "takes several seconds"]
 fn excluding_what_the_interpreter_or_the_runtime_needs_fails_the_build() {
     Project::script("[bundle]\nexclude = ['encodings']", "")
         .try_build()

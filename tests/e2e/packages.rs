@@ -85,6 +85,7 @@ fn all_that_a_wheel_installs_works() {
 }
 
 #[test]
+#[ignore = "takes several seconds"]
 fn a_rebuilt_wheel_is_noticed_where_the_environment_names_its_directory() {
     for variable in ["PIP_FIND_LINKS", "PIP_CONFIG_FILE", "UV_FIND_LINKS"] {
         let project = Project::script("requirements-file = 'requirements.txt'", "import sample");

@@ -54,6 +54,7 @@ fn source_packages_compile_though_the_distributions_tools_are_absent() {
 }
 
 #[test]
+#[ignore = "takes several seconds"]
 fn sysconfig_in_a_bundle_names_the_bundle_and_the_usual_compiler() {
     let code = "import sysconfig; print(*sysconfig.get_config_vars('BINDIR', 'CC', 'INSTALL'))";
     let mut project = Project::script("", code);

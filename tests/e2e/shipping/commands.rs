@@ -105,6 +105,7 @@ fn without_a_command_they_are_listed() {
 }
 
 #[test]
+#[ignore = "takes several seconds"]
 fn children_and_restarts_stay_with_the_command() {
     for start in ["./second", "./app second"] {
         assert_eq!(

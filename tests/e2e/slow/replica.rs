@@ -39,7 +39,7 @@ fn the_end_to_end_suite_passes() {
         .arg("-C")
         .arg(&directory))
     .ok();
-    for selection in [&[][..], &["--ignored", "exits::", "outside::"]] {
+    for selection in [&[][..], &["--ignored", "exits::", "options::", "outside::"]] {
         let mut suite = Command::new(std::env::current_exe().unwrap());
         suite.args(selection);
         suite.env("PACKAGER_PYTHON", directory.join("python"));
