@@ -19,8 +19,9 @@ const CLEARED: [&str; 6] = [
 ];
 
 /// The launcher has no thread pointer for a stack protector to read, and no libc to fortify.
-/// The rest leaves out zstd's alternative decoders, which would double its size.
-const C_FLAGS: [&str; 7] = [
+/// The rest leaves out zstd's alternative decoders, which would double its size, and the
+/// compressors that would take most of the time to compile.
+const C_FLAGS: [&str; 14] = [
     "-fno-stack-protector",
     "-U_FORTIFY_SOURCE",
     "-fcf-protection=none",
@@ -28,6 +29,13 @@ const C_FLAGS: [&str; 7] = [
     "-DHUF_FORCE_DECOMPRESS_X1",
     "-DZSTD_FORCE_DECOMPRESS_SEQUENCES_SHORT",
     "-DZSTD_STRIP_ERROR_STRINGS",
+    "-DZSTD_EXCLUDE_DFAST_BLOCK_COMPRESSOR",
+    "-DZSTD_EXCLUDE_GREEDY_BLOCK_COMPRESSOR",
+    "-DZSTD_EXCLUDE_LAZY_BLOCK_COMPRESSOR",
+    "-DZSTD_EXCLUDE_LAZY2_BLOCK_COMPRESSOR",
+    "-DZSTD_EXCLUDE_BTLAZY2_BLOCK_COMPRESSOR",
+    "-DZSTD_EXCLUDE_BTOPT_BLOCK_COMPRESSOR",
+    "-DZSTD_EXCLUDE_BTULTRA_BLOCK_COMPRESSOR",
 ];
 
 fn main() {

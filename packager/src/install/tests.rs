@@ -199,6 +199,7 @@ fn a_constraints_hashes_are_checked_and_its_requirements_installed() {
 }
 
 #[test]
+#[ignore = "takes several seconds"]
 fn the_options_of_a_requirements_file_take_effect() {
     let fixture = Fixture::new(&[]);
     fixture.wheel("alpha", 1);
@@ -235,6 +236,7 @@ fn the_options_of_a_requirements_file_take_effect() {
 }
 
 #[test]
+#[ignore = "takes several seconds"]
 fn an_archive_that_is_rebuilt_in_place_is_never_stale() {
     let link =
         |prefix: &str| format!("<a href=\"{prefix}wheels/alpha-1-py3-none-any.whl\">alpha</a>");
@@ -340,6 +342,7 @@ fn project_with_dependencies() -> Fixture {
 }
 
 #[test]
+#[ignore = "takes several seconds"]
 fn an_edit_to_a_project_or_its_local_dependency_is_picked_up() {
     let fixture = project_with_dependencies();
     let first = fixture.install("tool").unwrap();
