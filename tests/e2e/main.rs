@@ -2,14 +2,20 @@
 //!
 //! They use `PACKAGER_PYTHON`, or else `python3`. The ignored ones need what `.ci/run` installs.
 
+mod aarch64;
 mod audit;
 mod building;
+mod carried_glibc;
+mod cross;
 mod debugging;
 mod distributions;
 mod exits;
+mod free_threaded;
 mod harness;
 mod hosts;
+mod images;
 mod lazy_imports;
+mod library;
 mod on_disk;
 mod options;
 mod outside;

@@ -1,0 +1,1 @@
+//! Bundles for aarch64, under an emulator.

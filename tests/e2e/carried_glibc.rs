@@ -1,0 +1,1 @@
+//! Bundles that carry a glibc, on hosts without a suitable one.

@@ -1,0 +1,1 @@
+//! Building for another target than the build machine.

@@ -1,0 +1,1 @@
+//! Bundles of free-threaded CPython.

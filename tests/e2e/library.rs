@@ -1,0 +1,1 @@
+//! The shared library for hosts that are not Rust.
