@@ -22,12 +22,12 @@ SECTIONS {
   .text : { *(.text .text.*) }
   HIDDEN(relocations_end = ADDR(.rela.dyn) + SIZEOF(.rela.dyn));
 
-  . = ALIGN(4096);
+  . = ALIGN(CONSTANT(MAXPAGESIZE));
   .dynamic : { *(.dynamic) } :data :dynamic
   .got : { *(.got .got.plt) } :data
   .data : { *(.data .data.* .bss .bss.*) BYTE(0) }
 
-  . = ALIGN(4096);
+  . = ALIGN(CONSTANT(MAXPAGESIZE));
   .bundle : { KEEP(*(.bundle)) } :bundle
 
   /DISCARD/ : { *(.eh_frame .eh_frame_hdr .note.* .comment) }

@@ -8,7 +8,8 @@ pub(crate) const MAGIC: [u8; 8] = *b"\x89PYBUNDL";
 /// The format version that this crate writes. It reads the earlier ones too.
 pub const VERSION: u32 = 2;
 
-/// The alignment of a bundle in its file, and of native code in a bundle.
+/// The smallest page of any system. A bundle in its file, and native code in a bundle, are aligned
+/// to a multiple of it.
 pub const PAGE_SIZE: u64 = 4096;
 
 pub(crate) type Hash = [u8; 32];

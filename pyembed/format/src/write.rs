@@ -94,6 +94,7 @@ pub struct Builder {
     known: HashMap<Content, usize>,
     startup_count: usize,
     settings: Vec<u8>,
+    page_size: u64,
 }
 
 /// A bundle is `head`, each content at its offset, and `tail` at `tail_offset`. Gaps hold zeros.
@@ -123,7 +124,13 @@ impl Builder {
             known: HashMap::new(),
             startup_count: 0,
             settings: settings.to_bytes(),
+            page_size: PAGE_SIZE,
         }
+    }
+
+    /// Aligns the contents that must start on a page to this size, and not to [`PAGE_SIZE`].
+    pub fn with_page_size(self, page_size: u64) -> Self {
+        Self { page_size, ..self }
     }
 
     /// Adds a directory and its parents, or gives an existing one more flags.
@@ -198,9 +205,9 @@ impl Builder {
         header.dictionary = space.take(dictionary.len());
         header.startup.offset = space.end.into();
         let (startup, rest) = self.contents.split_at(self.startup_count);
-        let mut offsets = space.take_contents(startup);
+        let mut offsets = space.take_contents(startup, self.page_size);
         header.startup.length = (space.end - header.startup.offset.get()).into();
-        offsets.extend(space.take_contents(rest));
+        offsets.extend(space.take_contents(rest, self.page_size));
         header.hashes = space.take(hashes.as_bytes().len());
 
         let records = self.records(&order, &names, &offsets)?;
@@ -380,11 +387,11 @@ impl Space {
     }
 
     /// Returns the offset of each.
-    fn take_contents(&mut self, contents: &[Content]) -> Vec<u64> {
+    fn take_contents(&mut self, contents: &[Content], page_size: u64) -> Vec<u64> {
         let mut offsets = Vec::with_capacity(contents.len());
         for content in contents {
             if content.page_aligned {
-                self.end = self.end.next_multiple_of(PAGE_SIZE);
+                self.end = self.end.next_multiple_of(page_size);
             }
             offsets.push(self.end);
             self.end += content.stored;

@@ -1,7 +1,8 @@
 //! Maps an ELF file as the kernel would.
 
-use pyembed_format::PAGE_SIZE;
-use pyembed_format::elf::{ET_EXEC, FileHeader, PT_LOAD, Segment, page_ceiling, page_floor};
+use pyembed_format::elf::{
+    ET_EXEC, FileHeader, Machine, PT_LOAD, Protection, Segment, page_ceiling, page_floor, page_size,
+};
 
 use crate::system::{self, Errno, File, MAP_FIXED, MAP_POPULATE, PROT_READ_WRITE};
 
@@ -18,16 +19,17 @@ pub struct Room {
 pub fn map(
     header: &FileHeader,
     segments: &[Segment],
+    protection: Protection,
     (file, base): (File, u64),
     room: Room,
 ) -> Result<u64, Errno> {
     let loads = || segments.iter().filter(|segment| segment.kind == PT_LOAD);
     let start = loads()
-        .map(|load| page_floor(load.address.get()))
+        .map(|load| Machine::NATIVE.floor(load.address.get()))
         .min()
         .ok_or(Errno::INVALID)?;
     let end = loads()
-        .map(|load| page_ceiling(load.memory_end()))
+        .map(|load| Machine::NATIVE.ceiling(load.memory_end()))
         .max()
         .ok_or(Errno::INVALID)?;
     let lowest = start.wrapping_sub(room.below);
@@ -41,13 +43,14 @@ pub fn map(
         let alignments = loads()
             .map(|load| load.alignment.get())
             .filter(|alignment| alignment.is_power_of_two());
-        let alignment = alignments.fold(PAGE_SIZE, u64::max);
-        let lowest_bias = reserve(room.near, length + alignment - PAGE_SIZE)?.wrapping_sub(lowest);
+        let alignment = alignments.fold(page_size(), u64::max);
+        let lowest_bias =
+            reserve(room.near, length + alignment - page_size())?.wrapping_sub(lowest);
         lowest_bias.next_multiple_of(alignment)
     };
     for load in loads() {
         // SAFETY: every segment lies within the range just reserved.
-        unsafe { map_segment(load, bias, file, base)? };
+        unsafe { map_segment(load, protection.bits(load), bias, (file, base))? };
     }
     Ok(bias)
 }
@@ -59,7 +62,12 @@ fn reserve(wanted: u64, length: u64) -> Result<u64, Errno> {
 
 /// # Safety
 /// The segment's addresses, moved by `bias`, must be reserved for it.
-unsafe fn map_segment(load: &Segment, bias: u64, file: File, base: u64) -> Result<(), Errno> {
+unsafe fn map_segment(
+    load: &Segment,
+    protection: u32,
+    bias: u64,
+    (file, base): (File, u64),
+) -> Result<(), Errno> {
     let start = page_floor(bias.wrapping_add(load.address.get()));
     let data_end = bias.wrapping_add(load.data_end());
     let end = page_ceiling(bias.wrapping_add(load.memory_end()));
@@ -69,7 +77,6 @@ unsafe fn map_segment(load: &Segment, bias: u64, file: File, base: u64) -> Resul
     } else {
         page_ceiling(data_end)
     };
-    let protection = load.protection();
     let is_writable = protection & PROT_READ_WRITE == PROT_READ_WRITE;
     // SAFETY: all of this stays within the segment's pages, which are writable where they are
     // written.

@@ -6,6 +6,7 @@
 #![no_main]
 
 mod copy;
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 mod cpu;
 mod failure;
@@ -16,7 +17,7 @@ mod tables;
 
 use core::ffi::CStr;
 
-use pyembed_format::elf::{Elf, FileHeader, PT_INTERP, PT_LOAD, Segment};
+use pyembed_format::elf::{self, Elf, PT_INTERP, PT_LOAD, Segment};
 use pyembed_format::{Bundle, BundlePath, Entry, Error, PAGE_SIZE};
 
 use failure::Failure;
@@ -86,6 +87,10 @@ struct Mapped {
 
 /// Returns the entry point of `ld.so`.
 fn load(own_headers: &[u8], auxiliary: &mut [Auxiliary]) -> Result<usize, Failure> {
+    elf::learn_from_kernel(|key| {
+        let entry = auxiliary.iter().find(|entry| entry.key as u64 == key);
+        entry.map_or(0, |entry| entry.value as u64)
+    });
     let file = File::open(c"/proc/self/exe").map_err(|errno| match errno {
         Errno::NOT_FOUND => Failure::NoProc,
         _ => Failure::Unreadable(errno),
@@ -114,8 +119,7 @@ fn load(own_headers: &[u8], auxiliary: &mut [Auxiliary]) -> Result<usize, Failur
     };
     let elf = Elf::parse(python_bytes).map_err(|_| DAMAGED_INTERPRETER)?;
     let room = surroundings::room(own_headers.as_ptr() as u64);
-    let python = map(elf.header, elf.segments, (python_file, python_offset), room)
-        .map_err(Failure::mapping)?;
+    let python = map(python_bytes, (python_file, python_offset), room).map_err(Failure::mapping)?;
     // SAFETY: the interpreter has been mapped with that room.
     let space = unsafe { surroundings::map(&elf, python.bias, file) }.map_err(Failure::mapping)?;
     file.close();
@@ -142,14 +146,11 @@ fn load(own_headers: &[u8], auxiliary: &mut [Auxiliary]) -> Result<usize, Failur
     Ok(loader.entry as usize)
 }
 
-/// Maps the program that starts at an offset in a file.
-fn map(
-    header: &FileHeader,
-    segments: &[Segment],
-    place: (File, u64),
-    room: Room,
-) -> Result<Mapped, Errno> {
-    let bias = image::map(header, segments, place, room)?;
+/// Maps the program that starts at an offset in a file. `start` holds its headers and notes.
+fn map(start: &[u8], place: (File, u64), room: Room) -> Result<Mapped, Errno> {
+    let (header, segments) = Elf::headers(start).map_err(|_| Errno::INVALID)?;
+    let protection = elf::Protection::of(segments, start);
+    let bias = image::map(header, segments, protection, place, room)?;
     Ok(Mapped {
         bias,
         entry: bias.wrapping_add(header.entry.get()),
@@ -208,8 +209,8 @@ fn map_dynamic_loader(python: &Elf) -> Result<Mapped, Failure> {
         .map_err(|_| Failure::NoGlibc)?;
     let mut start = [0; 2048];
     file.read_start(&mut start).map_err(|_| Failure::NoGlibc)?;
-    let (header, segments) = Elf::headers(&start).map_err(|_| Failure::NoGlibc)?;
-    let loader = map(header, segments, (file, 0), Room::default()).map_err(Failure::Map)?;
+    Elf::headers(&start).map_err(|_| Failure::NoGlibc)?;
+    let loader = map(&start, (file, 0), Room::default()).map_err(Failure::Map)?;
     file.close();
     Ok(loader)
 }

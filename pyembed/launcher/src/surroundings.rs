@@ -1,7 +1,8 @@
 //! Maps what debuggers and profilers look for around the interpreter.
 
-use pyembed_format::PAGE_SIZE;
-use pyembed_format::elf::{DT_DEBUG, DT_NULL, Dynamic, Elf, Hooks, Surroundings, page_floor};
+use pyembed_format::elf::{
+    DT_DEBUG, DT_NULL, Dynamic, Elf, Hooks, Machine, Surroundings, page_floor, page_size,
+};
 use zerocopy::FromBytes;
 
 use crate::image::Room;
@@ -20,8 +21,8 @@ pub fn room(own_address: u64) -> Room {
         // Two thirds of the way up, where the kernel puts programs. That is as random as our own
         // address, and below the bundle and every library.
         near: page_floor(own_address / 64 * 43),
-        below: PAGE_SIZE,
-        above: PAGE_SIZE + Surroundings::SPACE,
+        below: Machine::NATIVE.largest_page(),
+        above: Machine::NATIVE.largest_page() + Surroundings::SPACE,
     }
 }
 
@@ -37,7 +38,7 @@ pub unsafe fn map(python: &Elf, bias: u64, file: File) -> Result<&'static mut [u
     unsafe {
         system::map(
             anchor,
-            PAGE_SIZE,
+            page_size(),
             PROT_READ_EXECUTE,
             MAP_FIXED,
             Some((file, 0)),

@@ -5,6 +5,7 @@
 //! until [`mount`] is called. Those that POSIX allows in signal handlers do not allocate, panic, or
 //! wait for the thread that they interrupt.
 
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 #[macro_use]
 mod cpu;

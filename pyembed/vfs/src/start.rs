@@ -2,7 +2,7 @@
 
 use std::ffi::CString;
 
-use pyembed_format::Bundle;
+use pyembed_format::{Bundle, elf};
 
 use crate::mounted::{self, Mount, Options, Overlay};
 use crate::paths::{PLACED_ROOT, intact};
@@ -11,6 +11,8 @@ use crate::{cwd, date, environment, exec, hidden, limits, loader, place, writabl
 /// Makes the bundle's files appear, for the rest of the process's life.
 /// The error is a sentence for the user.
 pub fn mount(bundle: &'static Bundle<'static>, options: Options) -> Result<(), String> {
+    // SAFETY: this only reads the auxiliary vector.
+    elf::learn_from_kernel(|key| unsafe { libc::getauxval(key) });
     hidden::resolve_all();
     let root = bundle.root().map_err(|error| error.to_string())?;
     date::prepare();

@@ -3,6 +3,8 @@
 use zerocopy::FromBytes;
 use zerocopy::little_endian::U32;
 
+use super::kernel::{page_ceiling, page_size};
+use super::machine::Machine;
 use super::structures::*;
 use crate::layout::{PAGE_SIZE, slice};
 
@@ -10,10 +12,11 @@ use crate::layout::{PAGE_SIZE, slice};
 /// overflowing.
 const ADDRESS_LIMIT: u64 = 1 << 47;
 
-/// An executable or shared library for this CPU whose loadable segments lie within its bytes.
+/// An executable or shared library whose loadable segments lie within its bytes.
 #[derive(Clone, Copy)]
 pub struct Elf<'a> {
     pub bytes: &'a [u8],
+    pub machine: Machine,
     pub header: &'a FileHeader,
     pub segments: &'a [Segment],
     /// The dynamic section without its terminator; empty in a static program.
@@ -25,11 +28,19 @@ impl<'a> Elf<'a> {
     /// Reads the file header alone. The program headers may be anywhere: BOLT and patchelf move
     /// them to the end.
     pub fn file_header(bytes: &'a [u8]) -> Result<&'a FileHeader, &'static str> {
+        Self::file_header_for(bytes, Machine::NATIVE)
+    }
+
+    /// The same for a file that should be for `machine`, and not for this CPU.
+    pub fn file_header_for(
+        bytes: &'a [u8],
+        machine: Machine,
+    ) -> Result<&'a FileHeader, &'static str> {
         let (header, _) = FileHeader::ref_from_prefix(bytes).map_err(|_| "file too short")?;
         if !bytes.starts_with(b"\x7fELF") {
             return Err("invalid ELF header");
         }
-        if !bytes.starts_with(MAGIC) || header.machine != MACHINE {
+        if !bytes.starts_with(MAGIC) || header.machine != machine.number() {
             return Err("ELF file is for another CPU");
         }
         if header.segment_size.get() as usize != size_of::<Segment>() {
@@ -42,22 +53,32 @@ impl<'a> Elf<'a> {
     /// rearranged.
     pub fn headers(bytes: &'a [u8]) -> Result<(&'a FileHeader, &'a [Segment]), &'static str> {
         let header = Self::file_header(bytes)?;
+        Ok((header, Self::program_headers(bytes, header)?))
+    }
+
+    fn program_headers(
+        bytes: &'a [u8],
+        header: &FileHeader,
+    ) -> Result<&'a [Segment], &'static str> {
         let length = u64::from(header.segment_count.get()) * size_of::<Segment>() as u64;
         let table = slice(bytes, header.segments_offset.get(), length);
         let segments = table.and_then(|table| <[Segment]>::ref_from_bytes(table).ok());
-        Ok((
-            header,
-            segments.ok_or("program headers lie outside the file")?,
-        ))
+        segments.ok_or("program headers lie outside the file")
     }
 
-    /// Fails with words like those of `ld.so`.
+    /// Reads a file for this CPU. Fails with words like those of `ld.so`.
     pub fn parse(bytes: &'a [u8]) -> Result<Self, &'static str> {
-        let (header, segments) = Self::headers(bytes)?;
+        Self::parse_for(bytes, Machine::NATIVE)
+    }
+
+    /// The same for a file that should be for `machine`.
+    pub fn parse_for(bytes: &'a [u8], machine: Machine) -> Result<Self, &'static str> {
+        let header = Self::file_header_for(bytes, machine)?;
         let mut elf = Self {
             bytes,
+            machine,
             header,
-            segments,
+            segments: Self::program_headers(bytes, header)?,
             dynamic: &[],
             strings: &[],
         };
@@ -92,6 +113,9 @@ impl<'a> Elf<'a> {
                 && address.max(load.memory_size.get()).max(offset) < ADDRESS_LIMIT;
             if !fits || offset % PAGE_SIZE != address % PAGE_SIZE || previous_end > Some(address) {
                 return Err("ELF load command is out of bounds or misaligned");
+            }
+            if !load.suits_pages_of(page_size()) {
+                return Err("ELF file is linked for smaller pages than this system has");
             }
             previous_end = Some(load.memory_end());
         }

@@ -7,12 +7,17 @@
 #![allow(missing_docs)]
 
 mod file;
+mod kernel;
+mod machine;
 mod names;
+mod properties;
 mod sections;
 mod structures;
 mod surroundings;
 
 pub use file::Elf;
+pub use kernel::{Protection, learn_from_kernel, page_ceiling, page_floor, page_size};
+pub use machine::Machine;
 pub use names::{is_part_of_glibc, strip_origin};
 pub use sections::{Sections, Symbols};
 pub use structures::*;

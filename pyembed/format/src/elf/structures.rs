@@ -3,7 +3,7 @@
 use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
-use crate::layout::PAGE_SIZE;
+use super::kernel::page_size;
 
 /// The start of a 64-bit little-endian ELF file.
 pub const MAGIC: &[u8] = b"\x7fELF\x02\x01";
@@ -17,18 +17,16 @@ macro_rules! constants {
 
 constants! {
     u8: STB_LOCAL STB_GLOBAL STT_NOTYPE STT_OBJECT STT_FUNC STT_GNU_IFUNC;
-    u16: EM_X86_64 ET_REL ET_EXEC ET_DYN VER_FLG_WEAK;
+    u16: EM_AARCH64 EM_X86_64 ET_REL ET_EXEC ET_DYN VER_FLG_WEAK;
     u32: SHT_SYMTAB SHT_STRTAB SHT_NOBITS SHT_DYNSYM;
     u64: SHF_WRITE SHF_ALLOC SHF_EXECINSTR;
     u32: PF_X PF_W PF_R;
     u32: PT_LOAD PT_DYNAMIC PT_INTERP PT_NOTE PT_PHDR PT_GNU_STACK PT_GNU_PROPERTY;
     u64: DT_NULL DT_NEEDED DT_SONAME DT_RPATH DT_RUNPATH DT_FILTER DT_AUXILIARY DT_FLAGS DF_TEXTREL;
     u64: DT_HASH DT_GNU_HASH DT_STRTAB DT_STRSZ DT_SYMTAB DT_VERDEF DT_VERNEED;
-    u64: DT_RELA DT_RELASZ DT_RELAENT DT_RELR DT_TEXTREL DT_DEBUG R_X86_64_64;
+    u64: DT_RELA DT_RELASZ DT_RELAENT DT_RELR DT_TEXTREL DT_DEBUG;
+    u64: R_AARCH64_ABS64 R_X86_64_64;
 }
-
-#[cfg(target_arch = "x86_64")]
-pub const MACHINE: u16 = EM_X86_64;
 
 /// Added by the launcher to the interpreter's program headers, to tell the runtime where the bundle
 /// is.
@@ -85,14 +83,19 @@ impl Segment {
             physical_address: address.into(),
             file_size: size.into(),
             memory_size: size.into(),
-            alignment: if kind == PT_LOAD { PAGE_SIZE } else { 8 }.into(),
+            alignment: if kind == PT_LOAD { page_size() } else { 8 }.into(),
         }
     }
 
-    /// The `PROT_*` bits to map it with.
-    pub fn protection(&self) -> u32 {
+    /// The `PROT_*` bits that its flags stand for.
+    pub(super) fn protection(&self) -> u32 {
         let flags = self.flags.get();
         (flags & PF_R) >> 2 | flags & PF_W | (flags & PF_X) << 2
+    }
+
+    /// Whether it can be mapped by a kernel whose pages have this size.
+    pub fn suits_pages_of(&self, size: u64) -> bool {
+        self.offset.get() % size == self.address.get() % size
     }
 
     /// The address at which the part that comes from the file ends.
@@ -112,12 +115,4 @@ impl Dynamic {
             value: value.into(),
         }
     }
-}
-
-pub const fn page_floor(address: u64) -> u64 {
-    address & !(PAGE_SIZE - 1)
-}
-
-pub const fn page_ceiling(address: u64) -> u64 {
-    page_floor(address.wrapping_add(PAGE_SIZE - 1))
 }

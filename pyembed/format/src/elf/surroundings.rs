@@ -10,8 +10,6 @@
 use zerocopy::{FromBytes, IntoBytes, KnownLayout};
 
 use super::file::Elf;
-use super::structures::{page_ceiling, page_floor};
-use crate::layout::PAGE_SIZE;
 
 /// Added by the launcher to the interpreter's program headers, to say where the [`Hooks`] are.
 pub const PT_HOOKS: u32 = 0x6070_7963;
@@ -28,13 +26,15 @@ impl Surroundings {
     /// thousand libraries, and is too small for the kernel to give it a huge page.
     pub const SPACE: u64 = 1792 << 10;
 
+    /// The places are the same on every kernel, because the build writes them into symbols.
     pub fn of(interpreter: &Elf) -> Self {
+        let machine = interpreter.machine;
         let (first, last) = (interpreter.loads().next(), interpreter.loads().last());
-        let start = first.map_or(0, |load| page_floor(load.address.get()));
-        let end = last.map_or(0, |load| page_ceiling(load.memory_end()));
+        let start = first.map_or(0, |load| machine.floor(load.address.get()));
+        let end = last.map_or(0, |load| machine.ceiling(load.memory_end()));
         Self {
-            anchor: start.wrapping_sub(PAGE_SIZE),
-            hooks: end + PAGE_SIZE,
+            anchor: start.wrapping_sub(machine.largest_page()),
+            hooks: end + machine.largest_page(),
         }
     }
 }

@@ -13,7 +13,8 @@ use crate::system;
 trampoline!(syscall => choose_syscall);
 
 extern "C" fn choose_syscall(call: &mut Call) -> usize {
-    let [number, arguments @ ..] = call.arguments;
+    let [number, first, second, third, fourth, fifth, ..] = call.arguments;
+    let arguments = [first, second, third, fourth, fifth];
     // SAFETY: the C caller passes what the system call of this number takes.
     match unsafe { serve(number as c_long, arguments) } {
         Some(result) => call.answer(result as usize),

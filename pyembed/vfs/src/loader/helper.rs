@@ -4,7 +4,6 @@ use std::ffi::CStr;
 use std::mem::offset_of;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use pyembed_format::PAGE_SIZE;
 use pyembed_format::elf::{self, Dynamic, FileHeader, PF_R, PF_W, Relocation, Segment, Symbol};
 use zerocopy::{FromZeros, Immutable, IntoBytes};
 
@@ -79,7 +78,7 @@ pub unsafe fn free_file(object: Object, helper: &MemoryFile) {
     let slot = (object.bias() as usize + offset_of!(Image, slot)) as *mut usize;
     // SAFETY: the slot is writable, and nothing uses its value. A write makes the page private.
     unsafe { slot.write_volatile(0) };
-    helper.file.discard(0..PAGE_SIZE);
+    helper.file.discard(0..elf::page_size());
 }
 
 /// Whether this `ld.so` calls us for a helper before it relocates what depends on the helper.

@@ -2,10 +2,11 @@
 
 use std::ffi::{c_int, c_void};
 
+use pyembed_format::Entry;
 use pyembed_format::elf::{
-    DF_TEXTREL, DT_FLAGS, DT_TEXTREL, Elf, PF_W, PT_LOAD, Segment, page_ceiling, page_floor,
+    DF_TEXTREL, DT_FLAGS, DT_TEXTREL, Elf, PF_W, PT_LOAD, Protection, Segment, page_ceiling,
+    page_floor, page_size,
 };
-use pyembed_format::{Entry, PAGE_SIZE};
 
 use crate::mounted::Mount;
 use crate::process::OWN_FILE;
@@ -16,7 +17,7 @@ const NOT_MAPPED: &str =
 
 /// Whether the entry is stored so that it can be mapped.
 pub fn can_be_mapped(entry: Entry) -> bool {
-    entry.raw().is_some() && entry.offset().is_multiple_of(PAGE_SIZE)
+    entry.raw().is_some() && entry.offset().is_multiple_of(page_size())
 }
 
 /// The program's own file, opened anew for each load because daemons close all their descriptors.
@@ -41,7 +42,7 @@ impl BundleFile {
         let mut buffer = [0; COMPARED_LENGTH];
         let is_there =
             Some(file.read_at(&mut buffer, offset).ok()?) == bytes.get(..COMPARED_LENGTH);
-        (is_there && offset.is_multiple_of(PAGE_SIZE)).then_some(Self { file, offset })
+        (is_there && offset.is_multiple_of(page_size())).then_some(Self { file, offset })
     }
 
     pub fn at(&self, entry: Entry) -> Original<'_> {
@@ -68,7 +69,7 @@ impl<'a> Original<'a> {
     pub unsafe fn map(&self, elf: &Elf, bias: u64) {
         for load in elf.loads().filter(|load| load.file_size != 0) {
             // SAFETY: the caller vouches for the addresses.
-            if unsafe { self.map_segment(load, bias) }.is_err() {
+            if unsafe { self.map_segment(elf, load, bias) }.is_err() {
                 // `ld.so` cannot be stopped here, and would go on to run zeros.
                 system::die(NOT_MAPPED);
             }
@@ -94,7 +95,7 @@ impl<'a> Original<'a> {
         for load in elf.loads().filter(is_constant) {
             // SAFETY: the contents and the protection stay as they are, and the kernel swaps the
             // pages at once.
-            if unsafe { self.map_segment(load, bias) }.is_err() {
+            if unsafe { self.map_segment(elf, load, bias) }.is_err() {
                 return false;
             }
             if let Some(copy) = copy {
@@ -110,11 +111,11 @@ impl<'a> Original<'a> {
 
     /// # Safety
     /// As for [`Self::map`].
-    unsafe fn map_segment(&self, load: &Segment, bias: u64) -> system::Result<()> {
+    unsafe fn map_segment(&self, elf: &Elf, load: &Segment, bias: u64) -> system::Result<()> {
         let start = page_floor(bias.wrapping_add(load.address.get()));
         let data_end = bias.wrapping_add(load.data_end());
         let length = (page_ceiling(data_end) - start) as usize;
-        let protection = load.protection() as usize;
+        let protection = Protection::of(elf.segments, elf.bytes).bits(load) as usize;
         let has_zeros = load.memory_size > load.file_size;
         let writable = if has_zeros {
             protection | libc::PROT_WRITE as usize

@@ -7,10 +7,9 @@
 
 use std::ops::Range;
 
-use pyembed_format::PAGE_SIZE;
 use pyembed_format::elf::{
     self, Definition, DefinitionName, Dynamic, Elf, FileHeader, Need, NeededVersion, PF_R, PF_W,
-    Segment, page_ceiling,
+    Segment, page_ceiling, page_size,
 };
 use zerocopy::little_endian::U32;
 use zerocopy::{FromZeros, IntoBytes};
@@ -87,7 +86,7 @@ impl<'a> Stub<'a> {
         let dynamic = head.dynamic(elf, links);
         let dynamic_offset = head.append(dynamic.as_bytes()) - head.address;
         // `ld.so` insists that a segment's offset and address agree, up to its alignment.
-        let alignment = elf.loads().map(kept_alignment).fold(PAGE_SIZE, u64::max);
+        let alignment = elf.loads().map(kept_alignment).fold(page_size(), u64::max);
         let shift = (head.bytes.len() as u64).next_multiple_of(alignment);
 
         let mut segments =
@@ -151,7 +150,7 @@ pub(super) fn file_header(segment_count: usize) -> FileHeader {
     header.ident[..elf::MAGIC.len()].copy_from_slice(elf::MAGIC);
     header.ident[elf::MAGIC.len()] = CURRENT_VERSION;
     header.kind = elf::ET_DYN.into();
-    header.machine = elf::MACHINE.into();
+    header.machine = elf::Machine::NATIVE.number().into();
     header.version = u32::from(CURRENT_VERSION).into();
     header.header_size = (size_of::<FileHeader>() as u16).into();
     header.segments_offset = (size_of::<FileHeader>() as u64).into();
@@ -179,9 +178,9 @@ fn kept_alignment(load: &Segment) -> u64 {
     const LARGEST: u64 = 1 << 30;
     let alignment = load.alignment.get();
     let is_sound = alignment.is_power_of_two()
-        && (PAGE_SIZE..=LARGEST).contains(&alignment)
+        && (page_size()..=LARGEST).contains(&alignment)
         && load.offset.get() % alignment == load.address.get() % alignment;
-    if is_sound { alignment } else { PAGE_SIZE }
+    if is_sound { alignment } else { page_size() }
 }
 
 /// The notes and the header of the hash table. The table itself stays zero, so that no symbol is
