@@ -1,144 +1,108 @@
-//! Compiles the launcher and the runtime, which `packager` copies into every executable.
+//! Compiles the launchers and the runtimes, of which `packager` copies a pair into each executable.
+//!
+//! `payloads.rs` in `OUT_DIR` lists them for `src/platform/payload.rs`.
 
+#[path = "build/compile.rs"]
+mod compile;
 #[path = "build/crates.rs"]
 mod crates;
+#[path = "build/payloads.rs"]
+mod payloads;
+#[path = "build/toolchain.rs"]
+mod toolchain;
 
-use std::env;
-use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::{env, fs, thread};
 
-/// Settings of the outer build that would break, or leak into, code that runs on other machines.
-const CLEARED: [&str; 6] = [
-    "RUSTFLAGS",
-    "RUSTC_WORKSPACE_WRAPPER",
-    "CLIPPY_ARGS",
-    "PYO3_PYTHON",
-    "PYO3_CONFIG_FILE",
-    "CARGO_BUILD_BUILD_DIR",
-];
-
-/// The launcher has no thread pointer for a stack protector to read, and no libc to fortify.
-/// The rest leaves out zstd's alternative decoders, which would double its size, and the
-/// compressors that would take most of the time to compile.
-const C_FLAGS: [&str; 14] = [
-    "-fno-stack-protector",
-    "-U_FORTIFY_SOURCE",
-    "-fcf-protection=none",
-    "-DDYNAMIC_BMI2=0",
-    "-DHUF_FORCE_DECOMPRESS_X1",
-    "-DZSTD_FORCE_DECOMPRESS_SEQUENCES_SHORT",
-    "-DZSTD_STRIP_ERROR_STRINGS",
-    "-DZSTD_EXCLUDE_DFAST_BLOCK_COMPRESSOR",
-    "-DZSTD_EXCLUDE_GREEDY_BLOCK_COMPRESSOR",
-    "-DZSTD_EXCLUDE_LAZY_BLOCK_COMPRESSOR",
-    "-DZSTD_EXCLUDE_LAZY2_BLOCK_COMPRESSOR",
-    "-DZSTD_EXCLUDE_BTLAZY2_BLOCK_COMPRESSOR",
-    "-DZSTD_EXCLUDE_BTOPT_BLOCK_COMPRESSOR",
-    "-DZSTD_EXCLUDE_BTULTRA_BLOCK_COMPRESSOR",
-];
+use self::payloads::{ABIS, Abi, Payload};
+use self::toolchain::from_cargo;
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    if env::var_os("CARGO_FEATURE_CLI").is_none() {
-        return;
-    }
+    let out = PathBuf::from(from_cargo("OUT_DIR"));
+    // Only the command writes executables, so a Rust program's build script carries none.
+    let is_command = env::var_os("CARGO_FEATURE_CLI").is_some();
+    let payloads = if is_command { build(&out) } else { Vec::new() };
+    fs::write(out.join("payloads.rs"), table(&payloads)).expect("cannot list the payloads");
+}
+
+fn build(out: &Path) -> Vec<Payload> {
     let manifest = PathBuf::from(from_cargo("CARGO_MANIFEST_DIR"));
     let workspace = manifest.parent().expect("the package is in a workspace");
     for input in ["pyembed", "Cargo.toml", "Cargo.lock"] {
         let input = workspace.join(input);
         println!("cargo::rerun-if-changed={}", input.display());
     }
+    println!("cargo::rerun-if-env-changed={}", payloads::VARIABLE);
 
-    let out = PathBuf::from(from_cargo("OUT_DIR"));
-    let target = from_cargo("TARGET");
-    let build_directory = shared_build_directory(&out);
-    let messages = compile(workspace, &target, &build_directory);
-    let built = build_directory.join(target).join("payload");
-    for (file, name) in [
-        ("launcher", "launcher"),
-        ("libpyembed_runtime.so", "runtime"),
-    ] {
-        std::fs::copy(built.join(file), out.join(name)).expect("cannot copy the payload");
+    let native = env::var("TARGET").expect("cargo sets TARGET");
+    let chosen = payloads::choose(&native, toolchain::can_build);
+    for payload in &chosen {
+        toolchain::require(&payload.triple);
     }
-    let rustc = ask_rustc(&["--version"]);
-    let crates = crates::describe(&crates::Build {
-        messages: &messages,
-        products: &built,
-        workspace,
-        sysroot: &sysroot(),
-        rust_version: rustc.split(' ').nth(1).expect("rustc prints its version"),
+    // Each build ends in a long step on one core. Those of one ABI share a directory, and its lock.
+    thread::scope(|scope| {
+        for abi in ABIS {
+            let of_abi = chosen.iter().filter(move |payload| payload.abi == abi);
+            scope.spawn(|| {
+                for payload in of_abi {
+                    build_one(payload, workspace, out);
+                }
+            });
+        }
     });
-    std::fs::write(out.join("crates.json"), crates.to_string()).expect("cannot list the crates");
+    let own = chosen.iter().find(|it| it.triple == native).unwrap();
+    fs::copy(
+        out.join(format!("{own}/crates.json")),
+        out.join("crates.json"),
+    )
+    .unwrap();
+    chosen
 }
 
-fn from_cargo(variable: &str) -> OsString {
-    env::var_os(variable).unwrap_or_else(|| panic!("cargo sets {variable}"))
-}
-
-/// Returns the messages in which Cargo says what it has built.
-fn compile(workspace: &Path, target: &OsStr, build_directory: &Path) -> String {
-    let mut cargo = Command::new(from_cargo("CARGO"));
-    cargo
-        .current_dir(workspace)
-        .args(["build", "--profile", "payload"])
-        .args(["--message-format", "json-render-diagnostics"])
-        .args(["-p", "pyembed-launcher", "-p", "pyembed-runtime"])
-        .args(["--features", "pyembed-launcher/freestanding"])
-        .arg("--target")
-        .arg(target)
-        .arg("--target-dir")
-        .arg(build_directory)
-        .env(
-            "CARGO_ENCODED_RUSTFLAGS",
-            rust_flags(workspace, build_directory),
-        )
-        .env("PYO3_NO_PYTHON", "1")
-        .env("CFLAGS", C_FLAGS.join(" "));
-    for name in CLEARED {
-        cargo.env_remove(name);
+/// Leaves the payload's files in the directory of its name.
+fn build_one(payload: &Payload, workspace: &Path, out: &Path) {
+    let compiled = compile::compile(payload, workspace, &shared_build_directory(out));
+    let directory = out.join(payload.to_string());
+    fs::create_dir_all(&directory).expect("cannot make the payload's directory");
+    let copy = |file, name| {
+        let copied = fs::copy(compiled.products.join(file), directory.join(name));
+        copied.expect("cannot copy the payload");
+    };
+    copy("libpyembed_runtime.so", "runtime");
+    if payload.abi == Abi::Stable {
+        copy("launcher", "launcher");
     }
-    let finished = cargo
-        .stderr(Stdio::inherit())
-        .output()
-        .expect("cannot run cargo");
-    assert!(
-        finished.status.success(),
-        "the launcher and the runtime did not compile"
-    );
-    String::from_utf8_lossy(&finished.stdout).into_owned()
+    let crates = crates::describe(&crates::Build {
+        messages: &compiled.messages,
+        products: &compiled.products,
+        workspace,
+        sysroot: &toolchain::sysroot(),
+        rust_version: &toolchain::rust_version(),
+    });
+    fs::write(directory.join("crates.json"), crates.to_string()).expect("cannot list the crates");
 }
 
-/// Flags that keep this machine's paths out of the payload, joined as Cargo wants them.
-fn rust_flags(workspace: &Path, build_directory: &Path) -> String {
-    let mut private = vec![workspace.to_owned()];
-    private.extend(cargo_home());
-    private.push(sysroot());
-    private.push(build_directory.to_owned());
-    let flags: Vec<_> = private
-        .iter()
-        .map(|path| format!("--remap-path-prefix={}=", path.display()))
-        .collect();
-    flags.join("\x1f")
-}
-
-fn cargo_home() -> Option<PathBuf> {
-    match env::var_os("CARGO_HOME") {
-        Some(directory) => Some(directory.into()),
-        None => Some(env::home_dir()?.join(".cargo")),
+/// A Rust expression for the slice of payloads. All those of a target have the same launcher.
+fn table(payloads: &[Payload]) -> String {
+    let mut table = "&[\n".to_owned();
+    for payload in payloads {
+        let (triple, stable) = (&payload.triple, payload.for_stable_abi());
+        let free_threaded = match payload.abi {
+            Abi::Stable => None,
+            Abi::FreeThreaded(minor) => Some(minor),
+        };
+        table += &format!(
+            "Payload {{
+    triple: {triple:?},
+    free_threaded: {free_threaded:?},
+    launcher: include_bytes!(\"{stable}/launcher\"),
+    runtime: include_bytes!(\"{payload}/runtime\"),
+    crates: include_str!(\"{payload}/crates.json\"),
+}},\n"
+        );
     }
-}
-
-fn sysroot() -> PathBuf {
-    ask_rustc(&["--print", "sysroot"]).into()
-}
-
-fn ask_rustc(arguments: &[&str]) -> String {
-    let printed = Command::new(from_cargo("RUSTC"))
-        .args(arguments)
-        .output()
-        .expect("cannot run rustc");
-    String::from_utf8_lossy(&printed.stdout).trim().into()
+    table + "]\n"
 }
 
 /// One directory inside cargo's own for all profiles, so that the payload is compiled once.

@@ -41,6 +41,7 @@ enum Os {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum Cpu {
     X86_64,
+    Aarch64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,6 +61,7 @@ impl Cpu {
     fn name(self) -> &'static str {
         match self {
             Self::X86_64 => "x86_64",
+            Self::Aarch64 => "aarch64",
         }
     }
 }
@@ -73,15 +75,22 @@ impl Libc {
 }
 
 impl Target {
-    const X86_64_LINUX: Self = Self {
+    pub const X86_64_LINUX: Self = Self {
         os: Os::Linux,
         cpu: Cpu::X86_64,
         libc: Libc::Glibc,
     };
-    const ALL: [Self; 1] = [Self::X86_64_LINUX];
+    pub const AARCH64_LINUX: Self = Self {
+        cpu: Cpu::Aarch64,
+        ..Self::X86_64_LINUX
+    };
+    pub const ALL: [Self; 2] = [Self::X86_64_LINUX, Self::AARCH64_LINUX];
 
     /// The build machine.
+    #[cfg(target_arch = "x86_64")]
     pub const HOST: Self = Self::X86_64_LINUX;
+    #[cfg(target_arch = "aarch64")]
+    pub const HOST: Self = Self::AARCH64_LINUX;
 
     /// The target that Rust calls `triple`, if it is supported.
     pub fn from_triple(triple: &str) -> Option<Self> {
@@ -95,10 +104,16 @@ impl Target {
         self == Self::HOST
     }
 
+    /// The CPU as `uname -m` and triples name it.
+    pub fn cpu_name(self) -> &'static str {
+        self.cpu.name()
+    }
+
     /// The CPU as messages name it.
     pub fn cpu_description(self) -> &'static str {
         match self.cpu {
             Cpu::X86_64 => "x86-64",
+            Cpu::Aarch64 => "aarch64",
         }
     }
 
@@ -113,13 +128,14 @@ impl Target {
     pub fn elf_machine(self) -> u16 {
         match self.cpu {
             Cpu::X86_64 => elf::EM_X86_64,
+            Cpu::Aarch64 => 183,
         }
     }
 
     /// The oldest glibc on which the launcher and the runtime work.
     pub fn oldest_glibc(self) -> GlibcVersion {
         match self.cpu {
-            Cpu::X86_64 => GlibcVersion::OLDEST,
+            Cpu::X86_64 | Cpu::Aarch64 => GlibcVersion::OLDEST,
         }
     }
 
@@ -184,6 +200,7 @@ impl Target {
     pub fn conda_subdirectory(self) -> &'static str {
         match (self.os, self.cpu) {
             (Os::Linux, Cpu::X86_64) => "linux-64",
+            (Os::Linux, Cpu::Aarch64) => "linux-aarch64",
         }
     }
 }

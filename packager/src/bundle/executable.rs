@@ -15,7 +15,8 @@ use crate::report::hinted;
 
 pub fn write_executable(inputs: &Inputs, output: &Path) -> Result<()> {
     let report = &inputs.context.report;
-    let platform = platform::of(inputs.distribution.target);
+    let python = inputs.distribution;
+    let platform = platform::with_payload(python.target, python.series());
     let Assembled { bundle, glibc, .. } = assemble(inputs, Launch::Standalone)?;
 
     let progress = report.phase("Writing");

@@ -42,7 +42,7 @@ impl<'a> Job<'a> {
         release: &'a Release,
         report: &'a Report,
     ) -> Self {
-        let platform = platform::of(distribution.target);
+        let platform = platform::with_payload(distribution.target, distribution.series());
         Self {
             app,
             distribution,

@@ -41,10 +41,10 @@ impl Layout {
         platform: &dyn Platform,
     ) -> Self {
         let facts = &distribution.facts;
-        let native = platform.native_paths(distribution.version);
+        let native = platform.native_paths(distribution.series());
         let stdlib = match facts.stdlib.strip_prefix(&distribution.prefix) {
             Ok(inside) => BundlePathBuf::from(path_bytes::of(inside)),
-            Err(_) => BundlePathBuf::from(&format!("lib/python3.{}", distribution.version.minor)),
+            Err(_) => BundlePathBuf::from(&format!("lib/python{}", distribution.series())),
         };
         Self {
             interpreter: native.interpreter,

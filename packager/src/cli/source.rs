@@ -9,6 +9,7 @@ use clap::Args;
 use crate::bundle::Inputs;
 use crate::cache::Cache;
 use crate::config::{App, Overrides};
+use crate::platform::Payload;
 use crate::report::Report;
 use crate::target::Target;
 use crate::{Context, install, python};
@@ -108,12 +109,14 @@ impl Source {
         let request = app.python.clone();
         let choice = self.python.as_deref();
         let target = Target::HOST;
+        Payload::check_target(target)?;
         python::with_usable(
             &request,
             choice,
             target,
             &context,
             |distribution, build_python| {
+                Payload::find(target, distribution.series())?;
                 if let Some(path) = &early {
                     distribution.check_output(path)?;
                 }

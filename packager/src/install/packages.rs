@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::config::python::PythonVersion;
 use crate::python::TargetPython;
 
 #[derive(Debug)]
@@ -16,9 +15,9 @@ impl Packages {
     /// The layout that uv's `--prefix` gives, in a directory of the cache.
     pub(super) fn at(generation: &Path, distribution: &TargetPython) -> Self {
         let prefix = generation.join("prefix");
-        let PythonVersion { major, minor, .. } = distribution.version;
+        let series = distribution.series();
         Self {
-            site_packages: prefix.join(format!("lib/python{major}.{minor}/site-packages")),
+            site_packages: prefix.join(format!("lib/python{series}/site-packages")),
             scripts: prefix.join("bin"),
             prefix,
         }

@@ -279,8 +279,8 @@ impl<'a> Uv<'a> {
         } else if let Some(glibc) = self.app.glibc {
             format!("check the requirements, and that they have wheels for glibc {glibc}")
         } else {
-            let minor = self.distribution.version.minor;
-            format!("check the requirements, and that they support Python 3.{minor}")
+            let series = self.distribution.series();
+            format!("check the requirements, and that they support Python {series}")
         }
     }
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use pyembed_format::{BundlePath, BundlePathBuf};
 
 use super::needs::{Library, Needs};
-use crate::config::python::PythonVersion;
+use crate::python::Series;
 
 /// How many of a file's first bytes [`Platform::is_native`] needs.
 pub const MAGIC_LENGTH: usize = 8;
@@ -34,7 +34,7 @@ pub trait Platform: Sync {
     // Finding libraries.
 
     /// Where a Python prefix keeps its native files.
-    fn native_paths(&self, version: PythonVersion) -> NativePaths;
+    fn native_paths(&self, series: Series) -> NativePaths;
 
     /// Where the loader looks in the bundle, in order, for a library that a file in `directory`
     /// needs. The paths may contain `..`.
@@ -76,7 +76,7 @@ pub trait Platform: Sync {
     // The executable.
 
     /// The library that the launcher loads first.
-    fn runtime(&self) -> Runtime;
+    fn runtime(&self) -> Runtime<'_>;
 
     /// What comes before a bundle of this length in an executable.
     fn launcher(&self, bundle_length: u64) -> Result<Vec<u8>>;
@@ -116,9 +116,12 @@ pub struct NativePaths {
     pub modules: &'static str,
 }
 
-pub struct Runtime {
+pub struct Runtime<'a> {
     pub file_name: &'static str,
-    pub contents: &'static [u8],
+    pub contents: &'a [u8],
+    /// A JSON list of the crates in it and in the launcher.
+    #[allow(dead_code)]
+    pub crates: &'static str,
 }
 
 /// How the trial start of an executable went.

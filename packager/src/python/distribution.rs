@@ -19,9 +19,34 @@ pub struct TargetPython {
     pub executable: PathBuf,
     pub prefix: PathBuf,
     pub version: PythonVersion,
+    pub free_threaded: bool,
     /// The description that comes with a `full` archive of python-build-standalone.
     pub python_json: Option<PathBuf>,
     pub facts: Facts,
+}
+
+/// The releases of CPython that share their bytecode, their wheels and their directories' names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Series {
+    pub minor: u32,
+    pub free_threaded: bool,
+}
+
+impl Series {
+    /// The first whose free-threaded build the runtime supports.
+    pub const OLDEST_FREE_THREADED: u32 = 14;
+
+    /// What follows the version in names: `t` or nothing.
+    pub fn suffix(self) -> &'static str {
+        if self.free_threaded { "t" } else { "" }
+    }
+}
+
+/// Such as `3.13` or `3.14t`.
+impl fmt::Display for Series {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "3.{}{}", self.minor, self.suffix())
+    }
 }
 
 /// How the distribution was built and laid out.
@@ -61,6 +86,13 @@ pub struct Facts {
 }
 
 impl TargetPython {
+    pub fn series(&self) -> Series {
+        Series {
+            minor: self.version.minor,
+            free_threaded: self.free_threaded,
+        }
+    }
+
     /// Refuses an output that would replace part of the distribution.
     pub fn check_output(&self, output: &Path) -> Result<()> {
         // A path that leads to no file replaces none. Writing to it reports any other fault.
@@ -81,6 +113,7 @@ impl TargetPython {
 impl fmt::Display for TargetPython {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let executable = self.executable.display();
-        write!(formatter, "CPython {} at `{executable}`", self.version)
+        let (version, suffix) = (self.version, self.series().suffix());
+        write!(formatter, "CPython {version}{suffix} at `{executable}`")
     }
 }

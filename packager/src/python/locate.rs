@@ -84,11 +84,9 @@ fn interpreter_in(directory: &Path) -> Result<PathBuf> {
     let mut prefixes = INNER_PREFIXES.map(|inner| directory.join(inner)).to_vec();
     prefixes.extend(only_child(directory)?);
     let mut names = vec!["python3".to_owned(), "python".to_owned()];
-    names.extend(
-        SUPPORTED_MINORS
-            .rev()
-            .map(|minor| format!("python3.{minor}")),
-    );
+    for minor in SUPPORTED_MINORS.rev() {
+        names.extend([format!("python3.{minor}"), format!("python3.{minor}t")]);
+    }
 
     for prefix in &prefixes {
         for name in &names {

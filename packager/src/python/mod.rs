@@ -23,7 +23,7 @@ pub use self::archive::hash as sha256_of;
 pub use self::build_python::{BuildPython, Release};
 #[cfg(test)]
 pub use self::distribution::Facts;
-pub use self::distribution::TargetPython;
+pub use self::distribution::{Series, TargetPython};
 use self::locate::Pythons;
 pub use self::refusal::Unusable;
 use self::search::Search;

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 use std::path::Path;
 
+use crate::config::python::PythonVersion;
 use crate::report::hinted;
 use crate::target::Target;
 
@@ -15,7 +16,7 @@ pub enum Refusal {
     OtherSystem,
     OtherCpu,
     Musl,
-    FreeThreaded,
+    FreeThreaded(PythonVersion),
     Implementation(String),
     Version(String),
 }
@@ -31,10 +32,10 @@ impl Refusal {
                 )
             }
             Self::Musl => "it is built for musl, and bundles need glibc".to_owned(),
-            Self::FreeThreaded => {
-                "it is a free-threaded build, which lacks the stable ABI that the runtime uses"
-                    .to_owned()
-            }
+            Self::FreeThreaded(version) => format!(
+                "it is free-threaded CPython {version}, and of those only 3.14t and 3.15t are \
+                 supported"
+            ),
             Self::Implementation(name) => format!("it is {name}, not CPython"),
             Self::Version(version) => {
                 format!("it is Python {version}, and only 3.11 to 3.15 are supported")

@@ -109,6 +109,7 @@ impl Fixture {
                 minor: 13,
                 patch: 0,
             },
+            free_threaded: false,
             python_json: None,
             facts: Facts {
                 stdlib: prefix.join(expand("STD")),

@@ -14,31 +14,20 @@ use zerocopy::{FromBytes, IntoBytes};
 use super::code_map::{self, Host};
 use super::symbols::Tables;
 
-#[cfg(feature = "cli")]
-const LAUNCHER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/launcher"));
-#[cfg(feature = "cli")]
-pub const RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime"));
-
-// Only the command writes executables, so these two are not compiled for a build script.
-#[cfg(not(feature = "cli"))]
-const LAUNCHER: &[u8] = &[];
-#[cfg(not(feature = "cli"))]
-pub const RUNTIME: &[u8] = &[];
-
 /// The user can do nothing about the details.
 const DAMAGED: &str = "the launcher that this `packager` carries is damaged";
 
 /// The launcher up to its empty last segment, which it now says has `bundle_length` bytes.
-pub fn launcher(bundle_length: u64) -> Result<Vec<u8>> {
-    cut_at_placeholder(bundle_length).context(DAMAGED)
+pub fn launcher(launcher: &[u8], bundle_length: u64) -> Result<Vec<u8>> {
+    cut_at_placeholder(launcher, bundle_length).context(DAMAGED)
 }
 
-fn cut_at_placeholder(length: u64) -> Option<Vec<u8>> {
-    let elf = Elf::parse(LAUNCHER).ok()?;
+fn cut_at_placeholder(launcher: &[u8], length: u64) -> Option<Vec<u8>> {
+    let elf = Elf::parse(launcher).ok()?;
     let is_load = |segment: &Segment| segment.kind == PT_LOAD;
     let number = elf.segments.iter().rposition(is_load)?;
     let start = elf.segments[number].offset.get() as usize;
-    let mut bytes = LAUNCHER.get(..start)?.to_vec();
+    let mut bytes = launcher.get(..start)?.to_vec();
 
     let table = bytes.get_mut(elf.header.segments_offset.get() as usize..)?;
     let (segments, _) = <[Segment]>::mut_from_prefix_with_elems(table, number + 1).ok()?;
@@ -48,11 +37,11 @@ fn cut_at_placeholder(length: u64) -> Option<Vec<u8>> {
 }
 
 /// Appends the symbols and the section headers to a file that holds the launcher and the bundle.
-pub fn finish(file: &File) -> Result<()> {
+pub fn finish(launcher: &[u8], file: &File) -> Result<()> {
     // SAFETY: the file is this build's own, and is not written while it is mapped.
     let bytes = unsafe { memmap2::MmapOptions::new().map_copy_read_only(file)? };
     let length = bytes.len() as u64;
-    let (mut header, host, mut tables) = launchers_tables(length).context(DAMAGED)?;
+    let (mut header, host, mut tables) = launchers_tables(launcher, length).context(DAMAGED)?;
     let bundle = Bundle::open(&bytes[host.bundle.offset.get() as usize..])?;
     code_map::describe(&bundle, &host, &mut tables)?;
     drop(bytes);
@@ -64,8 +53,8 @@ pub fn finish(file: &File) -> Result<()> {
 }
 
 /// The launcher's sections and symbols, in a file whose bundle ends at `end`.
-fn launchers_tables(end: u64) -> Option<(FileHeader, Host, Tables)> {
-    let elf = Elf::parse(LAUNCHER).ok()?;
+fn launchers_tables(launcher: &[u8], end: u64) -> Option<(FileHeader, Host, Tables)> {
+    let elf = Elf::parse(launcher).ok()?;
     let sections = Sections::of(&elf)?;
     let mut tables = Tables::new();
     let (placeholder, others) = sections.up_to_last_loaded().split_last()?;
@@ -95,6 +84,9 @@ mod tests {
     use pyembed_format::{BundlePath, Settings};
 
     use super::*;
+    use crate::platform::Payload;
+    use crate::python::Series;
+    use crate::target::Target;
 
     #[test]
     fn the_bundle_is_the_last_segment_and_a_section() {
@@ -103,10 +95,15 @@ mod tests {
             ..Settings::default()
         };
         let bundle = sample(Builder::new(&settings), &[(b"python", b"thirteen byte")]).unwrap();
-        let start = launcher(bundle.len() as u64).unwrap();
+        let series = Series {
+            minor: 13,
+            free_threaded: false,
+        };
+        let bare = Payload::find(Target::HOST, series).unwrap().launcher;
+        let start = launcher(bare, bundle.len() as u64).unwrap();
         let file = tempfile::NamedTempFile::new().unwrap();
         fs_err::write(file.path(), [&start[..], &bundle].concat()).unwrap();
-        finish(file.as_file()).unwrap();
+        finish(bare, file.as_file()).unwrap();
 
         let bytes = fs_err::read(file.path()).unwrap();
         let elf = Elf::parse(&bytes).unwrap();

@@ -13,18 +13,36 @@ mod trial;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use pyembed_format::{BundlePath, BundlePathBuf, elf};
 
 use super::interface::{Claim, Names, NativePaths, Platform, Runtime, Trial};
 use super::needs::{Library, Needs};
-use crate::config::python::PythonVersion;
+use super::payload::Payload;
+use crate::python::Series;
 use crate::target::Target;
 
 pub struct Linux {
-    pub target: Target,
+    target: Target,
+    payload: Option<&'static Payload>,
+    /// The payload's runtime, with a name for all its code.
+    runtime: OnceLock<Vec<u8>>,
+}
+
+impl Linux {
+    pub fn new(target: Target, payload: Option<&'static Payload>) -> Self {
+        Self {
+            target,
+            payload,
+            runtime: OnceLock::new(),
+        }
+    }
+
+    fn bare_launcher(&self) -> Result<&'static [u8]> {
+        Ok(self.payload.context("there is no launcher")?.launcher)
+    }
 }
 
 impl Platform for Linux {
@@ -48,10 +66,17 @@ impl Platform for Linux {
         binary::fault_in_library(contents, is_from_wheel)
     }
 
-    fn native_paths(&self, version: PythonVersion) -> NativePaths {
+    fn native_paths(&self, series: Series) -> NativePaths {
+        let mut aliases = vec!["bin/python".into(), "bin/python3".into()];
+        if series.free_threaded {
+            aliases.push(BundlePathBuf::from(&format!(
+                "bin/python3.{}",
+                series.minor
+            )));
+        }
         NativePaths {
-            interpreter: BundlePathBuf::from(&format!("bin/python3.{}", version.minor)),
-            aliases: vec!["bin/python".into(), "bin/python3".into()],
+            interpreter: BundlePathBuf::from(&format!("bin/python{series}")),
+            aliases,
             libraries: search::LIBRARY_DIRECTORY.into(),
             modules: "lib-dynload",
         }
@@ -100,22 +125,26 @@ impl Platform for Linux {
         relocate::redirect_path(rest_of_binary, length);
     }
 
-    fn runtime(&self) -> Runtime {
+    fn runtime(&self) -> Runtime<'_> {
         const NAME: &str = "libpyembed.so";
-        static CONTENTS: LazyLock<Vec<u8>> =
-            LazyLock::new(|| strip::name_all_code(executable::RUNTIME, NAME.as_bytes()));
+        let (bare, crates) = match self.payload {
+            Some(payload) => (payload.runtime, payload.crates),
+            None => (&[][..], "[]"),
+        };
+        let name_code = || strip::name_all_code(bare, NAME.as_bytes());
         Runtime {
             file_name: NAME,
-            contents: &CONTENTS,
+            contents: self.runtime.get_or_init(name_code),
+            crates,
         }
     }
 
     fn launcher(&self, bundle_length: u64) -> Result<Vec<u8>> {
-        executable::launcher(bundle_length)
+        executable::launcher(self.bare_launcher()?, bundle_length)
     }
 
     fn finish_executable(&self, file: &File) -> Result<()> {
-        executable::finish(file)
+        executable::finish(self.bare_launcher()?, file)
     }
 
     fn try_start(&self, executable: &Path) -> Result<Trial> {

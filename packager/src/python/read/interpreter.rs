@@ -8,6 +8,7 @@ use zerocopy::little_endian::U32;
 use super::binary::{Binary, Memory, POINTER_SIZE};
 use super::variables::Variables;
 use crate::config::python::PythonVersion;
+use crate::python::distribution::Series;
 use crate::python::refusal::{Refusal, cannot_bundle};
 use crate::target::Target;
 
@@ -31,19 +32,27 @@ impl Interpreter {
         let core = core_of(program, &library_directories, target).map_err(unreadable)?;
 
         let abi = Abi::of(&core).map_err(unreadable)?;
-        if let Some(refusal) = abi.refusal() {
+        let memory = core.memory().map_err(unreadable)?;
+        let version = version(&memory).map_err(unreadable)?;
+        if let Some(refusal) = abi.refusal(version) {
             return Err(refusal.error(executable, target));
         }
-        let memory = core.memory().map_err(unreadable)?;
         Ok(Self {
             target,
             executable: executable.to_owned(),
             library_directories,
             abi,
-            version: version(&memory).map_err(unreadable)?,
+            version,
             builtin_modules: builtin_modules(&memory).map_err(unreadable)?,
             core,
         })
+    }
+
+    pub fn series(&self) -> Series {
+        Series {
+            minor: self.version.minor,
+            free_threaded: self.abi.is_free_threaded(),
+        }
     }
 
     /// CPython does not export its table of suffixes, so this asks which possible ones it holds.
@@ -134,9 +143,15 @@ impl Abi {
         })
     }
 
-    fn refusal(&self) -> Option<Refusal> {
-        if self.flags.contains('t') {
-            Some(Refusal::FreeThreaded)
+    fn is_free_threaded(&self) -> bool {
+        self.flags.contains('t')
+    }
+
+    fn refusal(&self, version: PythonVersion) -> Option<Refusal> {
+        if !version.is_supported() {
+            Some(Refusal::Version(version.to_string()))
+        } else if self.is_free_threaded() && version.minor < Series::OLDEST_FREE_THREADED {
+            Some(Refusal::FreeThreaded(version))
         } else if self.platform.contains("musl") {
             Some(Refusal::Musl)
         } else {
@@ -151,12 +166,17 @@ mod tests {
 
     #[test]
     fn the_suffix_gives_away_free_threading_and_musl() {
-        let refusal = |suffix| Abi::parse(suffix).unwrap().refusal();
+        let of_minor = |suffix, minor| {
+            let version = PythonVersion::new(3, minor, 0);
+            Abi::parse(suffix).unwrap().refusal(version)
+        };
+        let refusal = |suffix| of_minor(suffix, 13);
+        assert!(of_minor(".cpython-314t-aarch64-linux-gnu.so", 14).is_none());
         assert!(refusal(".cpython-313d-x86_64-linux-gnu.so").is_none());
         assert!(refusal(".cpython-311.so").is_none());
         assert!(matches!(
             refusal(".cpython-313t-x86_64-linux-gnu.so"),
-            Some(Refusal::FreeThreaded)
+            Some(Refusal::FreeThreaded(_))
         ));
         assert!(matches!(
             refusal(".cpython-313-x86_64-linux-musl.so"),

@@ -21,7 +21,7 @@ pub struct Layout {
 impl Layout {
     /// `last_resort` is the prefix of an interpreter that does not lie in its own.
     pub fn of(interpreter: &Interpreter, last_resort: Option<&Path>) -> Result<Self> {
-        let name = format!("python3.{}", interpreter.version.minor);
+        let name = format!("python{}", interpreter.series());
         // Like CPython, this takes the nearest directory with a standard library, but not the root.
         let above = interpreter.executable.ancestors().skip(1);
         let above = above.filter(|directory| directory.parent().is_some());
@@ -38,16 +38,16 @@ impl Layout {
     }
 
     fn at(prefix: &Path, stdlib: &Path, interpreter: &Interpreter) -> Result<Self> {
-        let minor = interpreter.version.minor;
+        let series = interpreter.series();
         let mut layout = Self {
             prefix: fs_err::canonicalize(prefix)?,
             stdlib: fs_err::canonicalize(stdlib)?,
             sysconfig_data: sysconfig_data(stdlib, interpreter)?,
-            packages: format!("lib/python3.{minor}/site-packages"),
+            packages: format!("lib/python{series}/site-packages"),
             scripts: "bin".to_owned(),
         };
         if has_debians_scheme(stdlib)? {
-            layout.packages = format!("local/lib/python3.{minor}/dist-packages");
+            layout.packages = format!("local/lib/python{series}/dist-packages");
             layout.scripts = "local/bin".to_owned();
         }
         Ok(layout)

@@ -24,7 +24,7 @@ use crate::snapshot::Key;
 use crate::target::Target;
 
 /// Raise this whenever the same files would be read differently, so that no stale record is used.
-const READER_VERSION: &str = "2";
+const READER_VERSION: &str = "3";
 
 /// Reads the distribution whose base interpreter is `executable`.
 pub fn distribution(
@@ -70,6 +70,7 @@ fn describe(interpreter: &Interpreter, build_python: &BuildPython) -> Result<Tar
         target: interpreter.target,
         executable: interpreter.executable.clone(),
         version: interpreter.version,
+        free_threaded: interpreter.series().free_threaded,
         python_json: layout.python_json(),
         facts: Facts {
             library_versions,

@@ -1,0 +1,133 @@
+//! Has Cargo compile one payload.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use crate::payloads::{Abi, Payload};
+use crate::toolchain::{self, from_cargo, sysroot};
+
+/// Settings of the outer build that would break, or leak into, code that runs on other machines.
+const CLEARED: [&str; 6] = [
+    "RUSTFLAGS",
+    "RUSTC_WORKSPACE_WRAPPER",
+    "CLIPPY_ARGS",
+    "PYO3_PYTHON",
+    "PYO3_CONFIG_FILE",
+    "CARGO_BUILD_BUILD_DIR",
+];
+
+/// The launcher has no thread pointer for a stack protector to read, and no libc to fortify.
+/// The rest leaves out zstd's alternative decoders, which would double its size, and the
+/// compressors that would take most of the time to compile.
+const C_FLAGS: [&str; 14] = [
+    "-fno-stack-protector",
+    "-U_FORTIFY_SOURCE",
+    "-fcf-protection=none",
+    "-DDYNAMIC_BMI2=0",
+    "-DHUF_FORCE_DECOMPRESS_X1",
+    "-DZSTD_FORCE_DECOMPRESS_SEQUENCES_SHORT",
+    "-DZSTD_STRIP_ERROR_STRINGS",
+    "-DZSTD_EXCLUDE_DFAST_BLOCK_COMPRESSOR",
+    "-DZSTD_EXCLUDE_GREEDY_BLOCK_COMPRESSOR",
+    "-DZSTD_EXCLUDE_LAZY_BLOCK_COMPRESSOR",
+    "-DZSTD_EXCLUDE_LAZY2_BLOCK_COMPRESSOR",
+    "-DZSTD_EXCLUDE_BTLAZY2_BLOCK_COMPRESSOR",
+    "-DZSTD_EXCLUDE_BTOPT_BLOCK_COMPRESSOR",
+    "-DZSTD_EXCLUDE_BTULTRA_BLOCK_COMPRESSOR",
+];
+
+pub struct Compiled {
+    /// The directory that has the runtime, and for the stable ABI the launcher too.
+    pub products: PathBuf,
+    /// What Cargo says that it has built.
+    pub messages: String,
+}
+
+/// `shared` is the directory for the builds of all payloads.
+pub fn compile(payload: &Payload, workspace: &Path, shared: &Path) -> Compiled {
+    let mut cargo = Command::new(from_cargo("CARGO"));
+    for name in CLEARED {
+        cargo.env_remove(name);
+    }
+    cargo
+        .current_dir(workspace)
+        .args(["build", "--profile", "payload"])
+        .args(["--message-format", "json-render-diagnostics"])
+        .args(["--target", &payload.triple, "-p", "pyembed-runtime"])
+        .env("PYO3_NO_PYTHON", "1")
+        .env("CFLAGS", c_flags(payload));
+    toolchain::choose_linker(&mut cargo, &payload.triple);
+    let directory = match payload.abi {
+        Abi::Stable => {
+            cargo.args(["-p", "pyembed-launcher"]);
+            cargo.args(["--features", "pyembed-launcher/freestanding"]);
+            shared.to_owned()
+        }
+        Abi::FreeThreaded(minor) => {
+            // In one directory, each configuration of PyO3 would undo the last one's build.
+            let directory = shared.join(format!("3.{minor}t"));
+            cargo.env("PYO3_CONFIG_FILE", configure_pyo3(&directory, minor));
+            directory
+        }
+    };
+    let finished = cargo
+        .arg("--target-dir")
+        .arg(&directory)
+        .env("CARGO_ENCODED_RUSTFLAGS", rust_flags(workspace, &directory))
+        .stderr(Stdio::inherit())
+        .output()
+        .expect("cannot run cargo");
+    assert!(
+        finished.status.success(),
+        "the launcher and the runtime did not compile for `{payload}`"
+    );
+    Compiled {
+        products: directory.join(&payload.triple).join("payload"),
+        messages: String::from_utf8_lossy(&finished.stdout).into_owned(),
+    }
+}
+
+fn c_flags(payload: &Payload) -> String {
+    let mut flags = C_FLAGS.join(" ");
+    if payload.triple.starts_with("aarch64") {
+        // These helpers ask libc about the CPU, and the launcher has none.
+        flags += " -mno-outline-atomics";
+    }
+    flags
+}
+
+/// Describes free-threaded CPython 3.`minor` in a file, so that none need be installed.
+fn configure_pyo3(directory: &Path, minor: u32) -> PathBuf {
+    let text = format!(
+        "implementation=CPython\nversion=3.{minor}\nshared=true\npointer_width=64\n\
+         build_flags=Py_GIL_DISABLED\nsuppress_build_script_link_lines=true\n"
+    );
+    let path = directory.join("pyo3.txt");
+    // A new date on the file would have PyO3 compiled again.
+    if !fs::read_to_string(&path).is_ok_and(|written| written == text) {
+        fs::create_dir_all(directory).expect("cannot make the payload's directory");
+        fs::write(&path, text).expect("cannot configure PyO3");
+    }
+    path
+}
+
+/// Flags that keep this machine's paths out of the payload, joined as Cargo wants them.
+fn rust_flags(workspace: &Path, build_directory: &Path) -> String {
+    let mut private = vec![workspace.to_owned()];
+    private.extend(cargo_home());
+    private.push(sysroot());
+    private.push(build_directory.to_owned());
+    let flags: Vec<_> = private
+        .iter()
+        .map(|path| format!("--remap-path-prefix={}=", path.display()))
+        .collect();
+    flags.join("\x1f")
+}
+
+fn cargo_home() -> Option<PathBuf> {
+    match env::var_os("CARGO_HOME") {
+        Some(directory) => Some(directory.into()),
+        None => Some(env::home_dir()?.join(".cargo")),
+    }
+}
