@@ -8,10 +8,10 @@ use super::invocation::Invocation;
 use super::patterns::Included;
 use super::python::PythonRequest;
 use super::requirements::Requirements;
-use super::schema::{Compression, Files, Stdlib};
+use super::schema::{CarryGlibc, Compression, Files, Stdlib};
 use super::start::Start;
 use super::writable::Writable;
-use crate::target::GlibcVersion;
+use crate::target::{GlibcVersion, Target};
 
 /// What is yet to be taken from the app's own distribution.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -53,11 +53,16 @@ pub struct App {
     pub bundle_exclude: GlobSet,
     /// Whether the bundle can act as a plain `python`.
     pub interpreter: bool,
+    /// What to build for, unless the command line says. With none, it is the build machine.
+    pub targets: Vec<Target>,
     /// The oldest glibc that the bundle must run on.
     pub glibc: Option<GlibcVersion>,
+    pub carry_glibc: CarryGlibc,
     pub lazy_imports: bool,
     pub eager_imports: Vec<String>,
     pub fast_exit: bool,
+    /// Whether the bundle resumes from a start-up image.
+    pub image: bool,
     /// The absolute path of the output, once chosen. Writing it is no edit to the project.
     pub output: Option<PathBuf>,
 }

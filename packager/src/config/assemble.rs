@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::app::{App, Open};
 use super::document::Document;
-use super::invocation::Invocation;
+use super::invocation::{Invocation, check_keeps_lock};
 use super::names;
 use super::requirements::Requirements;
 use super::schema::{AppTable, Settings};
@@ -62,7 +62,12 @@ pub(super) fn from_settings(
     };
     let mut request = values.python(python, requirements.requires_python.clone())?;
     if request.version.is_none() && request.location.is_none() && request.requires.is_none() {
-        request.version = requirements.preferred_python;
+        let preferred = requirements.preferred_python;
+        request.version =
+            preferred.filter(|it| !request.free_threaded || it.may_be_free_threaded());
+    }
+    if !request.free_threaded {
+        check_keeps_lock(document, settings)?;
     }
     let mut input_files = requirements.files_read.clone();
     input_files.retain(|path| *path != document.path);
@@ -89,10 +94,13 @@ pub(super) fn from_settings(
         writable: Writable::read(document, &bundle.writable)?,
         bundle_exclude: values.globs(&bundle.exclude)?,
         interpreter: bundle.interpreter.unwrap_or(true),
+        targets: values.targets(bundle.target.as_ref())?,
         glibc: values.glibc(bundle.glibc.as_ref())?,
+        carry_glibc: bundle.carry_glibc,
         lazy_imports: startup.lazy_imports,
         eager_imports: values.modules(&startup.eager_imports)?,
         fast_exit: startup.fast_exit,
+        image: startup.image,
         output: None,
     })
 }

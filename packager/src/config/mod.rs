@@ -41,7 +41,7 @@ pub use self::requirements::{Own, Requirements};
 pub use self::requirements_file::{
     ALL, Choices, FileSettings, Role, is_archive_name, project_of_archive,
 };
-pub use self::schema::{Compression, Files, Stdlib};
+pub use self::schema::{CarryGlibc, Compression, Files, Stdlib};
 #[cfg(feature = "cli")]
 pub use self::selection::Overrides;
 pub use self::start::Start;

@@ -13,6 +13,9 @@ use crate::env;
 use crate::report::hinted;
 
 pub const SUPPORTED_MINORS: RangeInclusive<u32> = 11..=15;
+/// 3.13 has a free-threaded build too, which PyO3 does not support.
+const FIRST_FREE_THREADED_MINOR: u32 = 14;
+pub const FREE_THREADED_HINT: &str = "use 3.14 or 3.15 for a free-threaded build";
 /// More patch releases than any version of CPython has had.
 pub const PATCH_LIMIT: u32 = 99;
 const URL_SCHEMES: [&str; 3] = ["https://", "http://", "file://"];
@@ -25,24 +28,34 @@ pub struct PythonRequest {
     pub location: Option<Location>,
     /// The hash of the archive at `location`, in lower case.
     pub sha256: Option<String>,
+    /// Whether CPython must be a build without the global interpreter lock.
+    pub free_threaded: bool,
     /// Look for a distribution that has `libpython.a`, which embedding needs.
     pub static_library: bool,
 }
 
 impl PythonRequest {
-    /// Puts the value of `--python` or `PACKAGER_PYTHON` in place of the `[python]` table.
+    /// Puts the value of `--python` or `PACKAGER_PYTHON` in place of the version and distribution
+    /// in the `[python]` table.
     pub fn overridden(&self, choice: &OsStr) -> Result<Self> {
         let mut request = Self {
             requires: self.requires.clone(),
+            free_threaded: self.free_threaded,
             static_library: self.static_library,
             ..Self::default()
         };
         let text = choice.to_string_lossy();
         let (address, hash) = text.split_once("#sha256=").unwrap_or((&text, ""));
-        let version = RequestedVersion::parse(&text).filter(RequestedVersion::is_supported);
 
-        if version.is_some() {
-            request.version = version;
+        if let Some((version, has_suffix)) = RequestedVersion::parse_with_suffix(&text)
+            && version.is_supported()
+        {
+            request.version = Some(version);
+            request.free_threaded |= has_suffix;
+            if request.free_threaded && !version.may_be_free_threaded() {
+                let cause = format!("not a supported version of free-threaded CPython: `{text}`");
+                return Err(hinted(cause, FREE_THREADED_HINT));
+            }
         } else if let Some(url) = Location::url(address) {
             if !is_sha256(hash) {
                 return Err(hinted(
@@ -75,6 +88,9 @@ impl PythonRequest {
         if self.version.is_some_and(|asked| !asked.matches(version)) {
             return false;
         }
+        if self.free_threaded && version.minor < FIRST_FREE_THREADED_MINOR {
+            return false;
+        }
         let Some(range) = &self.requires else {
             return true;
         };
@@ -93,6 +109,9 @@ impl PythonRequest {
 
 impl fmt::Display for PythonRequest {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        if self.free_threaded {
+            write!(formatter, "`free-threaded = true` and ")?;
+        }
         match (&self.version, &self.requires) {
             (Some(version), Some(range)) => write!(
                 formatter,
@@ -100,19 +119,15 @@ impl fmt::Display for PythonRequest {
             ),
             (Some(version), None) => write!(formatter, "version {version}"),
             (None, Some(range)) => write!(formatter, "`requires-python = \"{range}\"`"),
+            (None, None) if self.free_threaded => write!(formatter, "versions 3.14 to 3.15"),
             (None, None) => write!(formatter, "versions 3.11 to 3.15"),
         }
     }
 }
 
 fn unsupported_version(text: &str) -> anyhow::Error {
-    let cause = if text.ends_with('t') {
-        "free-threaded CPython is not supported"
-    } else {
-        "not a supported version of CPython"
-    };
     hinted(
-        format!("{cause}: `{text}`"),
+        format!("not a supported version of CPython: `{text}`"),
         "use a version from 3.11 to 3.15, such as `3.13`",
     )
 }
@@ -188,8 +203,20 @@ impl RequestedVersion {
         }
     }
 
+    /// Also takes `3.14t`, and tells whether the `t` was there.
+    pub fn parse_with_suffix(text: &str) -> Option<(Self, bool)> {
+        match text.trim().strip_suffix('t') {
+            Some(numbers) => Some((Self::parse(numbers)?, true)),
+            None => Some((Self::parse(text)?, false)),
+        }
+    }
+
     pub fn is_supported(&self) -> bool {
         is_supported(self.major, self.minor)
+    }
+
+    pub fn may_be_free_threaded(self) -> bool {
+        self.minor >= FIRST_FREE_THREADED_MINOR
     }
 
     fn matches(self, release: PythonVersion) -> bool {

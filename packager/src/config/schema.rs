@@ -52,6 +52,7 @@ tables! {
         sha256: Option<Text>,
         options: Vec<Text>,
         pythonpath: bool,
+        free_threaded: Option<Spanned<bool>>,
     }
     bundle: BundleTable {
         stdlib: Stdlib,
@@ -62,12 +63,15 @@ tables! {
         extract: Vec<Text>,
         writable: Vec<Text>,
         interpreter: Option<bool>,
+        target: Option<Spanned<toml::Value>>,
         glibc: Option<Text>,
+        carry_glibc: CarryGlibc,
     }
     startup: StartupTable {
         lazy_imports: bool,
         eager_imports: Vec<Text>,
         fast_exit: bool,
+        image: bool,
     }
 }
 
@@ -95,6 +99,16 @@ pub enum Files {
     Auto,
     Memory,
     Disk,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CarryGlibc {
+    #[default]
+    Never,
+    /// It is carried, but used only where the host's will not do.
+    Auto,
+    Always,
 }
 
 /// The `[tool]` table of a project or a script.

@@ -80,6 +80,29 @@ fn reads_every_table_from_a_file_saved_on_windows() {
 }
 
 #[test]
+fn reads_the_keys_for_other_hosts() {
+    let text = "[bundle]\ntarget = 'x86_64-unknown-linux-gnu'\ncarry-glibc = 'auto'\n\
+        [startup]\nimage = true\n";
+    let app = Tree::new(&[("app.toml", text)]).load("").unwrap();
+    assert_eq!(app.targets[0].to_string(), "x86_64-unknown-linux-gnu");
+    assert_eq!((app.carry_glibc, app.image), (CarryGlibc::Auto, true));
+}
+
+#[test]
+fn a_free_threaded_build_is_asked_for_by_a_key_or_a_suffix() {
+    let request = |text| Tree::new(&[("app.toml", text)]).load("").unwrap().python;
+    assert!(request("python.version = '3.14t'").free_threaded);
+    let plain = request("");
+    assert!(!plain.free_threaded);
+    assert!(plain.overridden("3.15t".as_ref()).unwrap().free_threaded);
+
+    let by_key = request("python = { free-threaded = true, options = ['-Xgil=0'] }");
+    assert_eq!(crate::python::preferred_minor(&by_key).unwrap(), 14);
+    assert!(by_key.overridden("3.15".as_ref()).unwrap().free_threaded);
+    assert_fails(by_key.overridden("3.13".as_ref()), "use 3.14 or 3.15");
+}
+
+#[test]
 fn patterns_match_as_in_gitignore() {
     let app = Tree::new(&[(
         "app.toml",
@@ -126,6 +149,19 @@ fn bad_values_are_refused() {
         ),
         ("python.sha256 = 'abc'", "not a SHA-256"),
         ("bundle.glibc = '2.12'", "2.17 or later"),
+        ("bundle.carry-glibc = 'yes'", "`never`, `auto`, `always`"),
+        ("bundle.target = 'x86_64-unknown-linux-musl'", "carry-glibc"),
+        ("python.options = ['-Xgil=0']", "free-threaded = true"),
+        ("app.environment.PYTHON_GIL = '0'", "free-threaded = true"),
+        ("python.version = '3.13t'", "use 3.14 or 3.15"),
+        (
+            "python = { version = '3.13', free-threaded = true }",
+            "use 3.14 or 3.15",
+        ),
+        (
+            "python = { version = '3.14t', free-threaded = false }",
+            "remove one of the two",
+        ),
         ("bundle.stdlib = 'all'", "`full` or `used`"),
     ] {
         assert_fails(

@@ -6,18 +6,21 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use globset::{GlobSet, GlobSetBuilder};
 use pep440_rs::VersionSpecifiers;
+use toml::Spanned;
 
 use super::document::Document;
 use super::locations::expand_home;
 use super::names::{closest, is_module_name, is_program_name};
 use super::patterns::{self, Included, Pattern};
-use super::python::{Location, PythonRequest, RequestedVersion, is_sha256};
+use super::python::{FREE_THREADED_HINT, Location, PythonRequest, RequestedVersion, is_sha256};
 use super::schema::{AppTable, BundleTable, Files, PythonTable, Text};
 use super::start::Start;
-use crate::target::GlibcVersion;
+use crate::target::{GlibcVersion, Target};
 
 const PATTERN_HINT: &str =
     "patterns use `*`, `**`, `?`, `[ab]` and `{a,b}`, as in `tests/**` or `*.log`";
+const TARGET_HINT: &str = "use \"x86_64-unknown-linux-gnu\" or \"aarch64-unknown-linux-gnu\"; \
+    for Alpine and other hosts without glibc, also set `carry-glibc`";
 
 pub struct Values<'a> {
     document: &'a Document,
@@ -223,6 +226,28 @@ impl<'a> Values<'a> {
         Ok(*files.get_ref())
     }
 
+    /// `value` is one triple, or a list of them.
+    pub fn targets(&self, value: Option<&Spanned<toml::Value>>) -> Result<Vec<Target>> {
+        let Some(value) = value else {
+            return Ok(Vec::new());
+        };
+        let triples = match value.get_ref() {
+            toml::Value::Array(triples) => &triples[..],
+            triple => std::slice::from_ref(triple),
+        };
+        let mut targets = Vec::new();
+        for triple in triples {
+            let Some(target) = triple.as_str().and_then(Target::from_triple) else {
+                let cause = format!("not a supported target: `{triple}`");
+                return Err(self.document.error(value.span(), cause, TARGET_HINT));
+            };
+            if !targets.contains(&target) {
+                targets.push(target);
+            }
+        }
+        Ok(targets)
+    }
+
     pub fn glibc(&self, value: Option<&Text>) -> Result<Option<GlibcVersion>> {
         let Some(value) = value else {
             return Ok(None);
@@ -262,7 +287,26 @@ impl<'a> Values<'a> {
             ..PythonRequest::default()
         };
         if let Some(value) = &table.version {
-            request.version = Some(self.python_version(value)?);
+            let (version, has_suffix) = self.python_version(value)?;
+            request.version = Some(version);
+            request.free_threaded = has_suffix;
+        }
+        if let Some(value) = &table.free_threaded {
+            if request.free_threaded && !value.get_ref() {
+                return Err(self.document.error(
+                    value.span(),
+                    "`free-threaded` is off, but the `t` of `version` asks for it",
+                    "remove one of the two",
+                ));
+            }
+            request.free_threaded = *value.get_ref();
+        }
+        if let (Some(value), Some(version)) = (&table.version, request.version)
+            && request.free_threaded
+            && !version.may_be_free_threaded()
+        {
+            let cause = "not a supported version of free-threaded CPython";
+            return Err(self.error(value, cause, FREE_THREADED_HINT));
         }
         if let Some(value) = &table.sha256 {
             request.sha256 = Some(self.sha256(value, table)?);
@@ -273,11 +317,12 @@ impl<'a> Values<'a> {
         Ok(request)
     }
 
-    fn python_version(&self, value: &Text) -> Result<RequestedVersion> {
-        if let Some(version) = RequestedVersion::parse(value.get_ref())
+    /// The version, and whether it ends with the `t` of a free-threaded build.
+    fn python_version(&self, value: &Text) -> Result<(RequestedVersion, bool)> {
+        if let Some((version, has_suffix)) = RequestedVersion::parse_with_suffix(value.get_ref())
             && version.is_supported()
         {
-            return Ok(version);
+            return Ok((version, has_suffix));
         }
         let hint = "use \"3.11\" to \"3.15\", or name an interpreter with `distribution`";
         Err(self.error(value, "not a supported version of CPython", hint))

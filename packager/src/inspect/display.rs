@@ -101,6 +101,9 @@ impl fmt::Display for Invocation {
         if self.pythonpath {
             writeln!(out, "PYTHONPATH   honoured")?;
         }
+        if self.image {
+            writeln!(out, "Start-up     resumed from an image")?;
+        }
         Ok(())
     }
 }

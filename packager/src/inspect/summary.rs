@@ -55,6 +55,7 @@ pub struct Invocation {
     pub environment: BTreeMap<String, String>,
     pub python_options: Vec<String>,
     pub pythonpath: bool,
+    pub image: bool,
 }
 
 impl Invocation {
@@ -72,6 +73,7 @@ impl Invocation {
                 .collect(),
             python_options: settings.options.iter().map(printable).collect(),
             pythonpath: settings.pythonpath,
+            image: settings.image,
         }
     }
 }

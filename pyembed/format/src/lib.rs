@@ -13,6 +13,7 @@ mod decode;
 pub mod elf;
 mod entry;
 mod error;
+pub mod glibc;
 mod index;
 mod layout;
 mod path;
@@ -32,4 +33,4 @@ pub use layout::{Codec, Flags, Kind, PAGE_SIZE, VERSION};
 #[cfg(feature = "write")]
 pub use path::BundlePathBuf;
 pub use path::{BundlePath, ROOT};
-pub use settings::{Command, Files, List, Overlay, Settings, Start, Variable};
+pub use settings::{Command, Files, Glibc, List, Overlay, Settings, Start, Variable};

@@ -23,6 +23,8 @@ pub struct Settings<'a> {
     pub scripts: &'a BundlePath,
     /// The libraries that the launcher loads, the runtime first.
     pub preloads: List<'a, &'a BundlePath>,
+    /// What the bundle needs of the host's glibc, and what it carries in its place.
+    pub glibc: Glibc<'a>,
     /// What to run, unless the program's name is that of a command.
     pub start: Start<'a>,
     /// The scripts that are chosen by name.
@@ -61,6 +63,21 @@ pub struct Settings<'a> {
     pub plain_site: bool,
     /// Objects are finalised but not freed at exit.
     pub fast_exit: bool,
+    /// The app resumes from a start-up image.
+    pub image: bool,
+}
+
+/// Decides which glibc a bundle runs on.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Glibc<'a> {
+    /// The carried `ld.so`. The rest of its glibc lies beside it.
+    pub loader: Option<&'a BundlePath>,
+    /// The libraries that the launcher loads after the others, if it uses that `ld.so`.
+    pub preloads: List<'a, &'a BundlePath>,
+    /// The carried glibc is used even where the host's would do.
+    pub always: bool,
+    /// The 28 of 2.28, if an older glibc of the host will not do.
+    pub oldest_minor: Option<u32>,
 }
 
 /// What a bundle runs.
@@ -233,6 +250,10 @@ mod key {
     pub const SCRIPTS: &str = "scripts";
     pub const WRITABLE: &str = "writable";
     pub const PRELOAD: &str = "preload";
+    pub const GLIBC_LOADER: &str = "glibc-loader";
+    pub const GLIBC_PRELOAD: &str = "glibc-preload";
+    pub const GLIBC_ALWAYS: &str = "glibc-always";
+    pub const GLIBC_MINOR: &str = "glibc-minor";
     pub const SCRIPT: &str = "script";
     pub const MODULE: &str = "module";
     pub const COMMAND: &str = "command";
@@ -252,6 +273,7 @@ mod key {
     pub const EXTRACT: &str = "extract";
     pub const PLAIN_SITE: &str = "plain-site";
     pub const FAST_EXIT: &str = "fast-exit";
+    pub const IMAGE: &str = "image";
 }
 
 /// Moves past the next pair that has this key. One copy serves every list, for the runtime's size.
@@ -305,6 +327,10 @@ impl<'a> Settings<'a> {
             key::SCRIPT => self.start = Start::Script(path),
             key::MODULE => self.start = Start::Module(text()?),
             key::PRELOAD => self.preloads = List::stored(pairs, key::PRELOAD),
+            key::GLIBC_LOADER => self.glibc.loader = Some(path),
+            key::GLIBC_PRELOAD => self.glibc.preloads = List::stored(pairs, key::GLIBC_PRELOAD),
+            key::GLIBC_ALWAYS => self.glibc.always = true,
+            key::GLIBC_MINOR => self.glibc.oldest_minor = crate::glibc::number(value),
             key::COMMAND => self.commands = List::stored(pairs, key::COMMAND),
             key::ARGUMENT => self.arguments = List::stored(pairs, key::ARGUMENT),
             key::VARIABLE => self.environment = List::stored(pairs, key::VARIABLE),
@@ -324,6 +350,7 @@ impl<'a> Settings<'a> {
             key::EXTRACT => self.extract = true,
             key::PLAIN_SITE => self.plain_site = true,
             key::FAST_EXIT => self.fast_exit = true,
+            key::IMAGE => self.image = true,
             _ => {}
         }
         Some(())
@@ -367,6 +394,7 @@ impl<'a> Settings<'a> {
         }
         for (key, paths) in [
             (key::PRELOAD, self.preloads),
+            (key::GLIBC_PRELOAD, self.glibc.preloads),
             (key::SOURCE, self.sources),
             (key::WRITABLE, self.writable),
         ] {
@@ -382,7 +410,14 @@ impl<'a> Settings<'a> {
                 write(key, &[overlay.host, b":", overlay.path.as_bytes()].concat());
             }
         }
+        if let Some(minor) = self.glibc.oldest_minor {
+            write(key::GLIBC_MINOR, minor.to_string().as_bytes());
+        }
         let optional = [
+            (
+                key::GLIBC_LOADER,
+                self.glibc.loader.map(BundlePath::as_bytes),
+            ),
             (key::CA_FILE, self.ca_file),
             (key::PRUNED, self.pruned.map(BundlePath::as_bytes)),
             (key::LAZY_IMPORTS, self.lazy_imports.map(str::as_bytes)),
@@ -393,12 +428,14 @@ impl<'a> Settings<'a> {
             }
         }
         let switches = [
+            (key::GLIBC_ALWAYS, self.glibc.always),
             (key::PYTHONPATH, self.pythonpath),
             (key::SAFE_PATH, self.safe_path),
             (key::NO_INTERPRETER, self.no_interpreter),
             (key::EXTRACT, self.extract),
             (key::PLAIN_SITE, self.plain_site),
             (key::FAST_EXIT, self.fast_exit),
+            (key::IMAGE, self.image),
         ];
         for (key, is_on) in switches {
             if is_on {
@@ -434,6 +471,12 @@ mod tests {
             scripts: BundlePath::new("bin"),
             writable: List::of(&paths),
             preloads: List::of(&paths),
+            glibc: Glibc {
+                loader: Some(paths[0]),
+                preloads: List::of(&paths[1..]),
+                always: true,
+                oldest_minor: Some(28),
+            },
             start: Start::Module("tool"),
             commands: List::of(&commands),
             arguments: List::of(&["", "option=é"]),
@@ -455,6 +498,7 @@ mod tests {
             extract: true,
             plain_site: true,
             fast_exit: true,
+            image: true,
         };
         for settings in [
             full,

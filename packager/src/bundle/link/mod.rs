@@ -19,6 +19,7 @@ use super::job::Job;
 use super::layout::own_directory;
 use super::objects::Objects;
 use super::tree::{Body, Tree};
+use crate::config::CarryGlibc;
 use crate::install::Packages;
 use crate::report::hinted;
 
@@ -39,6 +40,7 @@ pub struct Linked<'a> {
     /// the runtime is there to supply them.
     pub preloads: Vec<BundlePathBuf>,
     pub glibc: GlibcNeed,
+    pub launch: Launch,
 }
 
 pub fn link<'a>(
@@ -48,6 +50,9 @@ pub fn link<'a>(
     launch: Launch,
     objects: &Objects,
 ) -> Result<Linked<'a>> {
+    if launch == Launch::Embedded {
+        check_embeddable(job)?;
+    }
     let runtime = own_directory().join(job.platform.runtime().file_name);
     let tree = with_interpreter(job, selected, launch, &runtime)?;
     let Resolved {
@@ -80,7 +85,23 @@ pub fn link<'a>(
         dependencies,
         preloads,
         glibc,
+        launch,
     })
+}
+
+/// Some settings need the launcher, which a Rust program does not have.
+fn check_embeddable(job: &Job) -> Result<()> {
+    if job.app.carry_glibc != CarryGlibc::Never {
+        return Err(hinted(
+            "a Rust program runs on the glibc that it is linked with, so it cannot carry one",
+            "remove `carry-glibc`",
+        ));
+    }
+    if job.app.image {
+        let message = "`image` does not apply to a Rust program, which starts Python normally";
+        job.report.warn(message);
+    }
+    Ok(())
 }
 
 fn with_interpreter<'a>(

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use pyembed_format::write::Builder;
 use pyembed_format::{
-    BundlePath, BundlePathBuf, Command, Files, List, Overlay, Settings, Start, Variable,
+    BundlePath, BundlePathBuf, Command, Files, Glibc, List, Overlay, Settings, Start, Variable,
 };
 
 use super::extract::Extracted;
 use crate::bundle::collect::{self, Collected, EntryPoint};
 use crate::bundle::job::Job;
-use crate::bundle::link::Linked;
+use crate::bundle::link::{Launch, Linked};
 use crate::bundle::select::{Selected, StandIn};
 use crate::bundle::writable::WritablePaths;
 use crate::{config, path_bytes};
@@ -39,6 +39,7 @@ pub fn builder(
         scripts: &job.layout.scripts,
         writable: List::of(&writable.patterns()),
         preloads: List::of(&borrowed(&linked.preloads)),
+        glibc: Glibc::default(),
         start: match &collected.entry_point {
             EntryPoint::Interpreter => Start::Interpreter,
             EntryPoint::Script(path) => Start::Script(path),
@@ -65,6 +66,7 @@ pub fn builder(
         extract: !extracted.is_empty(),
         plain_site: !in_packages.any(customises_site),
         fast_exit: app.fast_exit,
+        image: app.image && linked.launch == Launch::Standalone,
     })
 }
 

@@ -38,7 +38,7 @@ const RULES: [(&str, Rule); 8] = [
     ("PYTHONTRACEMALLOC", rule::FRAME_COUNT),
     ("PYTHONUTF8", rule::SWITCH),
     ("PYTHON_CPU_COUNT", rule::CPU_COUNT),
-    ("PYTHON_GIL", rule::GIL),
+    ("PYTHON_GIL", rule::SWITCH),
 ];
 
 pub fn read(

@@ -115,6 +115,21 @@ impl Invocation {
     }
 }
 
+/// A CPython that is not free-threaded would fail each start if it were told to turn its lock off.
+pub(super) fn check_keeps_lock(document: &Document, settings: &Settings) -> Result<()> {
+    let mut options = settings.python.options.iter();
+    let option = options.find(|word| word.get_ref().ends_with("gil=0"));
+    let variable = settings.app.environment.get("PYTHON_GIL");
+    match option.or(variable.filter(|value| value.get_ref() == "0")) {
+        Some(word) => Err(document.error(
+            word.span(),
+            "only a free-threaded CPython can turn the global interpreter lock off",
+            "set `free-threaded = true` under `[python]`",
+        )),
+        None => Ok(()),
+    }
+}
+
 impl Written {
     fn error(&self, word: &Text, cause: impl Display, hint: impl Display) -> anyhow::Error {
         Document::new(&self.path, self.text.as_bytes()).error(word.span(), cause, hint)

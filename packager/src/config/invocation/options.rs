@@ -67,7 +67,7 @@ const EXTRAS: [Extra; 18] = [
     Extra::optional("warn_default_encoding", 11, Rule::NoValue),
     Extra::optional("perf", 12, Rule::NoValue),
     Extra::valued("cpu_count", 13, rule::CPU_COUNT),
-    Extra::valued("gil", 13, rule::GIL),
+    Extra::valued("gil", 13, rule::SWITCH),
     Extra::optional("perf_jit", 13, Rule::NoValue),
     Extra::valued("context_aware_warnings", 14, rule::SWITCH),
     Extra::optional("disable-remote-debug", 14, Rule::NoValue),

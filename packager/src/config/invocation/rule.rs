@@ -13,8 +13,6 @@ pub const SWITCH: Rule = Rule::OneOf(&["0", "1"]);
 pub const DIGIT_LIMIT: Rule = Rule::Number(640, i32::MAX as u32, &["0"]);
 pub const FRAME_COUNT: Rule = Rule::Number(0, 65535, &[]);
 pub const CPU_COUNT: Rule = Rule::Number(1, i32::MAX as u32, &["default"]);
-/// Only a free-threaded CPython can turn the lock off.
-pub const GIL: Rule = Rule::OneOf(&["1"]);
 
 impl Rule {
     pub fn allows(self, value: &str) -> bool {
