@@ -47,6 +47,8 @@ def description() -> dict[str, object]:
     return {
         "implementation": sys.implementation.name,
         "version": {"major": major, "minor": minor, "patch": patch},
+        "hex_version": sys.hexversion,
+        "free_threaded": bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
         "executable": os.path.realpath(getattr(sys, "_base_executable", None) or sys.executable),
         "prefix": os.path.realpath(sys.base_prefix),
         "stdlib": os.path.realpath(os.path.dirname(os.__file__)),

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use pyembed_format::elf;
+use pyembed_format::elf::{FileHeader, Machine};
 use serde::{Deserialize, Serialize};
+use zerocopy::FromBytes as _;
 
 /// What the manylinux policies let a wheel expect of its host, beyond glibc.
 const MANYLINUX_LIBRARIES: [&str; 14] = [
@@ -92,11 +93,34 @@ impl Target {
     #[cfg(target_arch = "aarch64")]
     pub const HOST: Self = Self::AARCH64_LINUX;
 
+    /// Some target other than the build machine.
+    #[cfg(test)]
+    pub fn foreign() -> Self {
+        let mut others = Self::ALL.into_iter().filter(|it| !it.is_build_machine());
+        others.next().unwrap()
+    }
+
     /// The target that Rust calls `triple`, if it is supported.
     pub fn from_triple(triple: &str) -> Option<Self> {
         Self::ALL
             .into_iter()
-            .find(|target| target.to_string() == triple)
+            .find(|target| target.triple() == triple)
+    }
+
+    /// Its name, as Rust and python-build-standalone spell it.
+    pub fn triple(self) -> &'static str {
+        match (self.cpu, self.os, self.libc) {
+            (Cpu::X86_64, Os::Linux, Libc::Glibc) => "x86_64-unknown-linux-gnu",
+            (Cpu::Aarch64, Os::Linux, Libc::Glibc) => "aarch64-unknown-linux-gnu",
+        }
+    }
+
+    /// The target whose CPU runs a program that starts with these bytes, if there is one.
+    pub fn of_program(start: &[u8]) -> Option<Self> {
+        let (header, _) = FileHeader::ref_from_prefix(start).ok()?;
+        let is_its_cpu = |target: &Self| header.machine == target.machine().number();
+        let found = Self::ALL.into_iter().find(is_its_cpu);
+        found.filter(|_| start.starts_with(b"\x7fELF"))
     }
 
     /// Whether this machine can run the target's programs, and has libraries that fit them.
@@ -124,11 +148,11 @@ impl Target {
         }
     }
 
-    /// The `e_machine` of the target's ELF files.
-    pub fn elf_machine(self) -> u16 {
+    /// The CPU of the target's ELF files.
+    pub fn machine(self) -> Machine {
         match self.cpu {
-            Cpu::X86_64 => elf::EM_X86_64,
-            Cpu::Aarch64 => 183,
+            Cpu::X86_64 => Machine::X86_64,
+            Cpu::Aarch64 => Machine::Aarch64,
         }
     }
 
@@ -143,6 +167,11 @@ impl Target {
     pub fn multiarch(self) -> String {
         let Self { os, cpu, libc } = self;
         format!("{}-{}-{}", cpu.name(), os.name(), libc.name())
+    }
+
+    /// Where a prefix that is laid out as Debian's `/usr` keeps its libraries.
+    pub fn multiarch_directory(self) -> PathBuf {
+        format!("lib/{}", self.multiarch()).into()
     }
 
     /// Where this machine keeps libraries for the target. It has none for a foreign one.
@@ -196,6 +225,14 @@ impl Target {
         }
     }
 
+    /// The CPU as the names of Debian's packages have it.
+    pub fn debian_architecture(self) -> &'static str {
+        match self.cpu {
+            Cpu::X86_64 => "amd64",
+            Cpu::Aarch64 => "arm64",
+        }
+    }
+
     /// The part of a conda channel that has the target's packages.
     pub fn conda_subdirectory(self) -> &'static str {
         match (self.os, self.cpu) {
@@ -212,13 +249,9 @@ pub struct MarkerValues {
     pub platform_machine: &'static str,
 }
 
-/// The triple, as Rust and python-build-standalone spell it.
 impl fmt::Display for Target {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let (cpu, libc) = (self.cpu.name(), self.libc.name());
-        match self.os {
-            Os::Linux => write!(formatter, "{cpu}-unknown-linux-{libc}"),
-        }
+        formatter.write_str(self.triple())
     }
 }
 

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use pyembed_format::PAGE_SIZE;
 
 use super::draft::replace_file;
 use super::intake::Relocation;
@@ -23,9 +22,10 @@ pub fn write_embedded(inputs: &Inputs, out: &Path) -> Result<Vec<PathBuf>> {
         bundle.write_to(file)
     })?;
     // Libraries are mapped straight from the program's file, which takes whole pages.
+    let page_size = inputs.distribution.target.machine().largest_page();
     let expression = format!(
         "{{
-    #[repr(C, align({PAGE_SIZE}))]
+    #[repr(C, align({page_size}))]
     struct PageAligned([u8; {}]);
     static PYEMBED_BUNDLE: PageAligned = PageAligned(*include_bytes!(\"pyembed_bundle.bin\"));
     PYEMBED_BUNDLE.0.as_slice()

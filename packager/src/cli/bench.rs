@@ -10,6 +10,7 @@ use super::output::{print_result, write_document};
 use super::source::{Output, Source};
 use crate::bench;
 use crate::report::Report;
+use crate::target::Target;
 
 pub const EXAMPLE: &str = "\
 Example:
@@ -40,7 +41,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, report: Report) -> Result<()> {
     let source = &arguments.source;
-    let app = source.load()?;
+    let app = source.load_for_this_machine(&report)?;
     let words = source.words();
     let options = bench::Options {
         source: &words,
@@ -49,7 +50,7 @@ pub fn run(arguments: &Arguments, report: Report) -> Result<()> {
         imports: arguments.imports.is_some(),
         arguments: &arguments.arguments,
     };
-    source.prepare(app, Output::None, report, |inputs| {
+    source.prepare(app, Target::HOST, Output::None, report, |inputs| {
         let results = bench::compare(inputs, &options)?;
         print_result(&results, arguments.json)?;
         if let Some(path) = &arguments.imports

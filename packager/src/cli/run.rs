@@ -15,6 +15,7 @@ use crate::bundle;
 use crate::cache::Cache;
 use crate::config::{App, Start};
 use crate::report::{Report, hinted};
+use crate::target::Target;
 
 pub const EXAMPLE: &str = "\
 Example:
@@ -32,14 +33,20 @@ pub struct Arguments {
 /// Returns only if the app does not start.
 pub fn run(arguments: &Arguments, report: Report) -> Result<()> {
     let source = &arguments.source;
-    let app = source.load()?;
+    let app = source.load_for_this_machine(&report)?;
     let cache = Cache::open()?;
     let directory = cache.new_run()?;
     let executable = RefCell::new(PathBuf::new());
-    source.prepare(app, Output::None, report.without_status(), |inputs| {
-        executable.replace(directory.join(executable_name(inputs.app)));
-        bundle::write_executable(inputs, &executable.borrow())
-    })?;
+    source.prepare(
+        app,
+        Target::HOST,
+        Output::None,
+        report.without_status(),
+        |inputs| {
+            executable.replace(directory.join(executable_name(inputs.app)));
+            bundle::write_executable(inputs, &executable.borrow())
+        },
+    )?;
     let executable = executable.into_inner();
 
     // The app takes this process over, so its status, signals and streams need no forwarding. That

@@ -49,6 +49,8 @@ pub enum Output<'a> {
     None,
     Default,
     File(&'a Path),
+    /// One of several, named for its target. The path is a directory, or the start of the name.
+    Among(Option<&'a Path>, Target),
 }
 
 impl Source {
@@ -68,9 +70,21 @@ impl Source {
         }
     }
 
-    /// The last arguments of a command that loads the same app.
+    /// For a command that runs what it builds, and so cannot follow `target` under `[bundle]`.
+    pub fn load_for_this_machine(&self, report: &Report) -> Result<App> {
+        let app = self.load()?;
+        if !app.targets.is_empty() && !app.targets.contains(&Target::HOST) {
+            report.note(format_args!(
+                "building for this machine, {}, and not for `target`",
+                Target::HOST.description()
+            ));
+        }
+        Ok(app)
+    }
+
+    /// The last arguments of a command that builds the same app for this machine.
     pub fn words(&self) -> Vec<OsString> {
-        let mut words = Vec::new();
+        let mut words = vec![format!("--target={}", Target::HOST).into()];
         for (option, values) in [
             ("from", self.from.as_slice()),
             ("command", self.command.as_slice()),
@@ -94,6 +108,7 @@ impl Source {
     pub fn prepare(
         &self,
         mut app: App,
+        target: Target,
         output: Output,
         report: Report,
         work: impl Fn(&Inputs) -> Result<()>,
@@ -108,7 +123,6 @@ impl Source {
         };
         let request = app.python.clone();
         let choice = self.python.as_deref();
-        let target = Target::HOST;
         Payload::check_target(target)?;
         python::with_usable(
             &request,
@@ -138,12 +152,29 @@ impl Source {
 }
 
 impl Output<'_> {
-    fn choose(self, app: &mut App) -> Result<Option<PathBuf>> {
-        match self {
-            Self::None => Ok(None),
-            Self::Default if app.open.name => Ok(None),
-            Self::Default => app.choose_output(None).map(Some),
-            Self::File(path) => app.choose_output(Some(path)).map(Some),
-        }
+    /// `None` if nothing is written.
+    pub fn path(self, app: &App) -> Option<PathBuf> {
+        let (mut path, target) = match self {
+            Self::None => return None,
+            Self::Default => return Some(app.default_output()),
+            Self::File(path) => return Some(path.to_owned()),
+            Self::Among(None, target) => (app.default_output(), target),
+            Self::Among(Some(path), target) if is_directory(path) => (path.join(&app.name), target),
+            Self::Among(Some(path), target) => (path.to_owned(), target),
+        };
+        path.as_mut_os_string().push(format!("-{target}"));
+        Some(path)
     }
+
+    fn choose(self, app: &mut App) -> Result<Option<PathBuf>> {
+        if app.open.name && !matches!(self, Self::File(_)) {
+            return Ok(None);
+        }
+        let path = self.path(app);
+        path.map(|path| app.choose_output(Some(&path))).transpose()
+    }
+}
+
+fn is_directory(path: &Path) -> bool {
+    path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/")
 }

@@ -9,7 +9,7 @@ use super::local::{self, LocalPackage, Watched};
 use super::packages::Packages;
 use super::resolve::Part;
 use super::uv::{Export, Uv};
-use super::{locked, provenance, resolve};
+use super::{foreign, locked, provenance, resolve};
 use crate::config::{Lock, project_name};
 use crate::report::hinted;
 
@@ -57,6 +57,7 @@ pub fn fill(uv: &Uv, packages: &Packages, archives: &LocalArchives) -> Result<Ve
         }
     }
     provenance::record(packages, None)?;
+    foreign::check_installed(packages, uv.app, uv.distribution.target)?;
     tidy(packages)?;
     Ok(watched)
 }

@@ -5,6 +5,7 @@ mod attempt;
 mod export;
 mod fill;
 mod find_uv;
+mod foreign;
 mod local;
 mod locked;
 mod own;

@@ -15,6 +15,7 @@ use super::packages::Packages;
 use crate::cache;
 use crate::config::{is_remote, local_path, normalize_project_name, read_table};
 use crate::python::sha256_of;
+use crate::target::Target;
 
 /// By the names of the `.dist-info` directories.
 pub type Provenances = BTreeMap<String, Provenance>;
@@ -103,6 +104,22 @@ pub fn pins(packages: &Packages) -> Result<Option<String>> {
         }
     }
     Ok(is_needed.then_some(pins))
+}
+
+/// A release that was built from source into a wheel for this machine's CPU, if there is one.
+pub fn compiled_here(packages: &Packages) -> Result<Option<String>> {
+    let known = read(packages);
+    let platform = format!("-linux_{}", Target::HOST.cpu_name());
+    for package in installed(&packages.site_packages)? {
+        let provenance = known.get(&package.directory_name);
+        let archive = provenance.and_then(|it| it.archive.as_ref());
+        // A wheel that was renamed for another platform may keep its first tags.
+        let is_from_wheel = archive.is_some_and(|it| it.name.ends_with(".whl"));
+        if !is_from_wheel && package.tags.iter().any(|tag| tag.ends_with(&platform)) {
+            return Ok(Some(format!("{}=={}", package.name, package.version)));
+        }
+    }
+    Ok(None)
 }
 
 fn installed(site_packages: &Path) -> Result<Vec<Installed>> {

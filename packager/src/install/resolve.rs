@@ -7,8 +7,8 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::attempt::Attempt;
-use super::provenance;
 use super::uv::{Uv, manifest_options};
+use super::{foreign, provenance};
 use crate::config::{ALL, Choices, FileSettings, Role, file_url};
 use crate::{env, process};
 
@@ -100,8 +100,49 @@ fn install_part(attempt: &Attempt, part: Part) -> Result<String> {
         wheels.no.extend(attempt.rebuild.clone());
     } else if prefers_wheels && !wheels.no.contains(ALL) {
         return install_preferring_wheels(attempt, &options);
+    } else if !uv.distribution.target.is_build_machine() {
+        return install_for_foreign(attempt, wheels, &options);
     }
     uv.run(&mut command(attempt, &wheels, &options))
+}
+
+/// Takes the releases that a native build would. Where one needs compiling, an older release with a
+/// wheel will do. Demanding wheels from the start would also hold back whatever depends on a source
+/// package of pure Python.
+fn install_for_foreign(
+    attempt: &Attempt,
+    mut wheels: Choices,
+    options: &[OsString],
+) -> Result<String> {
+    let uv = attempt.uv;
+    let mut passed_over = Vec::new();
+    let mut last_failed_build = None;
+    loop {
+        let finished = process::run(&mut command(attempt, &wheels, options))?;
+        if finished.succeeded {
+            for release in passed_over {
+                uv.context.report.warn(format_args!(
+                    "`{release}` has no wheel for {} and cannot be built for it, so another \
+                     release was taken",
+                    uv.distribution.target.description()
+                ));
+            }
+            return uv.conclude(finished);
+        }
+        let Some(release) = foreign::unbuilt(&finished.stderr) else {
+            // No release has a wheel, which the failed build explains better.
+            return uv.conclude(last_failed_build.unwrap_or(finished));
+        };
+        let may_be_wheel = |name: &str| !wheels.no.contains(name) && !wheels.no.contains(ALL);
+        match release.split_once("==") {
+            Some((name, _)) if may_be_wheel(name) && !wheels.yes.contains(name) => {
+                wheels.yes.insert(name.to_owned());
+            }
+            _ => return uv.conclude(finished),
+        }
+        passed_over.push(release.to_owned());
+        last_failed_build = Some(finished);
+    }
 }
 
 /// uv has no such preference, so wheels are demanded of every project but those that turn out to

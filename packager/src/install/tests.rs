@@ -1,3 +1,5 @@
+mod other_cpu;
+
 use std::path::PathBuf;
 
 use super::*;
@@ -68,6 +70,10 @@ impl Fixture {
     fn source_archive(&self, name: &str, version: u32, code: &str) {
         self.project("archive-source", name, version, "");
         self.tree.write(&format!("archive-source/{name}.py"), code);
+        self.pack_source(name, version);
+    }
+
+    fn pack_source(&self, name: &str, version: u32) {
         let file = fs_err::File::create(self.tree.path(&format!("wheels/{name}-{version}.tar.gz")))
             .unwrap();
         let mut archive =

@@ -9,6 +9,7 @@ use anyhow::Result;
 use tempfile::TempDir;
 
 use super::find_uv::find_uv;
+use super::foreign;
 use super::settings::IndexSettings;
 use crate::config::{App, Requirements, file_url};
 use crate::process::{Finished, quote};
@@ -165,9 +166,13 @@ impl<'a> Uv<'a> {
 
     fn for_the_bundle(&self, mut command: Command) -> Command {
         self.choose_indexes(&mut command);
-        if let Some(glibc) = self.app.glibc {
-            let platform = self.distribution.target.uv_platform(glibc);
-            command.arg("--python-platform").arg(platform);
+        let target = self.distribution.target;
+        if let Some(glibc) = foreign::glibc_for_wheels(self.app, target) {
+            command.args(["--python-platform", &target.uv_platform(glibc)]);
+        }
+        if !target.is_build_machine() {
+            // The twin may be of another patch release.
+            command.args(["--python-version", &self.distribution.version.to_string()]);
         }
         command
     }
@@ -243,6 +248,9 @@ impl<'a> Uv<'a> {
         let log = self.with_original_names(finished.stderr);
         check_no_option_was_ignored(&log)?;
         if !finished.succeeded {
+            if let Some(error) = foreign::explain(&log, self.app, self.distribution.target) {
+                return Err(error);
+            }
             let cause = format!("uv could not install the requirements:{}", quote(&log));
             return Err(hinted(cause, self.install_hint(&log)));
         }
@@ -276,6 +284,13 @@ impl<'a> Uv<'a> {
             "correct that file".to_owned()
         } else if self.context.offline {
             "build once without `--offline`, so that uv can fill its cache".to_owned()
+        } else if !self.distribution.target.is_build_machine() {
+            let (series, target) = (self.distribution.series(), self.distribution.target);
+            format!(
+                "check the requirements, and that they have wheels for Python {series} on {}; \
+                 raise `glibc` if those need a newer one",
+                target.description()
+            )
         } else if let Some(glibc) = self.app.glibc {
             format!("check the requirements, and that they have wheels for glibc {glibc}")
         } else {

@@ -55,7 +55,7 @@ pub fn cached(sha256: &str, context: &Context) -> Result<Option<PathBuf>> {
 pub fn from_url(url: &str, sha256: &str, context: &Context) -> Result<PathBuf> {
     let entry = context.cache.entry(KIND, sha256)?;
     entry.get_or_fill(&context.report, |directory| {
-        let file = download::fetch(url, context)?;
+        let file = download::fetch(url, "Python", context)?;
         let name = download::without_secrets(url);
         extract(file, &name, Some(sha256), directory, context)
     })

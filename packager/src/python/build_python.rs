@@ -5,12 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
-use pyembed_format::elf::FileHeader;
 use serde::{Deserialize, Serialize};
-use zerocopy::FromBytes as _;
 
 use super::compilers;
 use super::refusal::{LOCATION_HINT, Refusal};
+use super::twin::Likeness;
 use crate::cache::{self, Cache};
 use crate::config::python::{PythonVersion, RequestedVersion};
 use crate::report::hinted;
@@ -25,6 +24,8 @@ const PROBE: &str = include_str!("../../python/probe.py");
 pub struct BuildPython {
     implementation: String,
     version: PythonVersion,
+    hex_version: u32,
+    free_threaded: bool,
     executable: PathBuf,
     prefix: PathBuf,
     stdlib: PathBuf,
@@ -93,6 +94,24 @@ impl BuildPython {
         ]
     }
 
+    pub(super) fn likeness(&self) -> Likeness {
+        Likeness {
+            version: self.version,
+            hex_version: self.hex_version,
+            free_threaded: self.free_threaded,
+        }
+    }
+
+    #[cfg(test)]
+    pub(super) fn posing_as(&self, likeness: Likeness) -> Self {
+        Self {
+            version: likeness.version,
+            hex_version: likeness.hex_version,
+            free_threaded: likeness.free_threaded,
+            ..self.clone()
+        }
+    }
+
     /// `None` unless `interpreter` is this very one.
     pub(super) fn knowledge_of(&self, interpreter: &Path) -> Option<KnownOnlyByRunning<'_>> {
         (interpreter == self.executable).then_some(KnownOnlyByRunning {
@@ -135,7 +154,7 @@ fn probe_or_recall(program: &Path, cache: &Cache) -> Result<BuildPython> {
 fn probe(program: &Path) -> Result<BuildPython> {
     // A program that may be run but not read gets its chance, and running it reports any fault.
     if let Ok(head) = sniff::head(program)
-        && let Some(refusal) = refusal_by_header(&head)
+        && let Some(refusal) = Refusal::by_header(&head, Target::HOST)
     {
         return Err(refusal.error(program, Target::HOST));
     }
@@ -145,21 +164,6 @@ fn probe(program: &Path) -> Result<BuildPython> {
     let answer = finished.stdout.lines().last().unwrap_or_default();
     // What the program says of its failure is of more use than where the JSON went wrong.
     serde_json::from_str(answer).map_err(|_| explain_failure(program, &finished.stderr))
-}
-
-/// These would not even start here, with an error that explains nothing.
-fn refusal_by_header(head: &[u8]) -> Option<Refusal> {
-    if sniff::is_for_windows_or_macos(head) {
-        return Some(Refusal::OtherSystem);
-    }
-    if !head.starts_with(sniff::ELF) {
-        return None;
-    }
-    match FileHeader::ref_from_prefix(head) {
-        Ok((header, _)) if header.machine != Target::HOST.elf_machine() => Some(Refusal::OtherCpu),
-        _ if memchr::memmem::find(head, b"ld-musl-").is_some() => Some(Refusal::Musl),
-        _ => None,
-    }
 }
 
 fn explain_failure(program: &Path, stderr: &str) -> anyhow::Error {

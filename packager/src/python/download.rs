@@ -36,7 +36,7 @@ enum Attempt {
 }
 
 /// Returns an unnamed file in the cache, so that a killed build leaves nothing behind.
-pub fn fetch(url: &str, context: &Context) -> Result<File> {
+pub fn fetch(url: &str, what: &str, context: &Context) -> Result<File> {
     let unreachable = |reason: &str| {
         Unreachable(format!(
             "cannot download `{}` ({reason})",
@@ -49,7 +49,7 @@ pub fn fetch(url: &str, context: &Context) -> Result<File> {
     if context.offline {
         return Err(unreachable("`--offline` is set").into());
     }
-    let phase = context.report.phase("Downloading Python");
+    let phase = context.report.phase(format!("Downloading {what}"));
     let agent = agent();
     let mut attempts = 0;
     loop {

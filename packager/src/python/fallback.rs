@@ -1,5 +1,6 @@
 //! Where CPython comes from without python-build-standalone: conda-forge, else this machine.
 
+use std::fmt;
 use std::path::Path;
 
 use anyhow::{Result, bail};
@@ -20,17 +21,19 @@ pub fn obtain(search: &mut Search, minor: u32, reason: &str) -> Result<Pythons> 
     let report = &search.context.report;
     match from_conda(search, minor) {
         Ok(Some(found)) => {
-            report.note(format_args!(
-                "{reason}; using conda-forge's CPython 3.{minor}"
+            let series = search.series(minor);
+            search.announce(format_args!(
+                "{reason}; using conda-forge's CPython {series}"
             ));
             return Ok(found);
         }
         Ok(None) => {}
+        Err(error) if search.is_for_twin => report.detail(format_args!("{error:#}")),
         Err(error) => report.warn(format_args!("{error:#}")),
     }
 
     let Some(found) = from_machine(search, minor) else {
-        return Err(none_fits(search.request, reason));
+        return Err(NoneFits(none_fits(search, reason)).into());
     };
     if search.request.static_library {
         // Cargo would hide a note, and whichever Python is on `PATH` must not be linked unnoticed.
@@ -39,13 +42,34 @@ pub fn obtain(search: &mut Search, minor: u32, reason: &str) -> Result<Pythons> 
             found.bundled
         ));
     } else {
-        report.note(format_args!("{reason}; using {}", found.bundled));
+        search.announce(format_args!("{reason}; using {}", found.bundled));
     }
     Ok(found)
 }
 
-fn none_fits(request: &PythonRequest, reason: &str) -> anyhow::Error {
-    if request.static_library {
+/// Every source has been tried.
+#[derive(Debug)]
+pub struct NoneFits(anyhow::Error);
+
+impl fmt::Display for NoneFits {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{:#}", self.0)
+    }
+}
+
+impl std::error::Error for NoneFits {}
+
+fn none_fits(search: &Search, reason: &str) -> anyhow::Error {
+    let request = search.request;
+    if !search.target.is_build_machine() {
+        let (target, option) = (search.target.description(), request.option());
+        hinted(
+            format!("{reason}, and no other CPython for {target} fits {request}"),
+            format!(
+                "name a prefix or an archive for {target} with `{option}`, or install micromamba"
+            ),
+        )
+    } else if request.static_library {
         hinted(
             format!("{reason}, and no CPython on `PATH` with one fits {request}"),
             "install micromamba or Debian's `libpython3-dev`, or set `PACKAGER_PYTHON`",
@@ -94,6 +118,9 @@ pub fn conda_packages(request: &PythonRequest, minor: u32) -> Vec<String> {
         _ => format!("python=3.{minor}"),
     };
     let mut packages = vec![python];
+    if request.free_threaded {
+        packages.push(format!("python_abi=3.{minor}=*_cp3{minor}t"));
+    }
     if request.static_library {
         packages.push("libpython-static".to_owned());
     }
@@ -137,10 +164,14 @@ fn create_environment(
 }
 
 fn from_machine(search: &Search, minor: u32) -> Option<Pythons> {
-    let mut names = vec![format!("python3.{minor}"), "python3".to_owned()];
+    if !search.target.is_build_machine() {
+        return None;
+    }
+    let name_of = |minor| format!("python{}", search.series(minor));
+    let mut names = vec![name_of(minor), "python3".to_owned()];
     for other in SUPPORTED_MINORS.rev() {
         if other != minor && !search.request.releases(other).is_empty() {
-            names.push(format!("python3.{other}"));
+            names.push(name_of(other));
         }
     }
     for path in names.iter().flat_map(process::find_all) {
@@ -156,6 +187,9 @@ fn from_machine(search: &Search, minor: u32) -> Option<Pythons> {
 
 fn is_suitable(search: &Search, found: &Pythons) -> bool {
     if !search.request.accepts(found.bundled.version) || search.has_rejected(found) {
+        return false;
+    }
+    if found.bundled.free_threaded != search.request.free_threaded {
         return false;
     }
     // If none has a static library, the final error says so.

@@ -6,12 +6,12 @@ use anyhow::Result;
 
 use super::build_python::BuildPython;
 use super::distribution::TargetPython;
-use super::refusal::LOCATION_HINT;
-use super::{archive, read};
+use super::refusal::{LOCATION_HINT, Refusal, cannot_bundle};
+use super::{archive, read, twin};
 use crate::config::python::{Location, SUPPORTED_MINORS};
 use crate::report::hinted;
 use crate::target::Target;
-use crate::{Context, process};
+use crate::{Context, process, sniff};
 
 /// Where the prefix lies in a directory: it is one, or an unpacked python-build-standalone.
 const INNER_PREFIXES: [&str; 4] = ["", "python/install", "python", "install"];
@@ -72,15 +72,34 @@ impl Pythons {
         Self::of_interpreter(&interpreter_in(directory)?, target, context)
     }
 
-    /// Every target so far is the build machine, so one installation has both roles.
+    /// For the build machine, one installation has both roles.
     pub fn of_interpreter(path: &Path, target: Target, context: &Context) -> Result<Self> {
+        if !target.is_build_machine() {
+            return Self::of_foreign(path, target, context);
+        }
         let build = BuildPython::behind(path, &context.cache)?;
         let bundled = read::distribution(build.path(), target, &build, &context.cache)?;
         Ok(Self { bundled, build })
     }
+
+    /// It cannot be asked for its base interpreter, so only links are followed.
+    fn of_foreign(path: &Path, target: Target, context: &Context) -> Result<Self> {
+        let executable = fs_err::canonicalize(path)?;
+        let head = sniff::head(&executable)?;
+        if let Some(refusal) = Refusal::by_header(&head, target) {
+            return Err(refusal.error(path, target));
+        }
+        if !head.starts_with(sniff::ELF) {
+            let reason = format!("it is not a program for {}", target.description());
+            return Err(cannot_bundle(path, reason, target));
+        }
+        let build = twin::find(read::likeness(&executable, target)?, context)?;
+        let bundled = read::distribution(&executable, target, &build, &context.cache)?;
+        Ok(Self { bundled, build })
+    }
 }
 
-fn interpreter_in(directory: &Path) -> Result<PathBuf> {
+pub fn interpreter_in(directory: &Path) -> Result<PathBuf> {
     let mut prefixes = INNER_PREFIXES.map(|inner| directory.join(inner)).to_vec();
     prefixes.extend(only_child(directory)?);
     let mut names = vec!["python3".to_owned(), "python".to_owned()];

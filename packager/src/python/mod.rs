@@ -7,6 +7,7 @@ mod distribution;
 mod download;
 mod fallback;
 mod locate;
+mod pins;
 mod read;
 mod refusal;
 mod search;
@@ -14,6 +15,7 @@ mod standalone;
 mod static_library;
 #[cfg(test)]
 mod tests;
+mod twin;
 
 use std::ffi::OsStr;
 
@@ -24,6 +26,7 @@ pub use self::build_python::{BuildPython, Release};
 #[cfg(test)]
 pub use self::distribution::Facts;
 pub use self::distribution::{Series, TargetPython};
+pub use self::download::{Unreachable, fetch as download, without_secrets};
 use self::locate::Pythons;
 pub use self::refusal::Unusable;
 use self::search::Search;
@@ -75,7 +78,8 @@ fn find(search: &mut Search) -> Result<Pythons> {
         }
         None => standalone::obtain(search)?,
     };
-    if !request.accepts(found.bundled.version) {
+    let lacks_threading = request.free_threaded && !found.bundled.free_threaded;
+    if lacks_threading || !request.accepts(found.bundled.version) {
         return Err(hinted(
             format!("{} does not fit {request}", found.bundled),
             format!("choose another with `{}`", request.option()),

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use crate::config::python::PythonVersion;
 use crate::report::hinted;
+use crate::sniff;
 use crate::target::Target;
 
 pub const LOCATION_HINT: &str =
@@ -14,7 +15,8 @@ pub const LOCATION_HINT: &str =
 #[derive(Debug)]
 pub enum Refusal {
     OtherSystem,
-    OtherCpu,
+    /// With the target that it is for, if that is supported.
+    OtherCpu(Option<Target>),
     Musl,
     FreeThreaded(PythonVersion),
     Implementation(String),
@@ -22,10 +24,24 @@ pub enum Refusal {
 }
 
 impl Refusal {
+    /// Judges a program by its first bytes. These would fail later, in ways that explain nothing.
+    pub fn by_header(head: &[u8], target: Target) -> Option<Self> {
+        if sniff::is_for_windows_or_macos(head) {
+            Some(Self::OtherSystem)
+        } else if !head.starts_with(sniff::ELF) {
+            None
+        } else if Target::of_program(head) != Some(target) {
+            Some(Self::OtherCpu(Target::of_program(head)))
+        } else {
+            memchr::memmem::find(head, b"ld-musl-").map(|_| Self::Musl)
+        }
+    }
+
     pub fn error(self, interpreter: &Path, target: Target) -> anyhow::Error {
         let reason = match self {
             Self::OtherSystem => "it is built for Windows or macOS".to_owned(),
-            Self::OtherCpu => {
+            Self::OtherCpu(Some(other)) => return for_other_target(interpreter, other, target),
+            Self::OtherCpu(None) => {
                 format!(
                     "it is built for a CPU other than {}",
                     target.cpu_description()
@@ -43,6 +59,20 @@ impl Refusal {
         };
         cannot_bundle(interpreter, reason, target)
     }
+}
+
+fn for_other_target(interpreter: &Path, other: Target, target: Target) -> anyhow::Error {
+    let cause = format!(
+        "cannot bundle `{}`: it is built for {}, a CPU other than {}",
+        interpreter.display(),
+        other.cpu_description(),
+        target.cpu_description(),
+    );
+    let hint = format!(
+        "build with `--target {other}` alone, or give a version such as `--python 3.13`, \
+         which serves every target"
+    );
+    hinted(cause, hint)
 }
 
 pub fn cannot_bundle(interpreter: &Path, reason: impl Display, target: Target) -> anyhow::Error {

@@ -1,7 +1,9 @@
 //! One build's search for a Python, which passes over those that cannot be bundled.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
+use super::distribution::Series;
 use super::locate::Pythons;
 use crate::Context;
 use crate::config::python::PythonRequest;
@@ -11,6 +13,8 @@ pub struct Search<'a> {
     pub request: &'a PythonRequest,
     pub target: Target,
     pub context: &'a Context,
+    /// Whether the Python is only to build with, so that its source is of little interest.
+    pub is_for_twin: bool,
     /// What has been tried in vain: interpreters, and directories with no working one.
     rejected: Vec<PathBuf>,
 }
@@ -21,7 +25,24 @@ impl<'a> Search<'a> {
             request,
             target,
             context,
+            is_for_twin: false,
             rejected: Vec::new(),
+        }
+    }
+
+    pub fn series(&self, minor: u32) -> Series {
+        Series {
+            minor,
+            free_threaded: self.request.free_threaded,
+        }
+    }
+
+    /// Says that the Python comes from another source than the default.
+    pub fn announce(&self, message: impl Display) {
+        if self.is_for_twin {
+            self.context.report.detail(message);
+        } else {
+            self.context.report.note(message);
         }
     }
 

@@ -6,69 +6,23 @@ use anyhow::Result;
 
 use super::download::Unreachable;
 use super::locate::Pythons;
+use super::pins::{PINS, Pin};
 use super::search::Search;
 use super::{archive, fallback};
 use crate::config::python::{Location, PythonRequest, PythonVersion};
 use crate::report::hinted;
 use crate::snapshot::Key;
-use crate::target::Target;
 use crate::{cache, env};
 
 /// The default, and then what is tried where `requires-python` rules that out.
 const PREFERRED_MINORS: [u32; 5] = [13, 14, 12, 15, 11];
-const BASE_URL: &str = "https://github.com/astral-sh/python-build-standalone/releases/download";
-pub const RELEASE: &str = "20261026";
-
-pub struct Pin {
-    pub minor: u32,
-    pub patch: u32,
-    pub sha256: &'static str,
-}
-
-pub const PINS: [Pin; 5] = [
-    Pin {
-        minor: 11,
-        patch: 18,
-        sha256: "17c4978a36c496dc53c08899ef8dad1ad2734f6325f08d6033a1e66419e0af26",
-    },
-    Pin {
-        minor: 12,
-        patch: 16,
-        sha256: "ce4f6d0a6cfdb3bed6e44c2f9affd85943c76a42e25ad3a259002f31d6fb8a20",
-    },
-    Pin {
-        minor: 13,
-        patch: 18,
-        sha256: "df15fe60d3ff55bf9dcf25824b5572756bb8816ff93865a273d3301d7066a8b7",
-    },
-    Pin {
-        minor: 14,
-        patch: 10,
-        sha256: "4d3c16c59ed0802a3d1d34d8bce504b15ceeaff39d62dadecc6a9fa803412aed",
-    },
-    Pin {
-        minor: 15,
-        patch: 2,
-        sha256: "7b03163a980c607ba8194709d4a4086735a7a9c488cc475b098157306927b36b",
-    },
-];
-
-impl Pin {
-    fn version(&self) -> PythonVersion {
-        PythonVersion::new(3, self.minor, self.patch)
-    }
-
-    pub fn url(&self, target: Target, mirror: Option<&str>) -> String {
-        let base = mirror.unwrap_or(BASE_URL).trim_end_matches('/');
-        let version = self.version();
-        let name = format!("cpython-{version}%2B{RELEASE}-{target}-install_only_stripped.tar.gz");
-        format!("{base}/{RELEASE}/{name}")
-    }
-}
 
 fn pin(request: &PythonRequest, minor: u32) -> Option<&'static Pin> {
-    PINS.iter()
-        .find(|pin| pin.minor == minor && request.accepts(pin.version()))
+    PINS.iter().find(|pin| {
+        pin.minor == minor
+            && pin.free_threaded == request.free_threaded
+            && request.accepts(pin.version())
+    })
 }
 
 /// The minor version of CPython 3 that `request` gets when it names no distribution.
@@ -86,7 +40,14 @@ pub fn preferred_minor(request: &PythonRequest) -> Result<u32> {
     }
     Err(hinted(
         format!("no supported CPython fits {request}"),
-        "choose a version from 3.11 to 3.15 that `requires-python` allows",
+        format!(
+            "choose a version from {} to 3.15 that `requires-python` allows",
+            if request.free_threaded {
+                "3.14"
+            } else {
+                "3.11"
+            }
+        ),
     ))
 }
 
@@ -124,7 +85,7 @@ fn mirror() -> Result<Option<String>> {
 }
 
 pub fn obtain_pinned(search: &mut Search, pin: &Pin, mirror: Option<&str>) -> Result<Pythons> {
-    if let Some(unpacked) = archive::cached(pin.sha256, search.context)?
+    if let Some(unpacked) = archive::cached(pin.sha256(search.target), search.context)?
         && let Some(found) = search.try_directory(unpacked)
     {
         return Ok(found);
@@ -144,15 +105,15 @@ fn download(search: &mut Search, pin: &Pin, url: &str) -> Result<Pythons> {
         && failure.exists()
         && let Some(found) = fallback::cached_conda(search, pin.minor)?
     {
-        context.report.note(format_args!(
+        search.announce(format_args!(
             "python-build-standalone was out of reach (`--refresh` tries again); \
-            using conda-forge's CPython 3.{}",
-            pin.minor
+            using conda-forge's CPython {}",
+            search.series(pin.minor)
         ));
         return Ok(found);
     }
 
-    let unpacked = match archive::from_url(url, pin.sha256, context) {
+    let unpacked = match archive::from_url(url, pin.sha256(search.target), context) {
         Ok(unpacked) => unpacked,
         Err(error) => {
             // Any other error, such as a wrong hash, ends the build.
@@ -170,8 +131,13 @@ fn download(search: &mut Search, pin: &Pin, url: &str) -> Result<Pythons> {
 }
 
 fn installed_by_uv(search: &mut Search, version: PythonVersion) -> Option<Pythons> {
+    let kind = if search.request.free_threaded {
+        "+freethreaded"
+    } else {
+        ""
+    };
     let name = format!(
-        "cpython-{version}-{}",
+        "cpython-{version}{kind}-{}",
         search.target.uv_installation_suffix()
     );
     let prefix = uv_installations()?.join(name);

@@ -1,11 +1,12 @@
 //! Tests of finding, downloading, unpacking and refusing distributions.
 
+use std::collections::BTreeSet;
 use std::io::{BufRead as _, BufReader, Write as _};
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::thread::JoinHandle;
 
-use super::standalone::{PINS, Pin};
+use super::pins::{PINS, Pin};
 use super::*;
 use crate::process;
 use crate::testing::{Tree, assert_fails};
@@ -73,7 +74,8 @@ fn install_only(python: &TargetPython) -> (Vec<u8>, Pin) {
         Pin {
             minor: 13,
             patch: 999,
-            sha256,
+            free_threaded: false,
+            sha256: [sha256; Target::ALL.len()],
         },
     )
 }
@@ -113,7 +115,8 @@ fn a_download_is_retried_and_then_cached() {
     let (mirror, server) = serve(bytes, vec![(200, 10), (503, 0), (200, usize::MAX)]);
     let obtain = || from_mirror(&pin, &mirror, &context).unwrap();
     assert_eq!(obtain().executable, python.executable);
-    let name = "cpython-3.13.999%2B20261026-x86_64-unknown-linux-gnu-install_only_stripped.tar.gz";
+    let target = Target::HOST;
+    let name = format!("cpython-3.13.999%2B20261026-{target}-install_only_stripped.tar.gz");
     assert_eq!(
         server.join().unwrap(),
         vec![format!("GET /20261026/{name} HTTP/1.1"); 3]
@@ -128,7 +131,7 @@ fn a_wrong_hash_is_an_error_and_no_reason_to_fall_back() {
     let (_, pin) = install_only(&choose("python3", &context).unwrap());
     let (mirror, _server) = serve(b"a captive portal".to_vec(), vec![(200, usize::MAX)]);
     assert_fails(from_mirror(&pin, &mirror, &context), "wrong SHA-256");
-    assert_eq!(archive::cached(pin.sha256, &context).unwrap(), None);
+    assert_eq!(archive::cached(pin.sha256[0], &context).unwrap(), None);
 }
 
 #[test]
@@ -141,7 +144,7 @@ fn offline_allows_only_a_file_mirror() {
     let python = choose("python3", &context).unwrap();
     let (bytes, pin) = install_only(&python);
     assert_fails(
-        archive::from_url("http://user:secret@127.0.0.1:1/p", pin.sha256, &context),
+        archive::from_url("http://user:secret@127.0.0.1:1/p", pin.sha256[0], &context),
         "`http://127.0.0.1:1/p` (`--offline`",
     );
     tree.write(
@@ -151,7 +154,7 @@ fn offline_allows_only_a_file_mirror() {
     let mirror = crate::config::file_url(&tree.path("mirror"));
     let found = from_mirror(&pin, &mirror, &context).unwrap();
     assert_eq!(found.executable, python.executable);
-    assert!(archive::cached(pin.sha256, &context).unwrap().is_some());
+    assert!(archive::cached(pin.sha256[0], &context).unwrap().is_some());
 }
 
 #[test]
@@ -233,13 +236,18 @@ fn unsuitable_interpreters_are_refused_with_the_reason() {
     let context = tree.context();
     let elf =
         |machine: u8, rest: &[u8]| [b"\x7fELF", &[0; 14][..], &[machine], &[0; 45], rest].concat();
+    let [host, foreign] = [Target::HOST, Target::foreign()].map(|it| it.machine().number() as u8);
     assert_fails(
-        choose(tree.write("arm", elf(183, b"")), &context),
-        "CPU other than x86-64",
+        choose(tree.write("foreign", elf(foreign, b"")), &context),
+        &format!("build with `--target {}`", Target::foreign()),
+    );
+    assert_fails(
+        choose(tree.write("risc-v", elf(243, b"")), &context),
+        "a CPU other than",
     );
     assert_fails(
         choose(
-            tree.write("musl", elf(62, b"/lib/ld-musl-x86_64.so.1")),
+            tree.write("musl", elf(host, b"/lib/ld-musl-x86_64.so.1")),
             &context,
         ),
         "built for musl",
@@ -289,9 +297,43 @@ fn requires_python_steers_the_version() {
 }
 
 #[test]
+fn free_threading_steers_the_version_and_the_packages() {
+    let request = PythonRequest {
+        free_threaded: true,
+        ..PythonRequest::default()
+    };
+    assert_eq!(preferred_minor(&request).unwrap(), 14);
+    assert_eq!(
+        fallback::conda_packages(&request, 15),
+        ["python=3.15", "python_abi=3.15=*_cp315t"]
+    );
+    let too_old = PythonRequest {
+        free_threaded: true,
+        ..requiring("<3.14")
+    };
+    assert_fails(preferred_minor(&too_old), "from 3.14 to 3.15");
+}
+
+#[test]
+fn each_archive_has_its_own_name_and_hash() {
+    let mut names = BTreeSet::new();
+    let mut hashes = BTreeSet::new();
+    for pin in &PINS {
+        for target in Target::ALL {
+            assert!(names.insert(pin.url(target, Some("m"))));
+            assert!(hashes.insert(pin.sha256(target)));
+        }
+    }
+    assert!(names.contains(
+        "m/20261026/cpython-3.14.10%2B20261026-aarch64-unknown-linux-gnu-freethreaded-\
+         install_only_stripped.tar.gz"
+    ));
+}
+
+#[test]
 fn the_manual_and_the_workflow_list_the_pins() {
     let manual = include_str!("../../../docs/distributions.md");
-    assert!(manual.contains(standalone::RELEASE));
+    assert!(manual.contains(pins::RELEASE));
     for Pin { minor, patch, .. } in PINS {
         let version = format!("3.{minor}.{patch}");
         assert!(

@@ -4,11 +4,13 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use pyembed_format::elf::FileHeader;
 use pyembed_format::{Bundle, BundlePath, Codec, Entry, Kind};
 use zstd::stream::read::Decoder;
 
 use super::index::{self, Item};
 use crate::bundle::map_file;
+use crate::target::Target;
 use crate::text::printable;
 
 const GET_A_NEW_COPY: &str = "get a new copy of the file";
@@ -59,6 +61,20 @@ impl<'a> Reader<'a> {
 
     pub fn item(&self, entry: Entry) -> &Item<'a> {
         &self.items[entry.id() as usize]
+    }
+
+    /// What the program is for. A bundle that is not yet in a program goes by its interpreter.
+    #[allow(dead_code)]
+    pub fn target(&self) -> Result<Target> {
+        let mut target = Target::of_program(self.file);
+        if target.is_none()
+            && let Some(interpreter) = self.file_at(self.bundle.settings().executable)?
+            // Damage is for `verify` to report.
+            && let Ok(start) = self.start_of(interpreter, size_of::<FileHeader>())
+        {
+            target = Target::of_program(&start);
+        }
+        Ok(target.unwrap_or(Target::HOST))
     }
 
     /// The file at `path`, through any links.

@@ -34,6 +34,8 @@ pub fn pack(
     let extracted = Extracted::find(job, tree, &collected.sources);
     let compressed = compress::compress(job, tree, objects)?;
     let builder = settings::builder(job, collected, selected, linked, &extracted);
+    let page_size = job.distribution.target.machine().largest_page();
+    let builder = builder.with_page_size(page_size);
 
     let mut index = Index::new(builder, tree, &compressed, &extracted);
     let startup = order::startup_files(job, linked, &selected.startup_modules);

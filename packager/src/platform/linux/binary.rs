@@ -1,6 +1,6 @@
 //! Reads what an ELF file needs, and judges whether a file is a library that can be loaded.
 
-use pyembed_format::elf::{self, Elf};
+use pyembed_format::elf::{self, Elf, Machine};
 
 use super::glibc;
 use crate::platform::interface::Claim;
@@ -10,8 +10,8 @@ use crate::sniff;
 /// How the suffix of a native module starts when it says which Python it is for.
 const MODULE_TAGS: [&str; 3] = [".cpython-", ".pypy", ".abi3"];
 
-pub fn needs(binary: &[u8]) -> Result<Needs, &'static str> {
-    let file = Elf::parse(binary)?;
+pub fn needs(binary: &[u8], machine: Machine) -> Result<Needs, &'static str> {
+    let file = Elf::parse_for(binary, machine)?;
     let mut libraries: Vec<_> = file.needed().map(Library::new).collect();
     libraries.retain(|library| !elf::is_part_of_glibc(library.file_name()));
     Ok(Needs {
@@ -51,7 +51,11 @@ pub fn claim_of(suffix: &str, importable: &[String]) -> Claim {
     }
 }
 
-pub fn fault_in_library(contents: &[u8], is_from_wheel: bool) -> Option<&'static str> {
+pub fn fault_in_library(
+    contents: &[u8],
+    machine: Machine,
+    is_from_wheel: bool,
+) -> Option<&'static str> {
     if sniff::is_for_windows_or_macos(contents) {
         return Some("it is built for Windows or macOS");
     }
@@ -59,7 +63,7 @@ pub fn fault_in_library(contents: &[u8], is_from_wheel: bool) -> Option<&'static
     if is_from_wheel && !contents.starts_with(sniff::ELF) {
         return None;
     }
-    let library = match Elf::parse(contents) {
+    let library = match Elf::parse_for(contents, machine) {
         Ok(library) => library,
         Err(reason) => return Some(reason),
     };
@@ -67,6 +71,11 @@ pub fn fault_in_library(contents: &[u8], is_from_wheel: bool) -> Option<&'static
         Some("it is not a shared library")
     } else if library.needed().any(|name| name.starts_with(b"libc.musl-")) {
         Some("it is built for musl")
+    } else if !library
+        .loads()
+        .all(|load| load.suits_pages_of(machine.largest_page()))
+    {
+        Some("on hosts with 64K pages, since it is linked for smaller ones")
     } else {
         None
     }
@@ -95,6 +104,7 @@ mod tests {
     #[test]
     fn only_a_wheel_may_hold_a_linker_script_for_a_library() {
         let script = b"INPUT(libfoo.so.1)";
+        let fault_in_library = |bytes, in_wheel| fault_in_library(bytes, Machine::NATIVE, in_wheel);
         assert_eq!(fault_in_library(script, true), None);
         assert_eq!(fault_in_library(script, false), Some("file too short"));
         assert_eq!(

@@ -15,7 +15,9 @@ use std::collections::HashSet;
 use std::mem::{MaybeUninit, offset_of};
 
 use anyhow::{Context as _, Result};
-use pyembed_format::elf::{self, Elf, Hooks, PF_X, Section, Sections, Surroundings, Symbol};
+use pyembed_format::elf::{
+    self, Elf, Hooks, Machine, PF_X, Section, Sections, Surroundings, Symbol,
+};
 use pyembed_format::{Bundle, Entry, WORKSPACE_SIZE};
 use zerocopy::FromZeros;
 
@@ -24,6 +26,7 @@ use super::symbols::Tables;
 
 /// What the executable's own headers say.
 pub struct Host {
+    pub machine: Machine,
     /// The address of the launcher's code.
     pub code_address: u64,
     /// The section that holds the bundle.
@@ -35,7 +38,7 @@ pub fn describe(bundle: &Bundle, host: &Host, tables: &mut Tables) -> Result<()>
     let interpreter = bundle.get(bundle.settings().executable)?;
     let interpreter = interpreter.context("the bundle has no interpreter")?;
     // What cannot be parsed does not start either, and the trial start reports that.
-    if let Ok(elf) = Elf::parse(&contents(interpreter)?) {
+    if let Ok(elf) = Elf::parse_for(&contents(interpreter)?, host.machine) {
         describe_state(&elf, host, tables);
         if interpreter.raw().is_some() {
             let offset = host.bundle.offset.get() + interpreter.offset();
@@ -48,7 +51,8 @@ pub fn describe(bundle: &Bundle, host: &Host, tables: &mut Tables) -> Result<()>
     for entry in bundle.entries() {
         let entry = entry?;
         if memchr::memmem::find(entry.name(), b".so").is_some()
-            && let Some(Ok(elf)) = entry.raw().map(Elf::parse)
+            && let Some(bytes) = entry.raw()
+            && let Ok(elf) = Elf::parse_for(bytes, host.machine)
             && seen.insert(entry.offset())
         {
             // Each function gets the address of its bytes in the bundle.

@@ -8,7 +8,7 @@ use std::os::unix::fs::FileExt as _;
 
 use anyhow::{Context as _, Result};
 use pyembed_format::Bundle;
-use pyembed_format::elf::{ET_DYN, Elf, FileHeader, PT_LOAD, Section, Sections, Segment};
+use pyembed_format::elf::{ET_DYN, Elf, FileHeader, Machine, PT_LOAD, Section, Sections, Segment};
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::code_map::{self, Host};
@@ -17,17 +17,20 @@ use super::symbols::Tables;
 /// The user can do nothing about the details.
 const DAMAGED: &str = "the launcher that this `packager` carries is damaged";
 
+pub fn parse_launcher(bytes: &[u8], machine: Machine) -> Result<Elf<'_>> {
+    Elf::parse_for(bytes, machine).ok().context(DAMAGED)
+}
+
 /// The launcher up to its empty last segment, which it now says has `bundle_length` bytes.
-pub fn launcher(launcher: &[u8], bundle_length: u64) -> Result<Vec<u8>> {
+pub fn launcher(launcher: &Elf, bundle_length: u64) -> Result<Vec<u8>> {
     cut_at_placeholder(launcher, bundle_length).context(DAMAGED)
 }
 
-fn cut_at_placeholder(launcher: &[u8], length: u64) -> Option<Vec<u8>> {
-    let elf = Elf::parse(launcher).ok()?;
+fn cut_at_placeholder(elf: &Elf, length: u64) -> Option<Vec<u8>> {
     let is_load = |segment: &Segment| segment.kind == PT_LOAD;
     let number = elf.segments.iter().rposition(is_load)?;
     let start = elf.segments[number].offset.get() as usize;
-    let mut bytes = launcher.get(..start)?.to_vec();
+    let mut bytes = elf.bytes.get(..start)?.to_vec();
 
     let table = bytes.get_mut(elf.header.segments_offset.get() as usize..)?;
     let (segments, _) = <[Segment]>::mut_from_prefix_with_elems(table, number + 1).ok()?;
@@ -37,7 +40,7 @@ fn cut_at_placeholder(launcher: &[u8], length: u64) -> Option<Vec<u8>> {
 }
 
 /// Appends the symbols and the section headers to a file that holds the launcher and the bundle.
-pub fn finish(launcher: &[u8], file: &File) -> Result<()> {
+pub fn finish(launcher: &Elf, file: &File) -> Result<()> {
     // SAFETY: the file is this build's own, and is not written while it is mapped.
     let bytes = unsafe { memmap2::MmapOptions::new().map_copy_read_only(file)? };
     let length = bytes.len() as u64;
@@ -53,9 +56,8 @@ pub fn finish(launcher: &[u8], file: &File) -> Result<()> {
 }
 
 /// The launcher's sections and symbols, in a file whose bundle ends at `end`.
-fn launchers_tables(launcher: &[u8], end: u64) -> Option<(FileHeader, Host, Tables)> {
-    let elf = Elf::parse(launcher).ok()?;
-    let sections = Sections::of(&elf)?;
+fn launchers_tables(elf: &Elf, end: u64) -> Option<(FileHeader, Host, Tables)> {
+    let sections = Sections::of(elf)?;
     let mut tables = Tables::new();
     let (placeholder, others) = sections.up_to_last_loaded().split_last()?;
     for section in others {
@@ -66,6 +68,7 @@ fn launchers_tables(launcher: &[u8], end: u64) -> Option<(FileHeader, Host, Tabl
         ..*placeholder
     };
     let host = Host {
+        machine: elf.machine,
         code_address: elf.loads().next()?.address.get(),
         bundle,
         bundle_number: tables.add_section(sections.name(placeholder), bundle),
@@ -100,6 +103,7 @@ mod tests {
             free_threaded: false,
         };
         let bare = Payload::find(Target::HOST, series).unwrap().launcher;
+        let bare = &parse_launcher(bare, Machine::NATIVE).unwrap();
         let start = launcher(bare, bundle.len() as u64).unwrap();
         let file = tempfile::NamedTempFile::new().unwrap();
         fs_err::write(file.path(), [&start[..], &bundle].concat()).unwrap();

@@ -16,7 +16,8 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use anyhow::{Context as _, Result};
-use pyembed_format::{BundlePath, BundlePathBuf, elf};
+use pyembed_format::elf::{self, Elf};
+use pyembed_format::{BundlePath, BundlePathBuf};
 
 use super::interface::{Claim, Names, NativePaths, Platform, Runtime, Trial};
 use super::needs::{Library, Needs};
@@ -40,8 +41,9 @@ impl Linux {
         }
     }
 
-    fn bare_launcher(&self) -> Result<&'static [u8]> {
-        Ok(self.payload.context("there is no launcher")?.launcher)
+    fn bare_launcher(&self) -> Result<Elf<'static>> {
+        let payload = self.payload.context("there is no launcher")?;
+        executable::parse_launcher(payload.launcher, self.target.machine())
     }
 }
 
@@ -51,7 +53,7 @@ impl Platform for Linux {
     }
 
     fn needs(&self, binary: &[u8]) -> Result<Needs, &'static str> {
-        binary::needs(binary)
+        binary::needs(binary, self.target.machine())
     }
 
     fn may_name_library(&self, name: &[u8]) -> bool {
@@ -63,7 +65,7 @@ impl Platform for Linux {
     }
 
     fn fault_in_library(&self, contents: &[u8], is_from_wheel: bool) -> Option<&'static str> {
-        binary::fault_in_library(contents, is_from_wheel)
+        binary::fault_in_library(contents, self.target.machine(), is_from_wheel)
     }
 
     fn native_paths(&self, series: Series) -> NativePaths {
@@ -118,7 +120,7 @@ impl Platform for Linux {
     }
 
     fn strip(&self, file: &[u8], names: Names) -> Vec<u8> {
-        strip::strip(file, names)
+        strip::strip(file, self.target.machine(), names)
     }
 
     fn redirect_path(&self, rest_of_binary: &mut [u8], length: usize) {
@@ -131,7 +133,7 @@ impl Platform for Linux {
             Some(payload) => (payload.runtime, payload.crates),
             None => (&[][..], "[]"),
         };
-        let name_code = || strip::name_all_code(bare, NAME.as_bytes());
+        let name_code = || strip::name_all_code(bare, self.target.machine(), NAME.as_bytes());
         Runtime {
             file_name: NAME,
             contents: self.runtime.get_or_init(name_code),
@@ -140,11 +142,11 @@ impl Platform for Linux {
     }
 
     fn launcher(&self, bundle_length: u64) -> Result<Vec<u8>> {
-        executable::launcher(self.bare_launcher()?, bundle_length)
+        executable::launcher(&self.bare_launcher()?, bundle_length)
     }
 
     fn finish_executable(&self, file: &File) -> Result<()> {
-        executable::finish(self.bare_launcher()?, file)
+        executable::finish(&self.bare_launcher()?, file)
     }
 
     fn try_start(&self, executable: &Path) -> Result<Trial> {

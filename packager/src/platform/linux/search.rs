@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use pyembed_format::elf::{self, Elf};
+use pyembed_format::elf::{self, Elf, Machine};
 use pyembed_format::{BundlePath, BundlePathBuf};
 
 use crate::platform::needs::{Library, Needs};
@@ -39,16 +39,12 @@ fn expand_origin(path: &[u8], origin: &[u8]) -> Option<Vec<u8>> {
 /// A search of the disk on behalf of one distribution.
 pub struct Search<'a> {
     prefix: &'a Path,
-    /// The target, if the build machine's own libraries suit it.
-    this_machine: Option<Target>,
+    target: Target,
 }
 
 impl<'a> Search<'a> {
     pub fn new(target: Target, prefix: &'a Path) -> Self {
-        Self {
-            prefix,
-            this_machine: target.is_build_machine().then_some(target),
-        }
+        Self { prefix, target }
     }
 
     pub fn in_prefix(&self, library: &Library) -> Option<PathBuf> {
@@ -71,10 +67,10 @@ impl<'a> Search<'a> {
                 return Some(path);
             }
         }
-        match self.this_machine {
-            Some(_) => find_in_loader_cache(name),
-            None => None,
+        if !self.target.is_build_machine() {
+            return None;
         }
+        find_in_loader_cache(name)
     }
 
     fn directories(&self, needs: &Needs, origin: &Path) -> Vec<PathBuf> {
@@ -84,17 +80,19 @@ impl<'a> Search<'a> {
             directories.push(path_bytes::to_path(expanded.as_ref().unwrap_or(entry)).to_owned());
         }
         directories.push(self.prefix.join(LIBRARY_DIRECTORY));
-        if let Some(target) = self.this_machine {
+        if self.target.is_build_machine() {
             let from_environment = env::LD_LIBRARY_PATH.get().unwrap_or_default();
             directories.extend(std::env::split_paths(&from_environment));
-            directories.extend(target.system_library_directories());
         }
+        directories.extend(self.target.system_library_directories());
+        directories.push(self.prefix.join(self.target.multiarch_directory()));
         directories
     }
 
     /// A file can name any absolute path, which for a foreign target means another machine's.
     fn accepts(&self, path: &Path) -> bool {
-        (self.this_machine.is_some() || path.starts_with(self.prefix)) && is_library(path)
+        let is_in_reach = self.target.is_build_machine() || path.starts_with(self.prefix);
+        is_in_reach && is_library(path, self.target.machine())
     }
 }
 
@@ -105,7 +103,7 @@ fn find_in_loader_cache(name: &Path) -> Option<PathBuf> {
     for line in listing.lines() {
         if let Some((_, path)) = line.split_once(" => ") {
             let path = PathBuf::from(path);
-            if path.ends_with(name) && is_library(&path) {
+            if path.ends_with(name) && is_library(&path, Machine::NATIVE) {
                 return Some(path);
             }
         }
@@ -114,8 +112,8 @@ fn find_in_loader_cache(name: &Path) -> Option<PathBuf> {
 }
 
 /// Like `ld.so`, this passes over a file that cannot be read or is for another CPU.
-fn is_library(path: &Path) -> bool {
-    sniff::head(path).is_ok_and(|head| Elf::file_header(&head).is_ok())
+fn is_library(path: &Path, machine: Machine) -> bool {
+    sniff::head(path).is_ok_and(|head| Elf::file_header_for(&head, machine).is_ok())
 }
 
 #[cfg(test)]
@@ -143,25 +141,30 @@ mod tests {
     #[test]
     fn a_foreign_target_gets_nothing_from_outside_its_prefix() {
         let disk = Tree::new(&[("prefix/lib/libtext.so", "not a library")]);
-        let header = sniff::head(&std::env::current_exe().unwrap()).unwrap();
-        let own = disk.write("prefix/lib/libown.so", &header);
-        let outside = disk.write("system/liboutside.so", &header);
+        let header_for = |target: Target| {
+            let mut header = sniff::head(&std::env::current_exe().unwrap()).unwrap();
+            header[18..20].copy_from_slice(&target.machine().number().to_le_bytes());
+            header
+        };
+        let (host, foreign) = (Target::HOST, Target::foreign());
+        let own = disk.write("prefix/lib/libown.so", header_for(foreign));
+        let multiarch = format!("prefix/lib/{}/libdebian.so", foreign.multiarch());
+        let multiarch = disk.write(&multiarch, header_for(foreign));
+        let outside = disk.write("system/liboutside.so", header_for(host));
+        disk.write("system/libforeign.so", header_for(foreign));
         let prefix = disk.path("prefix");
         let needs = searching(&[path_bytes::of(&disk.path("system"))]);
-        let find = |this_machine, name: &[u8]| {
-            let search = Search {
-                prefix: &prefix,
-                this_machine,
-            };
-            search.for_distribution(&Library::new(name), &needs, &prefix)
+        let find = |target, name: &[u8]| {
+            Search::new(target, &prefix).for_distribution(&Library::new(name), &needs, &prefix)
         };
-        let host = Some(Target::HOST);
         assert_eq!(find(host, b"liboutside.so"), Some(outside));
         assert!(find(host, b"libc.so.6").is_some());
         assert_eq!(find(host, b"libtext.so"), None);
+        assert_eq!(find(host, b"libown.so"), None);
 
-        assert_eq!(find(None, b"libown.so"), Some(own));
-        assert_eq!(find(None, b"liboutside.so"), None);
-        assert_eq!(find(None, b"libc.so.6"), None);
+        assert_eq!(find(foreign, b"libown.so"), Some(own));
+        assert_eq!(find(foreign, b"libdebian.so"), Some(multiarch));
+        assert_eq!(find(foreign, b"libforeign.so"), None);
+        assert_eq!(find(foreign, b"libc.so.6"), None);
     }
 }

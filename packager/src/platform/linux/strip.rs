@@ -1,6 +1,8 @@
 //! Cuts an ELF file down to what it needs to run, and to be read in a backtrace.
 
-use pyembed_format::elf::{Elf, SHT_SYMTAB, STT_FUNC, STT_OBJECT, Section, Sections, Symbol};
+use pyembed_format::elf::{
+    Elf, Machine, SHT_SYMTAB, STT_FUNC, STT_OBJECT, Section, Sections, Symbol,
+};
 use zerocopy::{FromZeros, IntoBytes};
 
 use super::functions;
@@ -10,8 +12,8 @@ use crate::platform::interface::Names;
 /// Keeps what the program headers cover, since rebuilding from sections would break BOLT's output.
 /// Libraries that are not CPython's keep only the names that they export, as on most systems:
 /// OpenSSL's others would add a megabyte.
-pub fn strip(file: &[u8], names: Names) -> Vec<u8> {
-    rewrite(file, |_, sections, headers, tables| {
+pub fn strip(file: &[u8], machine: Machine, names: Names) -> Vec<u8> {
+    rewrite(file, machine, |_, sections, headers, tables| {
         if names == Names::AllOfPython && is_part_of_python(sections) {
             keep_symbols(sections, headers, tables);
         }
@@ -19,8 +21,8 @@ pub fn strip(file: &[u8], names: Names) -> Vec<u8> {
 }
 
 /// The same for a file that has only dynamic symbols. The rest of its code gets its `name`.
-pub fn name_all_code(file: &[u8], name: &[u8]) -> Vec<u8> {
-    rewrite(file, |elf, sections, _, tables| {
+pub fn name_all_code(file: &[u8], machine: Machine, name: &[u8]) -> Vec<u8> {
+    rewrite(file, machine, |elf, sections, _, tables| {
         if let Some(section) = sections.main_code() {
             tables.add_functions(name, &functions::of(elf), section as u16, Some);
         }
@@ -30,9 +32,10 @@ pub fn name_all_code(file: &[u8], name: &[u8]) -> Vec<u8> {
 /// The loaded sections keep their numbers, to which the dynamic symbols refer.
 fn rewrite(
     file: &[u8],
+    machine: Machine,
     add_symbols: impl FnOnce(&Elf, &Sections, &mut [Section], &mut Tables),
 ) -> Vec<u8> {
-    let Ok(elf) = Elf::parse(file) else {
+    let Ok(elf) = Elf::parse_for(file, machine) else {
         // It is not native code, so all of it is needed.
         return file.to_vec();
     };
@@ -123,7 +126,7 @@ mod tests {
         compiler.args(["-shared", "-fPIC", "-g", "code.c"]);
         assert!(compiler.current_dir(&directory).status().unwrap().success());
         let library = fs_err::read(directory.path().join("a.out")).unwrap();
-        let stripped = strip(&library, Names::AllOfPython);
+        let stripped = strip(&library, Machine::NATIVE, Names::AllOfPython);
 
         let sections = Sections::of(&Elf::parse(&stripped).unwrap()).unwrap();
         assert!(memchr::memmem::find(&stripped, b".debug_info").is_none());

@@ -21,13 +21,15 @@ pub const POINTER_SIZE: u64 = 8;
 #[derive(Clone)]
 pub struct Binary {
     pub path: PathBuf,
+    target: Target,
     bytes: Rc<Vec<u8>>,
 }
 
 impl Binary {
-    pub fn open(path: &Path) -> Result<Self> {
+    pub fn open(path: &Path, target: Target) -> Result<Self> {
         Ok(Self {
             path: path.to_owned(),
+            target,
             bytes: fs_err::read(path)?.into(),
         })
     }
@@ -77,7 +79,8 @@ impl Binary {
     /// The libraries that this file needs and that can be found, apart from glibc.
     ///
     /// `inherited` is searched after the file's own search path, and before the machine's.
-    pub fn libraries(&self, inherited: &[PathBuf], target: Target) -> Result<Vec<PathBuf>> {
+    pub fn libraries(&self, inherited: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let target = self.target;
         let mut directories = self.search_path()?;
         directories.extend_from_slice(inherited);
         if target.is_build_machine()
@@ -96,7 +99,7 @@ impl Binary {
             let name = Path::new(OsStr::from_bytes(name)).file_name();
             let name = name.context("a needed library has no name")?;
             let mut candidates = directories.iter().map(|directory| directory.join(name));
-            libraries.extend(candidates.find(|path| is_library(path)));
+            libraries.extend(candidates.find(|path| is_library(path, target)));
         }
         Ok(libraries)
     }
@@ -106,13 +109,14 @@ impl Binary {
     }
 
     fn elf(&self) -> Result<Elf<'_>> {
-        Elf::parse(&self.bytes).map_err(|reason| anyhow!("{reason}: `{}`", self.path.display()))
+        Elf::parse_for(&self.bytes, self.target.machine())
+            .map_err(|reason| anyhow!("{reason}: `{}`", self.path.display()))
     }
 }
 
 /// Like `ld.so`, the search goes on past a file that cannot be read or is for another CPU.
-fn is_library(path: &Path) -> bool {
-    sniff::head(path).is_ok_and(|head| Elf::file_header(&head).is_ok())
+fn is_library(path: &Path, target: Target) -> bool {
+    sniff::head(path).is_ok_and(|head| Elf::file_header_for(&head, target.machine()).is_ok())
 }
 
 /// An entry of the dynamic symbol table.

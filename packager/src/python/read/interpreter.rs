@@ -21,19 +21,23 @@ pub struct Interpreter {
     pub library_directories: Vec<PathBuf>,
     pub abi: Abi,
     pub version: PythonVersion,
+    /// `sys.hexversion`, which also tells pre-releases apart.
+    pub hex_version: u32,
     pub builtin_modules: Vec<String>,
 }
 
 impl Interpreter {
     pub fn open(executable: &Path, target: Target) -> Result<Self> {
         let unreadable = |error| cannot_bundle(executable, error, target);
-        let program = Binary::open(executable)?;
-        let library_directories = library_directories(&program).map_err(unreadable)?;
+        let program = Binary::open(executable, target)?;
+        let library_directories = library_directories(&program, target).map_err(unreadable)?;
         let core = core_of(program, &library_directories, target).map_err(unreadable)?;
 
         let abi = Abi::of(&core).map_err(unreadable)?;
         let memory = core.memory().map_err(unreadable)?;
-        let version = version(&memory).map_err(unreadable)?;
+        let hex_version = hex_version(&memory).map_err(unreadable)?;
+        let [major, minor, patch, _level] = hex_version.to_be_bytes();
+        let version = PythonVersion::new(major.into(), minor.into(), patch.into());
         if let Some(refusal) = abi.refusal(version) {
             return Err(refusal.error(executable, target));
         }
@@ -43,6 +47,7 @@ impl Interpreter {
             library_directories,
             abi,
             version,
+            hex_version,
             builtin_modules: builtin_modules(&memory).map_err(unreadable)?,
             core,
         })
@@ -69,30 +74,30 @@ impl Interpreter {
     }
 }
 
-fn library_directories(program: &Binary) -> Result<Vec<PathBuf>> {
+fn library_directories(program: &Binary, target: Target) -> Result<Vec<PathBuf>> {
     let mut directories = program.search_path()?;
     // The executable is `PREFIX/bin/python3`.
     if let Some(prefix) = program.path.ancestors().nth(2) {
         directories.extend([prefix.join("lib"), prefix.join("lib64")]);
+        directories.push(prefix.join(target.multiarch_directory()));
     }
     Ok(directories)
 }
 
 fn core_of(program: Binary, directories: &[PathBuf], target: Target) -> Result<Binary> {
-    for library in program.libraries(directories, target)? {
+    for library in program.libraries(directories)? {
         let name = library.file_name().unwrap_or_default();
         if name.as_encoded_bytes().starts_with(b"libpython3") {
-            return Binary::open(&library);
+            return Binary::open(&library, target);
         }
     }
     Ok(program)
 }
 
 /// Reads `Py_Version`, which is `PY_VERSION_HEX`. The headers may not be installed.
-fn version(memory: &Memory) -> Result<PythonVersion> {
+fn hex_version(memory: &Memory) -> Result<u32> {
     let hex: U32 = memory.read(memory.address_of("Py_Version")?)?;
-    let [major, minor, patch, _level] = hex.get().to_be_bytes();
-    Ok(PythonVersion::new(major.into(), minor.into(), patch.into()))
+    Ok(hex.get())
 }
 
 /// `PyImport_Inittab` points at pairs of a name and a function, up to one with no name.

@@ -82,10 +82,10 @@ impl<'a> Libraries<'a> {
         let mut next = 0;
         while let Some(binary) = binaries.get(next) {
             // A damaged file tells nothing. The build reports it if the app needs the module.
-            let needed = binary.libraries(library_directories, *target);
+            let needed = binary.libraries(library_directories);
             for path in needed.unwrap_or_default() {
                 if !binaries.iter().any(|known| known.path == path) {
-                    binaries.push(Binary::open(&path)?);
+                    binaries.push(Binary::open(&path, *target)?);
                 }
             }
             next += 1;
@@ -103,7 +103,7 @@ impl<'a> Libraries<'a> {
         for suffix in self.extension_suffixes {
             let path = directory.join(format!("{module}{suffix}"));
             if path.is_file() {
-                return Binary::open(&path).map(Some);
+                return Binary::open(&path, self.interpreter.target).map(Some);
             }
         }
         Ok(None)

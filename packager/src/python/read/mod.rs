@@ -19,12 +19,23 @@ use self::variables::Variables;
 use super::build_python::BuildPython;
 use super::distribution::{Facts, TargetPython};
 use super::refusal::cannot_bundle;
+use super::twin::Likeness;
 use crate::cache::{self, Cache};
 use crate::snapshot::Key;
 use crate::target::Target;
 
 /// Raise this whenever the same files would be read differently, so that no stale record is used.
 const READER_VERSION: &str = "3";
+
+/// Reads just enough of a foreign interpreter to find its twin, which the rest of the reading needs.
+pub fn likeness(executable: &Path, target: Target) -> Result<Likeness> {
+    let interpreter = Interpreter::open(executable, target)?;
+    Ok(Likeness {
+        version: interpreter.version,
+        hex_version: interpreter.hex_version,
+        free_threaded: interpreter.series().free_threaded,
+    })
+}
 
 /// Reads the distribution whose base interpreter is `executable`.
 pub fn distribution(

@@ -46,9 +46,11 @@ fn the_facts_are_those_of_the_running_interpreter() {
 #[test]
 #[ignore = "needs the interpreters that `.ci/run` installs"]
 fn the_facts_hold_for_each_listed_interpreter() {
-    let listed = std::env::var_os("PACKAGER_TEST_PYTHONS").expect("PACKAGER_TEST_PYTHONS is unset");
-    for path in std::env::split_paths(&listed) {
-        check(Location::Path(path));
+    for variable in ["PACKAGER_TEST_PYTHONS", "PACKAGER_TEST_FREE_THREADED"] {
+        let listed = std::env::var_os(variable).unwrap_or_else(|| panic!("{variable} is unset"));
+        for path in std::env::split_paths(&listed) {
+            check(Location::Path(path));
+        }
     }
 }
 
