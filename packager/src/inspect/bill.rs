@@ -53,7 +53,9 @@ impl Bill {
         inventory::add_runtime(&mut components, reader)?;
 
         let python_version = reader.bundle.settings().python_version;
-        let mut needed_by_app = graph::resolve(&mut components, &packages, record, python_version);
+        let target = reader.target()?;
+        let mut needed_by_app =
+            graph::resolve(&mut components, &packages, record, python_version, target);
         attach_the_rest(&mut components, &mut needed_by_app);
         for id in 0..components.len() {
             let container = components[id].container;

@@ -24,6 +24,7 @@ impl fmt::Display for Summary {
         if let Some(version) = &self.version {
             writeln!(out, "Version      {version}")?;
         }
+        writeln!(out, "Target       {}", self.target)?;
         writeln!(out, "Python       {}", or_unknown(&self.python_version))?;
         writeln!(out, "Entry point  {}", self.entry_point)?;
         write!(out, "{}", self.invocation)?;

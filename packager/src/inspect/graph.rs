@@ -15,6 +15,7 @@ pub fn resolve(
     packages: &Packages,
     record: Option<&Record>,
     python_version: &str,
+    target: Target,
 ) -> BTreeSet<Id> {
     // A vendored package imports its neighbours, and not what is installed at the top.
     let installed = packages.all.iter();
@@ -22,7 +23,7 @@ pub fn resolve(
         .filter(|it| components[it.id].container.is_none())
         .collect();
     let mut resolver = Resolver {
-        environment: environment(python_version),
+        environment: environment(python_version, target),
         by_name: installed.iter().map(|&it| (&*it.name, it)).collect(),
         pending: installed.iter().map(|&it| (it, None)).collect(),
     };
@@ -86,8 +87,8 @@ impl<'a> Resolver<'a> {
     }
 }
 
-fn environment(python_version: &str) -> Option<MarkerEnvironment> {
-    let platform = Target::HOST.marker_values();
+fn environment(python_version: &str, target: Target) -> Option<MarkerEnvironment> {
+    let platform = target.marker_values();
     let (release, _patch) = python_version.rsplit_once('.')?;
     let builder = MarkerEnvironmentBuilder {
         implementation_name: "cpython",

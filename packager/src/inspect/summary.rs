@@ -12,7 +12,6 @@ use super::{inventory, sizes};
 use crate::bundle::{RECORD_PATH, Record};
 use crate::platform;
 use crate::reader::Reader;
-use crate::target::Target;
 use crate::text::printable;
 
 /// The build turns `entry` into a script of this name.
@@ -25,6 +24,7 @@ pub struct Summary {
     pub(super) version: Option<String>,
     pub(super) id: String,
     format_version: u32,
+    pub(super) target: &'static str,
     pub(super) python_version: Option<String>,
     pub(super) entry_point: EntryPoint,
     #[serde(flatten)]
@@ -82,8 +82,8 @@ impl Summary {
     /// With `every_entry`, the size tree also has the entries that are too small to matter.
     pub fn of(reader: &Reader, every_entry: bool) -> Result<Self> {
         let bundle = reader.bundle;
-        // A bundle does not record its target, since there is only one.
-        let platform = platform::of(Target::HOST);
+        let target = reader.target()?;
+        let platform = platform::of(target);
         let binaries = host::binaries(reader, &*platform)?;
         let record = inventory::read::<Record>(reader, RECORD_PATH)?;
         Ok(Self {
@@ -94,6 +94,7 @@ impl Summary {
                 .map(printable),
             id: format!("{:032x}", u128::from_be_bytes(*bundle.id())),
             format_version: bundle.version(),
+            target: target.triple(),
             python_version: if_stated(bundle.settings().python_version),
             entry_point: entry_point(reader)?,
             invocation: Invocation::of(bundle.settings()),

@@ -71,7 +71,7 @@ pub fn link<'a>(
 
     let mut preloads = Vec::new();
     if launch == Launch::Standalone {
-        let crates = File::generated(inventory::RUNTIME_INVENTORY);
+        let crates = File::generated(job.platform.runtime().crates);
         tree.add_file(RUNTIME_INVENTORY_PATH.into(), crates);
         preloads.push(runtime.clone());
         preloads.extend(dependencies.closure_of(&job.layout.interpreter));

@@ -32,11 +32,6 @@ use crate::snapshot::Key;
 pub const INVENTORY_PATH: &str = ".packager/inventory.json";
 /// Holds another such list: the runtime, and then what is compiled into it.
 pub const RUNTIME_INVENTORY_PATH: &str = ".packager/runtime.json";
-#[cfg(feature = "cli")]
-pub const RUNTIME_INVENTORY: &str = include_str!(concat!(env!("OUT_DIR"), "/crates.json"));
-/// Only the command carries a runtime.
-#[cfg(not(feature = "cli"))]
-pub const RUNTIME_INVENTORY: &str = "[]";
 /// Raise this whenever the same records would give another inventory, so that none is stale.
 const REVISION: &str = "2";
 /// What the inventory may add, compressed, to a bundle that was asked to be small.
