@@ -32,6 +32,23 @@ struct Candidate<'a> {
     is_shared: bool,
 }
 
+/// Whether a directory that does not exist is made.
+#[derive(Clone, Copy, PartialEq)]
+enum Missing {
+    Create,
+    Fail,
+}
+
+/// What `attempt` first gives for a private directory that exists. Nothing is written.
+pub(crate) fn search_each<T>(
+    places: Places,
+    mut attempt: impl FnMut(&OwnedFd) -> Result<T>,
+) -> Option<T> {
+    // Whatever is wrong with one place, the remedy is the next.
+    candidates(places)
+        .find_map(|candidate| attempt(&open(candidate, false, Missing::Fail).ok()?).ok())
+}
+
 /// What `attempt` first gives for a private directory, which it is given with its real path.
 pub(crate) fn try_each<T>(
     places: Places,
@@ -41,7 +58,7 @@ pub(crate) fn try_each<T>(
     for must_execute in [true, false] {
         for candidate in candidates(places) {
             // Whatever is wrong with one place, the remedy is the next.
-            if let Ok(store) = open(candidate, must_execute)
+            if let Ok(store) = open(candidate, must_execute, Missing::Create)
                 && let Ok(path) = real_path(&store)
                 && let Ok(result) = attempt(&store, path.as_bytes())
             {
@@ -78,9 +95,8 @@ fn candidates(places: Places<'_>) -> impl Iterator<Item = Candidate<'_>> {
 }
 
 #[inline(never)]
-fn open(candidate: Candidate, must_execute: bool) -> Result<OwnedFd> {
-    let parent = open_parent(candidate)?;
-    check_keeps_names(&parent)?;
+fn open(candidate: Candidate, must_execute: bool, missing: Missing) -> Result<OwnedFd> {
+    let parent = open_parent(candidate, missing)?;
     let user = geteuid().as_raw();
     let name = if candidate.is_shared {
         Name::of(&[b"pyembed-", &decimal(user)])?
@@ -94,7 +110,13 @@ fn open(candidate: Candidate, must_execute: bool) -> Result<OwnedFd> {
     {
         return Err(Errno::ACCESS);
     }
-    create_directory(&parent, name.as_c_str(), Mode::RWXU)?;
+    if missing == Missing::Fail {
+        fs::accessat(&parent, name.as_c_str(), Access::EXISTS, AtFlags::empty())?;
+    }
+    check_keeps_names(&parent)?;
+    if missing == Missing::Create {
+        create_directory(&parent, name.as_c_str(), Mode::RWXU)?;
+    }
     let store = open_directory(&parent, name.as_c_str())?;
     let status = fs::fstat(&store)?;
     if status.st_uid != user || status.st_mode & 0o022 != 0 {
@@ -103,20 +125,21 @@ fn open(candidate: Candidate, must_execute: bool) -> Result<OwnedFd> {
     Ok(store)
 }
 
-fn open_parent(candidate: Candidate) -> Result<OwnedFd> {
+fn open_parent(candidate: Candidate, missing: Missing) -> Result<OwnedFd> {
     let mut directory = look_at(CWD, candidate.base)?;
     for name in candidate.below.split(|&byte| byte == b'/') {
         if name.is_empty() {
             continue;
         }
         let name = Name::of(&[name])?;
-        if fs::accessat(
-            &directory,
-            name.as_c_str(),
-            Access::EXISTS,
-            AtFlags::empty(),
-        )
-        .is_err()
+        if missing == Missing::Create
+            && fs::accessat(
+                &directory,
+                name.as_c_str(),
+                Access::EXISTS,
+                AtFlags::empty(),
+            )
+            .is_err()
         {
             // Under `sudo`, root must not leave a directory of its own in the user's home.
             check_keeps_names(&directory)?;

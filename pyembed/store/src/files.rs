@@ -23,7 +23,7 @@ pub fn create_directory(parent: impl AsFd, path: &CStr, mode: Mode) -> Result<()
 }
 
 /// Opens a private file for reading and writing, and creates it if need be.
-pub(crate) fn open_or_create(parent: impl AsFd, path: &CStr) -> Result<OwnedFd> {
+pub fn open_or_create(parent: impl AsFd, path: &CStr) -> Result<OwnedFd> {
     let flags = OFlags::RDWR | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     fs::openat(parent, path, flags, Mode::RUSR | Mode::WUSR)
 }

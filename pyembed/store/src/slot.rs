@@ -123,6 +123,19 @@ impl AsFd for Entered {
 }
 
 impl Entered {
+    /// The slot for `key`, if there is one. It is not claimed, so it may be evicted at any time.
+    /// This writes nothing, and so works in a read-only store.
+    pub fn find(places: Places, key: &[u8]) -> Option<Self> {
+        choose::search_each(places, |store| {
+            open_directory(store, Name::of(&[SLOT, key])?.as_c_str()).map(Self)
+        })
+    }
+
+    /// Puts the slot's eviction off, as claiming it does.
+    pub fn note_use(&self) -> Result<()> {
+        touch(&open_or_create(self, USED)?).map(drop)
+    }
+
     /// When a part was finished, if it is. All its files were last changed before that.
     pub fn marked_at(&self, part: &[u8]) -> Option<Time> {
         let mark = fs::statat(self, mark_path(part).ok()?.as_c_str(), AtFlags::empty()).ok()?;
@@ -131,9 +144,18 @@ impl Entered {
 
     /// Waits for whoever else is changing the slot.
     pub fn change(&self) -> Result<Changing<'_>> {
+        self.lock(FlockOperation::LockExclusive)
+    }
+
+    /// Fails if someone else is changing the slot.
+    pub fn try_change(&self) -> Result<Changing<'_>> {
+        self.lock(FlockOperation::NonBlockingLockExclusive)
+    }
+
+    fn lock(&self, operation: FlockOperation) -> Result<Changing<'_>> {
         Ok(Changing {
             slot: self,
-            _lock: Lock::take(self, CHANGING, FlockOperation::LockExclusive)?,
+            _lock: Lock::take(self, CHANGING, operation)?,
         })
     }
 

@@ -20,7 +20,7 @@ use crate::paths::{below_root, with_path};
 use crate::system::{Errno, StackPath};
 pub use failure::{Cause, Failure};
 pub use selection::Selection;
-pub use session::{below_placed_root, path_in_bundle};
+pub use session::{below_placed_root, forget as forget_session, path_in_bundle};
 use tree::Tree;
 
 /// Makes sure that the selection is on disk. Returns the directory that mirrors the root.

@@ -41,6 +41,14 @@ pub fn enter(mount: &Mount) -> Result<(&'static Session, Entered), Failure> {
     Ok((session, session.slot.enter().ok_or(Cause::NoDirectory)?))
 }
 
+/// For a process that has been resumed from an image, and so has claimed nothing yet.
+pub fn forget() {
+    if !CURRENT.load(Acquire).is_null() {
+        CURRENT.store(std::ptr::null_mut(), Release);
+        CHECKED.iter().for_each(|until| until.store(0, Relaxed));
+    }
+}
+
 #[inline(never)]
 fn open(mount: &Mount) -> Result<&'static Session, Failure> {
     if mount.bundle.settings().files == Files::Memory {
