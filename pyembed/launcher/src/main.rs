@@ -11,6 +11,7 @@ mod copy;
 mod cpu;
 mod failure;
 mod image;
+mod images;
 mod surroundings;
 mod system;
 mod tables;
@@ -45,7 +46,7 @@ unsafe extern "C" fn launcher_main(stack: *mut usize, base: *const u8) -> ! {
     // SAFETY: the caller vouches for both, and the first page holds this program's headers.
     unsafe {
         let own_headers = core::slice::from_raw_parts(base, PAGE_SIZE as usize);
-        match load(own_headers, auxiliary_vector(stack)) {
+        match load(own_headers, stack, auxiliary_vector(stack)) {
             Ok(entry) => cpu::enter(entry, stack),
             Err(failure) => failure.report(),
         }
@@ -86,7 +87,11 @@ struct Mapped {
 }
 
 /// Returns the entry point of `ld.so`.
-fn load(own_headers: &[u8], auxiliary: &mut [Auxiliary]) -> Result<usize, Failure> {
+fn load(
+    own_headers: &[u8],
+    stack: *mut usize,
+    auxiliary: &mut [Auxiliary],
+) -> Result<usize, Failure> {
     elf::learn_from_kernel(|key| {
         let entry = auxiliary.iter().find(|entry| entry.key as u64 == key);
         entry.map_or(0, |entry| entry.value as u64)
@@ -97,6 +102,9 @@ fn load(own_headers: &[u8], auxiliary: &mut [Auxiliary]) -> Result<usize, Failur
     })?;
     let (bytes, bundle_offset) = locate_bundle(own_headers, file)?;
     let bundle = Bundle::open(bytes)?;
+    // SAFETY: nothing else has run.
+    let file =
+        unsafe { images::offer(stack, own_headers, &bundle, file) }.map_err(Failure::Unreadable)?;
     if bundle
         .startup()
         .last()

@@ -19,6 +19,7 @@ mod defaults;
 mod descriptor;
 pub mod environment;
 mod exec;
+pub mod image;
 mod interpose;
 mod limits;
 mod loader;
