@@ -51,12 +51,6 @@ fn build(out: &Path) -> Vec<Payload> {
             });
         }
     });
-    let own = chosen.iter().find(|it| it.triple == native).unwrap();
-    fs::copy(
-        out.join(format!("{own}/crates.json")),
-        out.join("crates.json"),
-    )
-    .unwrap();
     chosen
 }
 
