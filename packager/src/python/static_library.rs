@@ -119,6 +119,8 @@ impl StaticLibrary {
             .map(PathBuf::from)
             .collect();
         searched.push(distribution.prefix.join("lib"));
+        let multiarch = distribution.target.multiarch_directory();
+        searched.push(distribution.prefix.join(multiarch));
         for name in options.filter_map(|option| option.strip_prefix("-l")) {
             library.add_dependency(Dependency::named(name, &searched, distribution.target));
         }
