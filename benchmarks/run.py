@@ -3,7 +3,8 @@
 
 import argparse
 import os
-import subprocess
+import random
+import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -12,53 +13,89 @@ from functools import partial
 from pathlib import Path
 
 import chart
-from builds import Tools, Workload, import_stdlib
-from timing import ENVIRONMENT, Command, evict, in_turns, print_table, ratio, ratios, run
+from builds import Tools, Workload, import_stdlib, write_if_changed
+from memory import private_bytes
+from popular import POPULAR, asking_for_help
+from timing import Command, FailedError, Run, duration, evict, in_turns, print_table, ratio, ratios
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 FAST_EXIT = "[startup]\nfast-exit = true"
-APPS = {"black": "format_code", "Django": "render_template", "pandas": "group_rows"}
-COMMAND_LINES = {
-    "mkdocs": ("mkdocs.__main__", "cli"),
-    "sphinx": ("sphinx.cmd.build", "main"),
-    "twine": ("twine.__main__", "main"),
-}
+IMAGE = "[startup]\nimage = true"
+IMAGE_AND_FAST_EXIT = IMAGE + "\nfast-exit = true"
+WITH_FILES = 'sources = ["source"]'
+APPS = {"black": "format_code", "Django request": "serve_request", "pandas": "group_rows"}
 OPTIMISATIONS = ["importer", "re", "site"]
 
 
 def start_up_workloads(tools: Tools) -> dict[str, Workload]:
-    apps = {title: Workload(tools, name) for title, name in APPS.items()}
-    return {"508 standard modules": import_stdlib(tools), "Hello world": Workload(tools, "hello")} | apps
+    workloads = {"Hello world": Workload(tools, "hello"), "508 standard modules": import_stdlib(tools)}
+    workloads |= {title: Workload(tools, name) for title, name in APPS.items()}
+    return {title: workload for title, workload in workloads.items() if tools.wants(title)}
+
+
+def own_figure(finished: Run) -> float:
+    """The seconds that a workload has timed itself."""
+    return float(finished.errors.split()[-1])
+
+
+def bundles_of(workload: Workload) -> dict[str, Command]:
+    return {
+        "Bundle": workload.bundle(),
+        "`fast-exit`": workload.bundle("fast", FAST_EXIT),
+        "`image`": workload.with_image("image", IMAGE),
+        "`image` and `fast-exit`": workload.with_image("image-fast", IMAGE_AND_FAST_EXIT),
+    }
 
 
 def startup(tools: Tools, rounds: int) -> None:
     rows = {}
     for title, workload in start_up_workloads(tools).items():
-        forms = {"Stock": workload.stock(), "Bundle": workload.bundle()}
-        forms |= {"`fast-exit`": workload.bundle("fast", FAST_EXIT), "`python -I -S`": workload.without_site()}
+        bundles = bundles_of(workload)
+        forms = {"Stock": workload.stock()} | bundles | {"`python -I -S`": workload.without_site()}
         rows[title] = ratios(in_turns(forms, rounds * (5 if workload.name == "hello" else 1)))
     print_table("Warm start", rows)
-    (tools.directory / "startup.svg").write_text(chart.draw(rows, ["Bundle", "`fast-exit`"]))
+    if rows:
+        picture = tools.directory / "startup.svg"
+        picture.write_text(chart.draw(rows, list(bundles)))
+        print(f"The chart is in {picture}", file=sys.stderr)
 
 
 def pyinstaller(tools: Tools, rounds: int) -> None:
     rows = {}
     for title, workload in start_up_workloads(tools).items():
-        forms = {f"PyInstaller {mode}": workload.pyinstaller(mode) for mode in ("onedir", "onefile")}
-        rows[title] = ratios(in_turns({"Stock": workload.stock()} | forms, max(rounds // 4, 4)))
+        forms = {"Stock": workload.stock()} | workload.pyinstaller("onedir", "onefile")
+        rows[title] = ratios(in_turns(forms, max(rounds // 4, 3)))
     print_table("Warm start", rows)
+
+
+def popular(tools: Tools, rounds: int) -> None:
+    rows = {}
+    for package in filter(tools.wants, POPULAR):
+        workload = asking_for_help(tools, package)
+        forms = {"Stock": workload.stock(), "Bundle": workload.bundle()}
+        forms["`image` and `fast-exit`"] = workload.with_image("image-fast", IMAGE_AND_FAST_EXIT)
+        rows[package] = ratios(in_turns(forms | workload.pyinstaller("onedir"), max(rounds // 2, 3)))
+    columns: dict[str, list[float]] = {}
+    for row in rows.values():
+        for column in list(row)[1:]:
+            columns.setdefault(column, []).append(float(row[column].split()[0]))
+    rows["Median"] = {column: f"{statistics.median(figures):.2f}" for column, figures in columns.items()}
+    rows["Worst"] = {column: f"{max(figures):.2f}" for column, figures in columns.items()}
+    print_table("`--help`", rows)
 
 
 def cold(tools: Tools, rounds: int) -> None:
     workload = import_stdlib(tools)
-    stock, bundle = workload.stock(), workload.bundle()
     prefix = tools.python.resolve().parent.parent
-    code = [*prefix.glob("lib/*.so*"), *prefix.glob("lib/python3*/**/*"), tools.python, workload.script]
     if Path(sys.executable).resolve().is_relative_to(prefix):
-        raise SystemExit("error: this script's own interpreter cannot be evicted; run it with another one")
-    stock.prepare = partial(evict, [file for file in code if file.is_file()])
-    bundle.prepare = partial(evict, [Path(bundle.words[0])])
-    print_table("Cold start", {"508 standard modules": ratios(in_turns({"Stock": stock, "Bundle": bundle}, rounds))})
+        raise FailedError("this script's own interpreter cannot be evicted; run it with another one")
+    code = [*prefix.glob("lib/*.so*"), *prefix.glob("lib/python3*/**/*"), tools.python, workload.script]
+    forms = {"Stock": workload.stock(), "Bundle": workload.bundle(), "`fast-exit`": workload.bundle("fast", FAST_EXIT)}
+    forms |= workload.pyinstaller("onedir")
+    for name, command in forms.items():
+        files = code if name == "Stock" else Path(command.words[0]).parent.rglob("*")
+        command.prepare = partial(evict, [file for file in files if file.is_file()])
+    print_table("Cold start", {"508 standard modules": ratios(in_turns(forms, rounds))})
 
 
 def imports(tools: Tools, rounds: int) -> None:
@@ -67,7 +104,7 @@ def imports(tools: Tools, rounds: int) -> None:
         if workload.name != "hello":
             timed = workload.with_timed_imports()
             forms = {"Stock": timed.stock(), "Bundle": timed.bundle()}
-            rows[title] = ratios(in_turns(forms, rounds, lambda finished: float(finished.errors.split()[-1])))
+            rows[title] = ratios(in_turns(forms, rounds, own_figure))
     print_table("Inside the imports", rows)
 
 
@@ -91,6 +128,42 @@ def running(tools: Tools, rounds: int) -> None:
     print_table("Once running", rows)
 
 
+def files(tools: Tools, rounds: int) -> None:
+    reading, loading = Workload(tools, "read_files"), Workload(tools, "load_libraries")
+    data = reading.script.with_name("data")
+    for number in range(int(reading.arguments[0])):
+        # Noise does not compress, so it is stored raw.
+        write_if_changed(data / f"{number}.bin", random.Random(number).randbytes(16_000))
+    reading.hints = [f"--add-data={data}:data"]
+    rows = {}
+    for title, workload in {"`open().read()` of 16 kB": reading, "Loading a shared library": loading}.items():
+        forms = {"Stock": workload.stock(), "Bundle": workload.bundle("default", WITH_FILES)}
+        rows[title] = ratios(in_turns(forms | workload.pyinstaller("onedir"), rounds * 2, own_figure))
+    print_table("Bundled files", rows)
+
+
+def threads(tools: Tools, rounds: int) -> None:
+    """For a free-threaded interpreter. Two threads share the work of one, so 0.50 would be perfect."""
+    workload, module_count = Workload(tools, "share_work"), 400
+    body = "".join(f"class Class{number}:\n    def method(self):\n        return {number}\n" for number in range(10))
+    for number in range(module_count):
+        write_if_changed(workload.script.with_name(f"module_{number}.py"), f"{body}NUMBER = {number}\n".encode())
+    forms = {"Stock": workload.stock(), "Bundle": workload.bundle("default", WITH_FILES)}
+    kinds = {"`os.stat`": "stat", "`open().read()`": "read", "`find_spec`": "find", "`import`": "import"}
+    rows: dict[str, dict[str, str]] = {}
+    for title, kind in kinds.items():
+        commands = {
+            f"{name}, {count}": Command([*form.words, kind, str(count), str(module_count)])
+            for name, form in forms.items()
+            for count in (1, 2)
+        }
+        figures, rows[title] = in_turns(commands, rounds, own_figure), {}
+        for name in forms:
+            one, two = figures[f"{name}, 1"], figures[f"{name}, 2"]
+            rows[title] |= {f"{name}, one thread": duration(one), f"{name}, two": ratio(two, one)}
+    print_table("Threads", rows)
+
+
 def placed(tools: Tools, rounds: int) -> None:
     store = {"XDG_CACHE_HOME": str(tools.directory / "store")}
     workload = Workload(tools, "start_children")
@@ -98,7 +171,7 @@ def placed(tools: Tools, rounds: int) -> None:
     rows = {}
     for title, count in {"The first child of a process": 1, "A hundred children": 100}.items():
         commands = {name: Command([*form.words, str(count)], store) for name, form in forms.items()}
-        figures = in_turns(commands, rounds * (5 if count == 1 else 1), lambda finished: float(finished.errors))
+        figures = in_turns(commands, rounds * (5 if count == 1 else 1), own_figure)
         rows[title] = ratios(figures)
     hello = Workload(tools, "hello")
     on_disk = replace(hello.bundle("disk", '[bundle]\nfiles = "disk"'), variables=store)
@@ -108,37 +181,21 @@ def placed(tools: Tools, rounds: int) -> None:
     print_table("Once placed", rows)
 
 
-def private_bytes(command: Command) -> int:
-    """The anonymous memory and in-memory files of a program that stops itself."""
-    run(command)
-    environment = ENVIRONMENT | {"STOP_AT_EXIT": "1"}
-    with subprocess.Popen(command.words, env=environment, stdout=subprocess.DEVNULL) as process:
-        os.waitpid(process.pid, os.WUNTRACED)
-        try:
-            directory = Path(f"/proc/{process.pid}")
-            anonymous = int((directory / "status").read_text().partition("RssAnon:")[2].split()[0]) * 1024
-            links = [*directory.glob("map_files/*"), *directory.glob("fd/*")]
-            files = [link.stat() for link in links if str(link.readlink()).startswith("/memfd:")]
-            return anonymous + sum({file.st_ino: file.st_blocks * 512 for file in files}.values())
-        finally:
-            process.kill()
-
-
 def memory(tools: Tools, _rounds: int) -> None:
-    stop = "import atexit, os\nif 'STOP_AT_EXIT' in os.environ: atexit.register(os.kill, os.getpid(), 19)\n"
     rows = {}
-    for title, name in APPS.items():
-        workload = Workload(tools, f"{name}_stopping", stop + Workload(tools, name).source)
-        stock, bundle = private_bytes(workload.stock()), private_bytes(workload.bundle())
-        rows[title] = {"Stock": f"{stock / 1e6:.1f} MB", "Bundle": f"{bundle / stock:.2f}"}
+    for title, workload in start_up_workloads(tools).items():
+        forms = {"Bundle": workload.bundle(), "`image`": workload.with_image("image", IMAGE)}
+        stock = private_bytes(workload.stock())
+        rows[title] = {"Stock": f"{stock / 1e6:.1f} MB"}
+        for name, command in (forms | workload.pyinstaller("onedir")).items():
+            rows[title][name] = f"{private_bytes(command) / stock:.2f}"
     print_table("Private memory", rows)
 
 
 def lazy(tools: Tools, rounds: int) -> None:
     rows = {}
-    for package, (module, function) in COMMAND_LINES.items():
-        call = f"import sys\nfrom {module} import {function}\nsys.argv[1:] = ['--help']\nsys.exit({function}())\n"
-        workload = Workload(tools, f"{package}_help", f"# dependencies = ['{package}']\n{call}")
+    for package in filter(tools.wants, ["mkdocs", "sphinx", "twine"]):
+        workload = asking_for_help(tools, package)
         forms = {"Stock": workload.stock(), "Bundle": workload.bundle()}
         forms["`lazy-imports`"] = workload.bundle("lazy", "[startup]\nlazy-imports = true")
         forms["That and `fast-exit`"] = workload.bundle("lazy-fast", FAST_EXIT + "\nlazy-imports = true")
@@ -165,7 +222,7 @@ def scale(tools: Tools, rounds: int) -> None:
 
 def rebuild(tools: Tools, rounds: int) -> None:
     rows = {}
-    for title, name in {"Hello world": "hello", "Django": "render_template"}.items():
+    for title, name in {"Hello world": "hello", "Django": "serve_request"}.items():
         original = Workload(tools, name).source
         workload = Workload(tools, f"{name}_edited", original)
         forms = {"PyInstaller onefile": workload.pyinstaller_command("onefile"), "`packager`": workload.build_command()}
@@ -179,14 +236,15 @@ def edit(script: Path, original: str) -> None:
     script.write_text(f"{original}edited = {time.time_ns()}\n")
 
 
-def sizes(tools: Tools, _rounds: int) -> None:
+def sizes(tools: Tools, rounds: int) -> None:
     workload, smallest = Workload(tools, "hello"), '[bundle]\ncompression = "max"'
     forms = {
         "Default": workload.bundle(),
         '`compression = "max"`': workload.bundle("max", smallest),
         'That and `stdlib = "used"`': workload.bundle("used", smallest + '\nstdlib = "used"'),
-    }
-    figures = in_turns({"Stock": workload.stock()} | forms, 50)
+        '`compression = "max"` and `image`': workload.with_image("max-image", f"{smallest}\n{IMAGE}"),
+    } | workload.pyinstaller("onefile")
+    figures = in_turns({"Stock": workload.stock()} | forms, rounds * 2)
     rows = {
         name: {
             "Size": f"{Path(it.words[0]).stat().st_size / 1e6:.2f} MB",
@@ -198,7 +256,8 @@ def sizes(tools: Tools, _rounds: int) -> None:
 
 
 SECTIONS: list[Callable[[Tools, int], None]] = [
-    *(startup, pyinstaller, cold, imports, contributions, running, placed, memory, lazy, scale, rebuild, sizes)
+    *(startup, pyinstaller, popular, cold, imports, contributions, running, files, threads, placed, memory, lazy),
+    *(scale, rebuild, sizes),
 ]
 
 
@@ -210,6 +269,8 @@ def main() -> None:
     parser.add_argument("--packager", type=Path, default=REPOSITORY / "target/release/packager")
     parser.add_argument("--directory", type=Path, default=REPOSITORY / "target/benchmarks", help="on a real disk")
     parser.add_argument("--rounds", type=int, default=30)
+    parser.add_argument("--row", action="append", default=[], help="only the apps and tools with this in their titles")
+    parser.add_argument("--without-pyinstaller", action="store_true", help="leave out its columns and its slow builds")
     options = parser.parse_intermixed_args()
     if unknown := [name for name in options.sections if name not in sections]:
         parser.error(f"there is no section `{unknown[0]}`")
@@ -217,9 +278,15 @@ def main() -> None:
         parser.error(f"there is no `{options.packager}`; run `cargo build --release`")
     if options.rounds < 2:
         parser.error("--rounds must be at least 2")
-    tools = Tools(options.python.absolute(), options.packager.absolute(), options.directory.absolute())
-    for name in options.sections or sections:
-        sections[name](tools, options.rounds)
+    python = options.python.absolute()
+    # What was built for one version of Python is of no use to another.
+    directory = options.directory.absolute() / python.resolve().name
+    tools = Tools(python, options.packager.absolute(), directory, options.row, not options.without_pyinstaller)
+    try:
+        for name in options.sections or sections:
+            sections[name](tools, options.rounds)
+    except FailedError as error:
+        raise SystemExit(f"error: {error}") from None
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Runs commands in turns and sums up their times."""
 
+import fcntl
 import os
 import statistics
 import subprocess
@@ -21,6 +22,12 @@ class Command:
     variables: dict[str, str] = field(default_factory=dict)
     # What to do, untimed, before each run.
     prepare: Callable[[], None] = lambda: None
+    # What it exits with when all is well.
+    status: int = 0
+
+
+class FailedError(Exception):
+    pass
 
 
 @dataclass
@@ -33,16 +40,19 @@ class Run:
 def run(command: Command) -> Run:
     command.prepare()
     words, environment = [str(word) for word in command.words], ENVIRONMENT | command.variables
-    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        streams = [(os.POSIX_SPAWN_DUP2, output.fileno(), 1), (os.POSIX_SPAWN_DUP2, errors.fileno(), 2)]
+    reading, writing = os.pipe()
+    # Room for all that it prints, so that nothing has to read while the clock runs.
+    fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 1 << 20)
+    with open(reading, "rb") as output, tempfile.TemporaryFile() as errors:
+        streams = [(os.POSIX_SPAWN_DUP2, writing, 1), (os.POSIX_SPAWN_DUP2, errors.fileno(), 2)]
         started = time.perf_counter()
         _, status = os.waitpid(os.posix_spawnp(words[0], words, environment, file_actions=streams), 0)
         seconds = time.perf_counter() - started
-        output.seek(0)
+        os.close(writing)
         errors.seek(0)
         finished = Run(seconds, output.read(), errors.read())
-    if status != 0:
-        raise SystemExit(f"error: `{' '.join(words)}` failed\n{finished.errors.decode(errors='replace')[-2000:]}")
+    if os.waitstatus_to_exitcode(status) != command.status:
+        raise FailedError(f"`{' '.join(words)}` failed\n{finished.errors.decode(errors='replace')[-2000:]}")
     return finished
 
 
@@ -52,7 +62,7 @@ def in_turns(
     """Each command's figure in every round. All must print the same."""
     outputs = {name: run(command).output for name, command in commands.items()}
     if len(set(outputs.values())) != 1:
-        raise SystemExit(f"error: the commands print different things: {outputs}")
+        raise FailedError(f"the commands print different things: {outputs}")
     figures: dict[str, list[float]] = {name: [] for name in commands}
     for number in range(rounds):
         # Changing the order cancels what one run leaves in the caches for the next.
@@ -68,9 +78,14 @@ def ratio(figures: list[float], baseline: list[float]) -> str:
 
 
 def ratios(figures: dict[str, list[float]]) -> dict[str, str]:
-    """The first command's median in milliseconds, and the ratio of each other to it."""
+    """The first command's median, and the ratio of each other to it."""
     (first, baseline), *others = figures.items()
-    return {first: f"{statistics.median(baseline) * 1000:.1f} ms"} | {name: ratio(it, baseline) for name, it in others}
+    return {first: duration(baseline)} | {name: ratio(it, baseline) for name, it in others}
+
+
+def duration(seconds: list[float]) -> str:
+    median = statistics.median(seconds)
+    return f"{median * 1e3:.1f} ms" if median >= 1e-3 else f"{median * 1e6:.1f} µs"
 
 
 def evict(files: Iterable[Path]) -> None:

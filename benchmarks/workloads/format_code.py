@@ -1,9 +1,7 @@
 # /// script
 # dependencies = ["black"]
 # ///
-import sys
-
+# arguments = ["--quiet", "--code", "def f(a,b = 2):\n  return {'a':a,\n 'b':[b,  b]}\n"]
 import black
 
-sys.argv[1:] = ["--quiet", "--code", "def f(a,b = 2):\n  return {'a':a,\n 'b':[b,  b]}\n"]
 black.patched_main()

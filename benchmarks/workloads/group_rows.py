@@ -1,7 +1,11 @@
 # /// script
 # dependencies = ["pandas"]
 # ///
+# arguments = ["1000"]
+import sys
+
 import pandas
 
-frame = pandas.DataFrame({"key": [number % 7 for number in range(1000)], "value": range(1000)})
+rows = range(int(sys.argv[1]))
+frame = pandas.DataFrame({"key": [number % 7 for number in rows], "value": rows})
 print(frame.groupby("key")["value"].sum().to_dict())
