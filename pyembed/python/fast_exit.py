@@ -1,8 +1,9 @@
 """Shortens CPython's finalisation, for `fast-exit`.
 
 CPython still takes each step itself: joining threads, `atexit`, stopping daemon threads, flushing, `Py_AtExit`. Where
-it would first collect garbage, this runs the pending finalisers and then pins every object. What follows finds nothing
-to collect or free. In any doubt this does nothing, and the whole teardown takes place.
+it would first collect garbage, this runs the pending finalisers. If that leaves CPython nothing more to run, the
+process ends there. Otherwise every object is pinned, so that what follows finds nothing to collect or free. In any
+doubt this does nothing, and the whole teardown takes place.
 """
 
 import _io
@@ -17,9 +18,9 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any, TextIO
 
-    # The runtime sets these five.
-    def survey(objects: list[object]) -> tuple[list[object], list[object]]:
-        """Those objects that have a finaliser to run, and the callbacks of the weak references among them."""
+    # The runtime sets these.
+    def survey(objects: list[object]) -> list[list[object]]:
+        """Those that have a finaliser to run, the weak references that have a callback, and those callbacks."""
 
     def groups(objects: Sequence[object], walls: Sequence[object], stop_at_classes: bool) -> list[int]:
         """A number for each object, higher than that of any it reaches and that does not reach it in turn.
@@ -36,6 +37,12 @@ if TYPE_CHECKING:
     def pin(target: object) -> None:
         """Keeps the object alive for good."""
 
+    def make_young(target: object) -> None:
+        """Moves the object to the youngest generation, also out of the frozen one."""
+
+    def leave() -> None:
+        """Ends the process, unless CPython still has something to run."""
+
 
 # Finalisers can make objects that have finalisers, and so on without end.
 MOST_ROUNDS = 8
@@ -46,6 +53,29 @@ Module, Builtin, Method, Generator = type(sys), type(len), type((lambda: None)._
 # `vars` would run the code of a module that loads itself on first use.
 namespace_of = vars(Module)["__dict__"].__get__
 set_aside: "dict[str, TextIO]" = {}
+# Whether the frozen objects are known to have no finaliser, and no callback that matters.
+is_frozen_inert = False
+# CPython changes the exit status if it cannot flush standard output, and reports that to this hook.
+unraisable_hook: "Any" = None
+has_reported_error = False
+
+
+def freeze(can_pick: bool) -> None:
+    """Freezes all but the objects that the exit must attend to, so that it can pass over the frozen ones."""
+    global is_frozen_inert
+    gc.unfreeze()
+    pending, references, callbacks = survey(gc.get_objects())
+    pending += [it for it, callback in zip(references, callbacks, strict=True) if not only_tidies(callback)]
+    gc.freeze()
+    for target in pending:
+        make_young(target)
+    is_frozen_inert = can_pick
+
+
+def thaw() -> None:
+    global is_frozen_inert
+    is_frozen_inert = False
+    gc.unfreeze()
 
 
 def install() -> None:
@@ -56,10 +86,19 @@ class AfterExitHandlers:
     """`atexit` lets go of its handlers' arguments once it has run them all. Daemon threads are stopped next."""
 
     def __del__(self) -> None:
+        global unraisable_hook
         if has_other_threads():
             flush_while_threads_run()
+        unraisable_hook = getattr(sys, "unraisablehook", None) or sys.__unraisablehook__
+        sys.unraisablehook = note_error
         gc.callbacks.insert(0, before_collection)
         gc.enable()
+
+
+def note_error(error: object) -> None:
+    global has_reported_error
+    has_reported_error = True
+    unraisable_hook(error)
 
 
 def has_other_threads() -> bool:
@@ -83,19 +122,28 @@ def before_collection(phase: str, _info: object) -> None:
         return
     vars(sys).update(set_aside)
     set_aside.clear()
+    sys.unraisablehook = unraisable_hook
     standard = standard_streams()
+    # A failure to flush standard error changes the status too, but is reported nowhere.
+    may_have_failed = has_reported_error or id(getattr(sys, "stderr", None)) not in map(id, standard)
     # Closing them frees only memory, and would need their locks.
     pin(standard)
-    gc.unfreeze()
+    # To tell what a thread holds takes the whole heap.
+    if not is_frozen_inert or has_other_threads():
+        gc.unfreeze()
     try:
         is_finished = run_finalisers(standard)
     except MemoryError:
         is_finished = False
-    if is_finished:
-        pin((vars(sys).copy(), vars(builtins).copy(), sys.modules.copy()))
-        # CPython empties the modules that it finds here.
-        sys.modules.clear()
-        gc.freeze()
+    if not is_finished:
+        gc.unfreeze()
+        return
+    if flush(standard) and not may_have_failed:
+        leave()
+    pin((vars(sys).copy(), vars(builtins).copy(), sys.modules.copy()))
+    # CPython empties the modules that it finds here.
+    sys.modules.clear()
+    gc.freeze()
 
 
 def standard_streams() -> "list[Any]":
@@ -112,7 +160,7 @@ def run_finalisers(standard: "list[Any]") -> bool:
     skipped = set(map(id, standard))
     for number in range(MOST_ROUNDS):
         heap = gc.get_objects()
-        pending, callbacks = survey(heap)
+        pending, _, callbacks = survey(heap)
         pending = [target for target in pending if id(target) not in skipped and not is_idle(target)]
         if number == 0 and not all(map(only_tidies, callbacks)):
             return False
@@ -133,16 +181,24 @@ def run_finalisers(standard: "list[Any]") -> bool:
     return True
 
 
-def flush(standard: "list[Any]") -> None:
-    """Writes what a finaliser has printed, before another closes a buffer that the streams share with its object."""
+def flush(standard: "list[Any]") -> bool:
+    """Writes what has been printed, before a finaliser closes a buffer that the streams share with its object.
+
+    Returns whether all is written.
+    """
     if has_other_threads():
-        return
+        return False
+    is_written = True
     for stream in standard:
         try:
             stream.flush()
-        except (OSError, ValueError):
-            # It is closed or detached, or CPython has reported the fault already.
+        except ValueError:
+            # It is closed or detached.
             continue
+        except OSError:
+            # CPython has reported the fault already, or will.
+            is_written = False
+    return is_written
 
 
 def is_idle(target: "Any") -> bool:
@@ -167,9 +223,24 @@ def only_tidies(callback: "Any") -> bool:
     if kind is Builtin:
         return callback.__name__ in TIDYING_BUILTINS
     if kind is Method:
-        return False
+        return only_sets_flag(callback.__func__, type(callback.__self__))
     module = callback.__module__ if kind is type(install) else kind.__module__
     return module != "functools" and (module == "_frozen_importlib" or is_standard(module))
+
+
+def set_flag(owner: "Any", _reference: object) -> None:
+    owner.flag = True
+
+
+def only_sets_flag(function: "Any", owner: type) -> bool:
+    """Whether a method is `set_flag` but for its names, and no code of its class would see the assignment."""
+    if type(function) is not type(set_flag):
+        return False
+    code, model = function.__code__, set_flag.__code__
+    if code.co_argcount != model.co_argcount or code.co_code != model.co_code:
+        return False
+    members = [vars(base) for base in owner.__mro__[:-1]]
+    return not any("__setattr__" in it or hasattr(it.get(code.co_names[0]), "__set__") for it in members)
 
 
 def may_wait_for_threads(pending: list[object], heap: list[object]) -> bool:

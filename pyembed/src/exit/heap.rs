@@ -1,4 +1,7 @@
 //! What `fast_exit.py` needs to know about the heap, and Python cannot tell it, or only slowly.
+//!
+//! The walks need every other thread to stand still. CPython has stopped them for good by then,
+//! with or without a GIL.
 
 use std::ffi::{c_int, c_void};
 
@@ -36,13 +39,11 @@ impl Role {
     }
 }
 
-/// Those objects that have a finaliser to run, and the callbacks of the weak references among them.
+/// Those objects that have a finaliser to run, the weak references that have a callback, and those
+/// callbacks.
 #[pyfunction]
-pub fn survey<'py>(
-    objects: &Bound<'py, PyList>,
-) -> PyResult<(Bound<'py, PyList>, Bound<'py, PyList>)> {
-    let py = objects.py();
-    let (pending, callbacks) = (PyList::empty(py), PyList::empty(py));
+pub fn survey<'py>(objects: &Bound<'py, PyList>) -> PyResult<[Bound<'py, PyList>; 3]> {
+    let [pending, references, callbacks] = std::array::from_fn(|_| PyList::empty(objects.py()));
     let mut roles = NodeMap::default();
     for object in objects {
         match *roles
@@ -55,13 +56,14 @@ pub fn survey<'py>(
             }
             Role::WeakReference => {
                 if let Some(callback) = callback_of(&object) {
+                    references.append(object)?;
                     callbacks.append(callback)?;
                 }
             }
             Role::HasFinaliser | Role::Other => {}
         }
     }
-    Ok((pending, callbacks))
+    Ok([pending, references, callbacks])
 }
 
 /// A weak proxy has no `__callback__`. But the `tp_traverse` of plain weak references visits only
@@ -116,7 +118,7 @@ pub fn groups(
 }
 
 /// Those of `objects` to which something refers that is not among them, such as the stack of a
-/// thread.
+/// thread. Without the GIL, shared objects such as functions have no true count, and seem held.
 #[pyfunction]
 pub fn held_from_outside<'py>(objects: &Bound<'py, PyList>) -> PyResult<Bound<'py, PyList>> {
     /// The list's reference, and the one through which it is counted.
@@ -159,6 +161,18 @@ pub fn finalise(target: &Object) {
 #[pyfunction]
 pub fn pin(target: Object) {
     std::mem::forget(target);
+}
+
+/// Moves an object to the collector's youngest generation, also out of the frozen one.
+#[pyfunction]
+pub fn make_young(target: &Object) {
+    // SAFETY: the object is live, and is tracked before and after.
+    unsafe {
+        if ffi::PyObject_GC_IsTracked(target.as_ptr()) != 0 {
+            ffi::PyObject_GC_UnTrack(target.as_ptr().cast());
+            ffi::PyObject_GC_Track(target.as_ptr().cast());
+        }
+    }
 }
 
 fn for_each_referent(object: &Object, visit: &mut dyn FnMut(*mut ffi::PyObject)) {

@@ -62,6 +62,45 @@ def same_death_in_a_native_hook():
     ctypes.pythonapi.Py_AtExit(ctypes.CDLL(None).abort)
 
 
+def same_output_lost_in_the_last_flush():
+    """More than the buffer holds, so that a second flush finds nothing left to fail on."""
+    import atexit
+    import os
+
+    atexit.register(os.dup2, os.open("/dev/full", os.O_WRONLY), 1)
+    atexit.register(print, "x" * 5000)
+
+
+def same_status_of_a_stream_that_cannot_flush():
+    sys.stderr = type("Stream", (), {"flush": lambda _: 1 / 0})()
+
+
+def same_status_from_the_exception_hook():
+    sys.excepthook = lambda *_: sys.exit(5)
+    raise ValueError
+
+
+def same_output_left_in_a_replaced_stream():
+    import io
+
+    print("kept")
+    sys.stdout = io.StringIO()
+
+
+def leave_flag():
+    """A native object and a callback that sets a flag. With the argument `watched`, a property sees that."""
+    import weakref
+
+    class Owner:
+        def note(self, _reference=None):
+            self.is_stale = True
+
+    if sys.argv[2] == "watched":
+        Owner.is_stale = property(None, lambda *_: None)
+    sys.reference = weakref.ref(Owner, Owner().note)
+    exec(LEFTOVERS["native"], vars(sys.modules["__main__"]))
+
+
 def same_when_ctrl_c_ends_the_wait_for_threads():
     import os
     import signal
