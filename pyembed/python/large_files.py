@@ -1,9 +1,10 @@
 """File objects that read a large bundled file in place, until something asks for their descriptor.
 
-This imports only `_io`, which is always loaded: a program may open a file when it can import nothing.
+This imports only `_io` and `_thread`, which are always loaded: a program may open a file when it can import nothing.
 """
 
 from _io import DEFAULT_BUFFER_SIZE, BufferedReader, BytesIO, FileIO, TextIOWrapper
+from _thread import RLock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,14 +26,17 @@ class BundledFile(FileIO):
         self.name = self._path = path
         self._entry, self._size, self._buffer_size = entry, size, buffer_size
         self._in_place = True
+        # The kernel moves a real file's position in one step, however many threads read it.
+        self._lock = RLock()
         self._position = self._start = 0
         self._part = memoryview(b"")
 
     def _open(self) -> None:
-        if self._in_place:
-            super().__init__(self._path)
-            self._in_place = False
-            super().seek(self._position)
+        with self._lock:
+            if self._in_place:
+                super().__init__(self._path)
+                super().seek(self._position)
+                self._in_place = False
 
     def _next(self, wanted: int, limit: int) -> memoryview:
         """At most `limit` bytes. If it has to decompress, it stops soon after `wanted`."""
@@ -52,9 +56,12 @@ class BundledFile(FileIO):
         return super().fileno()
 
     def readinto(self, buffer: "WriteableBuffer", /) -> int:
-        if not self._in_place:
-            return super().readinto(buffer) or 0
-        target = memoryview(buffer).cast("B")
+        with self._lock:
+            if self._in_place:
+                return self._fill(memoryview(buffer).cast("B"))
+        return super().readinto(buffer) or 0
+
+    def _fill(self, target: memoryview) -> int:
         length = len(target)
         if length <= self._buffer_size:
             # The buffer above is only reading ahead, and asks again if it needs more.
@@ -68,9 +75,12 @@ class BundledFile(FileIO):
         return filled
 
     def read(self, size: int | None = -1, /) -> bytes:
-        if not self._in_place:
-            return super().read(-1 if size is None else size)
-        left = self._size if size is None or size < 0 else min(size, self._size)
+        with self._lock:
+            if self._in_place:
+                return self._gather(self._size if size is None or size < 0 else min(size, self._size))
+        return super().read(-1 if size is None else size)
+
+    def _gather(self, left: int) -> bytes:
         gathered = BytesIO()
         while piece := self._next(left, left):
             left -= gathered.write(piece)
@@ -80,11 +90,12 @@ class BundledFile(FileIO):
         return self.read() if self._in_place else super().readall()
 
     def seek(self, offset: int, whence: int = SEEK_SET, /) -> int:
-        if self._in_place and whence in (SEEK_SET, SEEK_CUR, SEEK_END) and type(offset) is int:
-            position = (0, self._position, self._size)[whence] + offset
-            if 0 <= position < 1 << 62:
-                self._position = position
-                return position
+        with self._lock:
+            if self._in_place and whence in (SEEK_SET, SEEK_CUR, SEEK_END) and type(offset) is int:
+                position = (0, self._position, self._size)[whence] + offset
+                if 0 <= position < 1 << 62:
+                    self._position = position
+                    return position
         # A real file does anything unusual, and reports every mistake.
         self._open()
         return super().seek(offset, whence)
@@ -113,6 +124,7 @@ class BundledFile(FileIO):
         return super().truncate(size)
 
     def close(self) -> None:
+        # This takes no lock: at exit, a daemon thread may have been stopped with it.
         self._in_place = False
         self._part = memoryview(b"")
         super().close()

@@ -28,6 +28,7 @@ bootstrap: "Any" = sys.modules["_frozen_importlib"]
 stock_import = builtins.__import__
 is_finalizing = sys.is_finalizing
 this_thread = _thread.get_ident
+# Held while a `LazyName` enters or leaves a namespace, and never during an import.
 settling = _thread.RLock()
 
 # Each exception, followed by a dot.
@@ -193,7 +194,9 @@ class LazyName(str):
     def resolve(self, *, replace: bool) -> None:
         self.resolving.add(this_thread())
         try:
-            value = self.value if self.is_loaded else self.placeholder.load()
+            # Once it is loaded, another thread may swap the placeholder for an empty one.
+            placeholder = self.placeholder
+            value = self.value if self.is_loaded else placeholder.load()
             # Other threads must find the name at every step.
             with settling:
                 if not self.is_loaded:
@@ -218,8 +221,9 @@ class LazyName(str):
 def bind(namespace: "Namespace", name: str, placeholder: Placeholder, *, by_statement: bool) -> None:
     key = LazyName(name)
     key.namespace, key.placeholder, key.resolving, key.storing = namespace, placeholder, set(), this_thread()
-    waiting.setdefault(id(namespace), set()).add(name)
-    namespace[key] = placeholder
+    with settling:
+        waiting.setdefault(id(namespace), set()).add(name)
+        namespace[key] = placeholder
     if not by_statement:
         key.storing = None
 
@@ -238,11 +242,12 @@ def announce(module: str) -> bool:
     namespace = getattr(sys.modules.get(package), "__dict__", None)
     if namespace is None or module in announced:
         return not package or module in announced
-    if is_bound(namespace, name):
-        return False
-    announced.add(module)
-    bind(namespace, name, Placeholder(module, None), by_statement=False)
-    return True
+    with settling:
+        if not is_bound(namespace, name):
+            bind(namespace, name, Placeholder(module, None), by_statement=False)
+            # Only now, since another thread that finds it here goes on to use the attribute.
+            announced.add(module)
+    return module in announced
 
 
 def stored_names(frame: "FrameType", count: int) -> list[str]:

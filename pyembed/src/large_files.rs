@@ -158,10 +158,11 @@ fn window(py: Python<'_>, entry: u32, position: u64, wanted: u64) -> PyResult<(u
 
 fn own_module(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
     static MODULE: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
-    let load = || {
-        let module = bytecode::run_own_module(py, "large_files")?;
-        module.setattr("window", wrap_pyfunction!(window, py)?)?;
-        Ok::<_, PyErr>(module.unbind())
-    };
-    Ok(MODULE.get_or_try_init(py, load)?.bind(py))
+    if let Some(module) = MODULE.get(py) {
+        return Ok(module.bind(py));
+    }
+    // Threads may each load one. Waiting for the first would hang a finaliser that interrupts it.
+    let module = bytecode::run_own_module(py, "large_files")?;
+    module.setattr("window", wrap_pyfunction!(window, py)?)?;
+    Ok(MODULE.get_or_init(py, || module.unbind()).bind(py))
 }

@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use host::environment;
 
+use crate::python;
+
 #[derive(Clone, Copy)]
 pub enum Optimisation {
     Importer,
@@ -18,7 +20,13 @@ impl Optimisation {
                 Some(names) => names.to_string_lossy().into_owned(),
                 None => String::new(),
             });
-        !self.is_listed_in(&DISABLED)
+        self.suits_interpreter() && !self.is_listed_in(&DISABLED)
+    }
+
+    /// A late `import site` changes `sys` and changes it back, which threads that run meanwhile
+    /// would see.
+    fn suits_interpreter(self) -> bool {
+        !(python::IS_FREE_THREADED && matches!(self, Self::Site))
     }
 
     /// Other names are ignored, such as `gc` and `exit`, whose optimisations no longer exist.

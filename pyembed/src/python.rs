@@ -2,12 +2,17 @@
 
 use std::ffi::{CStr, CString};
 
-use pyo3::exceptions::PyAttributeError;
+use pyo3::exceptions::{PyAttributeError, PyKeyError};
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyCFunction, PyList, PyString, PyTuple};
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyBytes, PyCFunction, PyDict, PyList, PyString, PyTuple};
 
 pub type Object<'py> = Bound<'py, PyAny>;
+
+/// Whether this runtime was compiled for a CPython without the GIL, whose objects have more than a
+/// count and a type in their headers.
+pub const IS_FREE_THREADED: bool = size_of::<ffi::PyObject>() > 2 * size_of::<usize>();
 
 unsafe extern "C" {
     fn PyInstanceMethod_New(function: *mut ffi::PyObject) -> *mut ffi::PyObject;
@@ -42,14 +47,38 @@ pub fn set_running_main(_: Python, is_running: bool) {
     }
 }
 
-/// An attribute of `sys`, read even while modules are being torn down.
+/// An attribute of the main interpreter's `sys`, read even while modules are being torn down.
 pub fn sys<'py>(py: Python<'py>, name: &CStr) -> PyResult<Object<'py>> {
-    // SAFETY: this returns a borrowed reference, or null with no exception set.
-    let value = unsafe { Bound::from_borrowed_ptr_or_opt(py, ffi::PySys_GetObject(name.as_ptr())) };
-    value.ok_or_else(|| {
+    // SAFETY: the name is a C string, and the result is a new reference.
+    let key = unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyUnicode_FromString(name.as_ptr())) }?;
+    namespace_of_sys(py)?.get_item(key)?.ok_or_else(|| {
         let name = name.to_string_lossy();
         PyAttributeError::new_err(format!("module 'sys' has no attribute '{name}'"))
     })
+}
+
+/// `PySys_GetObject` only lends its result, which another thread could free by replacing it.
+fn namespace_of_sys(py: Python<'_>) -> PyResult<&Bound<'_, PyDict>> {
+    static NAMESPACE: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
+    let find = || {
+        // SAFETY: this lends the interpreter's own table of modules, which nothing replaces.
+        let modules = unsafe { Bound::from_borrowed_ptr(py, ffi::PyImport_GetModuleDict()) };
+        let sys = modules.get_item("sys")?.cast_into::<PyModule>()?;
+        Ok::<_, PyErr>(sys.dict().unbind())
+    };
+    Ok(NAMESPACE.get_or_try_init(py, find)?.bind(py))
+}
+
+/// `mapping[key]`, or `None`. Asking first whether it is there would leave another thread the time
+/// to remove it.
+pub fn item<'py>(mapping: &Object<'py>, key: &Object<'py>) -> PyResult<Option<Object<'py>>> {
+    if let Ok(plain) = mapping.cast_exact::<PyDict>() {
+        return plain.get_item(key);
+    }
+    match mapping.get_item(key) {
+        Err(error) if error.is_instance_of::<PyKeyError>(key.py()) => Ok(None),
+        found => found.map(Some),
+    }
 }
 
 pub fn sys_list<'py>(py: Python<'py>, name: &CStr) -> PyResult<Bound<'py, PyList>> {

@@ -4,6 +4,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use pyembed_format::Entry;
+use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
 use pyo3::{ffi, intern};
 
@@ -159,10 +160,10 @@ fn run<'py>(
     // The module may have rebound `sys.modules`, or replaced or removed its entry there.
     let modules = python::sys(py, c"modules")?;
     if let Err(error) = executed {
-        if modules.contains(name)? {
-            modules.del_item(name)?;
-        }
-        return Err(error);
+        return match modules.del_item(name) {
+            Err(other) if !other.is_instance_of::<PyKeyError>(py) => Err(other),
+            _ => Err(error),
+        };
     }
     // The entry moves to the end, since modules are torn down in this order.
     let module = modules.call_method1(intern!(py, "pop"), (name,))?;

@@ -110,7 +110,7 @@ fn ask_each<'py>(
             if !is_before_path_finder(stock, finders, place) {
                 continue;
             }
-            match with_import_lock(stock, py, || path_search::search(stock, query))? {
+            match path_search::search(stock, query)? {
                 Found::Spec(spec) => spec,
                 Found::Unknown => continue,
                 Found::Nothing => {
@@ -123,7 +123,7 @@ fn ask_each<'py>(
             let Some(find_spec) = finder.getattr_opt(intern!(py, "find_spec"))? else {
                 return Ok(Found::Unknown);
             };
-            with_import_lock(stock, py, || {
+            stock.with_import_lock(py, || {
                 find_spec.call1((query.name, query.path, query.target))
             })?
         };
@@ -162,21 +162,9 @@ fn spec_of_imported<'py>(
     modules: &Object<'py>,
     name: &Object<'py>,
 ) -> PyResult<Option<Object<'py>>> {
-    if !modules.contains(name)? {
+    let Some(module) = python::item(modules, name)? else {
         return Ok(None);
-    }
-    let spec = modules.get_item(name)?.getattr_opt("__spec__")?;
+    };
+    let spec = module.getattr_opt("__spec__")?;
     Ok(spec.filter(|spec| !spec.is_none()))
-}
-
-fn with_import_lock<T>(
-    stock: &Stock,
-    py: Python,
-    work: impl FnOnce() -> PyResult<T>,
-) -> PyResult<T> {
-    let imp = stock.imp.bind(py);
-    imp.call_method0(intern!(py, "acquire_lock"))?;
-    let result = work();
-    imp.call_method0(intern!(py, "release_lock"))?;
-    result
 }

@@ -1,4 +1,6 @@
 //! Does what `PathFinder` and `FileFinder` would, from the bundle's index.
+//!
+//! The index never changes, so the import lock is taken only around what `importlib` does.
 
 use host::{Lookup, intact};
 use pyembed_format::Entry;
@@ -52,7 +54,9 @@ enum Portion<T> {
 pub fn search<'py>(stock: &Stock, query: &Query<'_, 'py>) -> PyResult<Found<'py>> {
     let py = query.name.py();
     let entries = match query.path {
-        Some(path) => python::to_tuple(path),
+        Some(path) if path.is_exact_instance_of::<PyList>() => python::to_tuple(path),
+        // A namespace package's path searches again as it is read.
+        Some(path) => stock.with_import_lock(py, || python::to_tuple(path)),
         None => python::sys(py, c"path").and_then(|path| python::to_tuple(&path)),
     };
     // `PathFinder` reports what is wrong with either.
@@ -116,10 +120,10 @@ fn ask_path_finder<'py>(
 ) -> PyResult<Portion<Object<'py>>> {
     let py = entry.py();
     let finder = stock.path_finder.bind(py);
-    let spec = finder.call_method1(
-        intern!(py, "_get_spec"),
-        (query.name, [entry], query.target),
-    )?;
+    let arguments = (query.name, [entry], query.target);
+    let spec = stock.with_import_lock(py, || {
+        finder.call_method1(intern!(py, "_get_spec"), arguments)
+    })?;
     if !spec.getattr(intern!(py, "loader"))?.is_none() {
         Ok(Portion::Module(spec))
     } else if spec

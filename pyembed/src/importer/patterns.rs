@@ -1,6 +1,7 @@
 //! Gives `re` the regular expressions that were compiled with the module that is being imported.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -13,9 +14,12 @@ use crate::python::Object;
 /// The module of the standard library that turns a pattern into the engine's instructions.
 pub const COMPILER: &str = "re._compiler";
 
-/// The table of the running module, as `packager/python/patterns.py` makes it. Threads may mix
-/// tables up, and then only miss some patterns.
-static TABLE: Mutex<Option<Py<PyDict>>> = Mutex::new(None);
+thread_local! {
+    /// The table of the module that this thread is running, as `packager/python/patterns.py` makes
+    /// it. A thread that ends in mid-import is no longer attached, and must not free it.
+    static TABLE: ManuallyDrop<RefCell<Option<Py<PyDict>>>> =
+        const { ManuallyDrop::new(RefCell::new(None)) };
+}
 static STOCK: PyOnceLock<StockFunctions> = PyOnceLock::new();
 
 struct StockFunctions {
@@ -23,10 +27,6 @@ struct StockFunctions {
     compiler: Py<PyAny>,
     /// Takes a pattern and what the compiler has made of it.
     engine: Py<PyAny>,
-}
-
-fn table() -> MutexGuard<'static, Option<Py<PyDict>>> {
-    TABLE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Replaces `compile` in the [`COMPILER`] module, the first time that is loaded.
@@ -48,10 +48,9 @@ pub fn offering<T>(patterns: Option<Bound<PyDict>>, run: impl FnOnce() -> T) -> 
     let Some(patterns) = patterns else {
         return run();
     };
-    let outer = table().replace(patterns.unbind());
+    let outer = TABLE.with(|table| table.replace(Some(patterns.unbind())));
     let result = run();
-    // The table is freed only once the lock has been let go.
-    let _own = std::mem::replace(&mut *table(), outer);
+    TABLE.with(|table| table.replace(outer));
     result
 }
 
@@ -80,9 +79,9 @@ fn precompiled<'py>(pattern: &Object<'py>, flags: &Object<'py>) -> PyResult<Opti
     // A subclass could compare equal to a key and still mean something else.
     let is_plain = (is_bytes || pattern.is_exact_instance_of::<PyString>())
         && flags.is_exact_instance_of::<PyInt>();
-    let patterns = match &*table() {
-        Some(patterns) if is_plain => patterns.bind(pattern.py()).clone(),
-        _ => return Ok(None),
-    };
-    patterns.get_item((is_bytes, flags, pattern))
+    let patterns = TABLE.with(|table| Some(table.borrow().as_ref()?.bind(pattern.py()).clone()));
+    match patterns {
+        Some(patterns) if is_plain => patterns.get_item((is_bytes, flags, pattern)),
+        _ => Ok(None),
+    }
 }

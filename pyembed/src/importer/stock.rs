@@ -1,6 +1,7 @@
 //! The parts of `importlib` that the importer builds on, and whether they still are as CPython made
 //! them.
 
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyList, PyString};
@@ -164,6 +165,19 @@ impl Stock {
                 .push(external.getattr(name)?.cast_into()?.unbind());
         }
         Ok(())
+    }
+
+    /// Finders written in Python count on being called by one thread at a time.
+    pub fn with_import_lock<T>(
+        &self,
+        py: Python,
+        work: impl FnOnce() -> PyResult<T>,
+    ) -> PyResult<T> {
+        let imp = self.imp.bind(py);
+        imp.call_method0(intern!(py, "acquire_lock"))?;
+        let result = work();
+        imp.call_method0(intern!(py, "release_lock"))?;
+        result
     }
 
     /// Whether nobody has taught the stock finders a new kind of file.

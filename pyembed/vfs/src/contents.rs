@@ -1,52 +1,31 @@
 //! Reads a file of the bundle, compressed or not.
 
-use std::borrow::Cow;
-use std::cell::UnsafeCell;
-use std::mem::MaybeUninit;
-use std::sync::atomic::{AtomicBool, Ordering};
+mod scratch;
 
-use pyembed_format::{ChunkSize, Entry, WORKSPACE_SIZE, Workspace};
+use std::borrow::Cow;
+use std::mem::MaybeUninit;
+
+use pyembed_format::{ChunkSize, Entry, Workspace};
 
 use crate::limits::RaisedLimit;
 use crate::system::{Errno, Fd, Pages, Result};
-
-/// Scratch memory for whoever asks first. Anyone else, such as a signal handler, maps its own.
-struct SharedWorkspace {
-    busy: AtomicBool,
-    memory: UnsafeCell<Workspace>,
-}
-
-// SAFETY: `memory` is touched only by whoever set `busy`.
-unsafe impl Sync for SharedWorkspace {}
-
-static SHARED: SharedWorkspace = SharedWorkspace {
-    busy: AtomicBool::new(false),
-    memory: UnsafeCell::new([MaybeUninit::uninit(); WORKSPACE_SIZE]),
-};
+use scratch::Scratch;
 
 /// Fills `output`, which must have the file's size. Fails with `EIO` if the contents are damaged.
 pub fn read_into(entry: Entry, output: &mut [MaybeUninit<u8>]) -> Result<()> {
-    with_workspace(|workspace| entry.read_into(output, workspace))
+    scratch::with(|scratch| {
+        let read = entry.read_into(output, &mut scratch.workspace);
+        read.map_err(|_| Errno::DAMAGED)
+    })
 }
 
 /// Fills `output` with whole chunks, from the one that starts at `offset`, of a file that is stored
 /// in chunks.
 pub fn read_chunks(entry: Entry, offset: u64, output: &mut [MaybeUninit<u8>]) -> Result<()> {
-    with_workspace(|workspace| entry.read_chunks(offset, output, workspace))
-}
-
-fn with_workspace(decode: impl FnOnce(&mut Workspace) -> pyembed_format::Result<()>) -> Result<()> {
-    let decoded = if SHARED.busy.swap(true, Ordering::Acquire) {
-        let mut pages = Pages::map(size_of::<Workspace>())?;
-        // SAFETY: the pages have the workspace's size, and more than its alignment.
-        decode(unsafe { &mut *pages.bytes().as_mut_ptr().cast() })
-    } else {
-        // SAFETY: this call set `busy`.
-        let decoded = decode(unsafe { &mut *SHARED.memory.get() });
-        SHARED.busy.store(false, Ordering::Release);
-        decoded
-    };
-    decoded.map_err(|_| Errno(libc::EIO))
+    scratch::with(|scratch| {
+        let read = entry.read_chunks(offset, output, &mut scratch.workspace);
+        read.map_err(|_| Errno::DAMAGED)
+    })
 }
 
 /// The file's contents, borrowed from the bundle where they are stored raw.
@@ -105,25 +84,34 @@ pub(crate) fn for_each_part(entry: Entry, sink: Sink) -> Result<()> {
     if let Some(raw) = entry.raw() {
         return sink(raw);
     }
-    let is_chunked = entry.chunk_size().is_some();
-    let step = if is_chunked {
-        ChunkSize::LARGEST.bytes()
-    } else {
-        entry.size()
+    let step = match entry.chunk_size() {
+        Some(_) => ChunkSize::LARGEST.bytes(),
+        None => entry.size(),
     };
-    let mut buffer = Pages::map(step.max(1) as usize)?;
+    scratch::with(|Scratch { output, workspace }| {
+        // Mapping and unmapping would stall the other threads, and take longer than a small file.
+        if let Some(buffer) = output.get_mut(..step as usize) {
+            return decompress_parts(entry, buffer, workspace, sink);
+        }
+        decompress_parts(entry, Pages::map(step as usize)?.bytes(), workspace, sink)
+    })
+}
+
+fn decompress_parts(
+    entry: Entry,
+    buffer: &mut [MaybeUninit<u8>],
+    workspace: &mut Workspace,
+    sink: Sink,
+) -> Result<()> {
     let mut offset = 0;
     while offset < entry.size() {
-        let length = step.min(entry.size() - offset);
-        let part = buffer
-            .bytes()
-            .get_mut(..length as usize)
-            .ok_or(Errno(libc::EIO))?;
-        if is_chunked {
-            read_chunks(entry, offset, part)?;
-        } else {
-            read_into(entry, part)?;
-        }
+        let length = (entry.size() - offset).min(buffer.len() as u64);
+        let part = buffer.get_mut(..length as usize).ok_or(Errno::DAMAGED)?;
+        let read = match entry.chunk_size() {
+            Some(_) => entry.read_chunks(offset, part, workspace),
+            None => entry.read_into(part, workspace),
+        };
+        read.map_err(|_| Errno::DAMAGED)?;
         // SAFETY: the part has just been filled.
         sink(unsafe { std::slice::from_raw_parts(part.as_ptr().cast(), part.len()) })?;
         offset += length;

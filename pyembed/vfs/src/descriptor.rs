@@ -65,7 +65,10 @@ pub(crate) fn open(entry: Entry) -> Result<Fd> {
 pub(crate) fn open_entry(mount: &Mount, entry: Entry, flags: c_int) -> Result<Fd> {
     let flags = flags & (libc::O_CLOEXEC | libc::O_NONBLOCK | libc::O_PATH);
     if !entry.is_file() || flags & libc::O_PATH != 0 {
-        ANY_DIRECTORY_OPENED.store(true, Relaxed);
+        // Writing each time would take the cache line from every other thread.
+        if !ANY_DIRECTORY_OPENED.load(Relaxed) {
+            ANY_DIRECTORY_OPENED.store(true, Relaxed);
+        }
         let empty = Fd::in_memory(entry.has(Flags::EXECUTABLE))?;
         seal(mount, entry, &empty)?;
         return make_read_only(empty, flags);

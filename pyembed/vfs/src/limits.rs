@@ -1,7 +1,7 @@
 //! Lifts the soft limits that would stop our in-memory files, which the program did not ask for.
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use crate::lock::Lock;
 use crate::system;
@@ -10,6 +10,8 @@ use crate::system;
 /// puts it back.
 struct Resource {
     number: u32,
+    /// Until this is set, the limit that the kernel reports is surely the program's own.
+    was_ever_raised: AtomicBool,
     users: AtomicU32,
     /// The program's own soft limit, while there are users.
     original: AtomicU64,
@@ -56,12 +58,18 @@ impl Resource {
     const fn new(number: u32) -> Self {
         Self {
             number,
+            was_ever_raised: AtomicBool::new(false),
             users: AtomicU32::new(0),
             original: AtomicU64::new(0),
         }
     }
 
     fn raise(&'static self, needed: u64) -> Option<RaisedLimit> {
+        // Every `open` comes here, so the usual case takes no lock. The limit is read first, since
+        // another thread may raise it at any moment.
+        if system::limit(self.number).rlim_cur >= needed && !self.was_ever_raised.load(SeqCst) {
+            return None;
+        }
         let _held = LOCK.take();
         let limit = system::limit(self.number);
         if self.users.load(Relaxed) == 0 {
@@ -70,6 +78,7 @@ impl Resource {
             }
             self.original.store(limit.rlim_cur, Relaxed);
         }
+        self.was_ever_raised.store(true, SeqCst);
         self.users.fetch_add(1, Relaxed);
         system::set_limit(
             self.number,
