@@ -3,7 +3,7 @@
 This imports only `_io` and `_thread`, which are always loaded: a program may open a file when it can import nothing.
 """
 
-from _io import DEFAULT_BUFFER_SIZE, BufferedReader, BytesIO, FileIO, TextIOWrapper
+from _io import DEFAULT_BUFFER_SIZE, BufferedReader, FileIO, TextIOWrapper
 from _thread import RLock
 
 TYPE_CHECKING = False
@@ -12,8 +12,15 @@ if TYPE_CHECKING:
 
     from _typeshed import ReadableBuffer, WriteableBuffer
 
+    # The runtime sets these.
     def window(entry: int, position: int, wanted: int) -> tuple[int, bytes | memoryview]:
-        """Set by the runtime. Gives the offset and bytes of a part from the position on, as long as is convenient."""
+        """Gives the offset and bytes of a part from the position on, as long as is convenient."""
+
+    def fill(target: memoryview, next: Callable[[int], memoryview]) -> None:
+        """Fills the target with what `next` gives when it is told how many bytes are missing."""
+
+    def gather(size: int, next: Callable[[int], memoryview]) -> bytes:
+        """The same into new bytes."""
 
 
 SEEK_SET, SEEK_CUR, SEEK_END = 0, 1, 2
@@ -38,16 +45,18 @@ class BundledFile(FileIO):
                 super().seek(self._position)
                 self._in_place = False
 
-    def _next(self, wanted: int, limit: int) -> memoryview:
-        """At most `limit` bytes. If it has to decompress, it stops soon after `wanted`."""
-        offset = self._position - self._start
-        if not 0 <= offset < len(self._part):
-            if self._position >= self._size or limit == 0:
-                return self._part[:0]
+    def _left(self) -> int:
+        return max(self._size - self._position, 0)
+
+    def _at_hand(self, wanted: int) -> memoryview:
+        """Some bytes from the position on. If it has to decompress, it stops soon after `wanted`."""
+        if not 0 <= self._position - self._start < len(self._part):
             self._start, part = window(self._entry, self._position, wanted)
             self._part = memoryview(part)
-            offset = self._position - self._start
-        piece = self._part[offset : offset + limit]
+        return self._part[self._position - self._start :]
+
+    def _next(self, limit: int) -> memoryview:
+        piece = self._at_hand(limit)[:limit]
         self._position += len(piece)
         return piece
 
@@ -62,29 +71,19 @@ class BundledFile(FileIO):
         return super().readinto(buffer) or 0
 
     def _fill(self, target: memoryview) -> int:
-        length = len(target)
-        if length <= self._buffer_size:
+        length = min(len(target), self._left())
+        if length and len(target) <= self._buffer_size:
             # The buffer above is only reading ahead, and asks again if it needs more.
-            piece = self._next(1, length)
-            target[: len(piece)] = piece
-            return len(piece)
-        filled = 0
-        while piece := self._next(length - filled, length - filled):
-            target[filled : filled + len(piece)] = piece
-            filled += len(piece)
-        return filled
+            length = min(length, len(self._at_hand(1)))
+        if length:
+            fill(target[:length], self._next)
+        return length
 
     def read(self, size: int | None = -1, /) -> bytes:
         with self._lock:
             if self._in_place:
-                return self._gather(self._size if size is None or size < 0 else min(size, self._size))
+                return gather(self._left() if size is None or size < 0 else min(size, self._left()), self._next)
         return super().read(-1 if size is None else size)
-
-    def _gather(self, left: int) -> bytes:
-        gathered = BytesIO()
-        while piece := self._next(left, left):
-            left -= gathered.write(piece)
-        return gathered.getvalue()
 
     def readall(self) -> bytes:
         return self.read() if self._in_place else super().readall()

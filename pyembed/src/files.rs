@@ -50,13 +50,24 @@ pub fn filled_bytes<'py>(
     size: u64,
     fill: impl FnOnce(&mut [MaybeUninit<u8>]) -> Result<(), Errno>,
 ) -> PyResult<Object<'py>> {
+    new_bytes(py, size, |buffer| {
+        fill(buffer).map_err(|errno| os_error(errno, entry))
+    })
+}
+
+/// A `bytes` of this size, all of which `fill` must write.
+pub fn new_bytes<'py>(
+    py: Python<'py>,
+    size: u64,
+    fill: impl FnOnce(&mut [MaybeUninit<u8>]) -> PyResult<()>,
+) -> PyResult<Object<'py>> {
     // SAFETY: given null, this makes a `bytes` of that size, which nothing else can see yet.
     unsafe {
         let bytes = ffi::PyBytes_FromStringAndSize(std::ptr::null(), size as isize);
         let bytes = Bound::from_owned_ptr_or_err(py, bytes)?;
         let start = ffi::PyBytes_AsString(bytes.as_ptr());
         let buffer = std::slice::from_raw_parts_mut(start.cast(), size as usize);
-        fill(buffer).map_err(|errno| os_error(errno, entry))?;
+        fill(buffer)?;
         Ok(bytes)
     }
 }

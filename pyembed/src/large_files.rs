@@ -4,9 +4,11 @@
 //! The C function behind `open` is swapped, so that the object, which programs compare and alias,
 //! stays the same.
 
+use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
 use pyembed_format::{ChunkSize, Codec, Entry, Kind, ROOT};
+use pyo3::buffer::PyUntypedBuffer;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -156,6 +158,42 @@ fn window(py: Python<'_>, entry: u32, position: u64, wanted: u64) -> PyResult<(u
     Ok((start, bytes))
 }
 
+/// Fills a writable buffer with what `next` gives when it is told how many bytes are missing.
+#[pyfunction]
+fn fill(target: &Object, next: &Object) -> PyResult<()> {
+    let target = PyUntypedBuffer::get(target)?;
+    if target.readonly() || !target.is_c_contiguous() {
+        return Err(PyValueError::new_err("not a plain writable buffer"));
+    }
+    let start = target.buf_ptr().cast();
+    // SAFETY: the buffer is writable, in one piece, and held until this returns.
+    fill_from(next, unsafe {
+        std::slice::from_raw_parts_mut(start, target.len_bytes())
+    })
+}
+
+/// The same into a new `bytes`.
+#[pyfunction]
+fn gather<'py>(size: u64, next: &Object<'py>) -> PyResult<Object<'py>> {
+    files::new_bytes(next.py(), size, |buffer| fill_from(next, buffer))
+}
+
+fn fill_from(next: &Object, mut rest: &mut [MaybeUninit<u8>]) -> PyResult<()> {
+    while !rest.is_empty() {
+        let piece = PyUntypedBuffer::get(&next.call1((rest.len(),))?)?;
+        let length = piece.len_bytes();
+        // The pieces run out only if another thread closes the file.
+        if !(1..=rest.len()).contains(&length) || !piece.is_c_contiguous() {
+            return Err(PyValueError::new_err("I/O operation on closed file"));
+        }
+        // SAFETY: the buffer is in one piece, and held until it has been copied.
+        let bytes = unsafe { std::slice::from_raw_parts(piece.buf_ptr().cast(), length) };
+        host::copy(bytes, rest).map_err(std::io::Error::from)?;
+        rest = &mut rest[length..];
+    }
+    Ok(())
+}
+
 fn own_module(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
     static MODULE: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
     if let Some(module) = MODULE.get(py) {
@@ -164,5 +202,7 @@ fn own_module(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
     // Threads may each load one. Waiting for the first would hang a finaliser that interrupts it.
     let module = bytecode::run_own_module(py, "large_files")?;
     module.setattr("window", wrap_pyfunction!(window, py)?)?;
+    module.setattr("fill", wrap_pyfunction!(fill, py)?)?;
+    module.setattr("gather", wrap_pyfunction!(gather, py)?)?;
     Ok(MODULE.get_or_init(py, || module.unbind()).bind(py))
 }

@@ -50,7 +50,8 @@ pub fn set_running_main(_: Python, is_running: bool) {
 /// An attribute of the main interpreter's `sys`, read even while modules are being torn down.
 pub fn sys<'py>(py: Python<'py>, name: &CStr) -> PyResult<Object<'py>> {
     // SAFETY: the name is a C string, and the result is a new reference.
-    let key = unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyUnicode_FromString(name.as_ptr())) }?;
+    let key =
+        unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyUnicode_FromString(name.as_ptr())) }?;
     namespace_of_sys(py)?.get_item(key)?.ok_or_else(|| {
         let name = name.to_string_lossy();
         PyAttributeError::new_err(format!("module 'sys' has no attribute '{name}'"))

@@ -1,5 +1,6 @@
 //! Reads a file of the bundle, compressed or not.
 
+mod aliasing;
 mod scratch;
 
 use std::borrow::Cow;
@@ -9,10 +10,16 @@ use pyembed_format::{ChunkSize, Entry, Workspace};
 
 use crate::limits::RaisedLimit;
 use crate::system::{Errno, Fd, Pages, Result};
+pub use aliasing::copy;
 use scratch::Scratch;
 
 /// Fills `output`, which must have the file's size. Fails with `EIO` if the contents are damaged.
 pub fn read_into(entry: Entry, output: &mut [MaybeUninit<u8>]) -> Result<()> {
+    if let Some(raw) = entry.raw()
+        && raw.len() == output.len()
+    {
+        return copy(raw, output);
+    }
     scratch::with(|scratch| {
         let read = entry.read_into(output, &mut scratch.workspace);
         read.map_err(|_| Errno::DAMAGED)
@@ -51,12 +58,19 @@ pub fn read(entry: Entry<'_>) -> Result<Cow<'_, [u8]>> {
 /// writing.
 pub(crate) fn copy_to(entry: Entry, file: &Fd) -> Result<()> {
     let _limit = RaisedLimit::file_size(entry.size());
+    for_each_part(entry, &mut writer_to(file))
+}
+
+/// A sink that writes a file from its start.
+pub(crate) fn writer_to(file: &Fd) -> impl FnMut(&[u8]) -> Result<()> {
     let mut offset = 0;
-    for_each_part(entry, &mut |part| {
-        file.write_at(part, offset)?;
-        offset += part.len() as u64;
-        Ok(())
-    })
+    move |part| {
+        aliasing::pass_on(part, offset as usize, &mut |piece| {
+            file.write_at(piece, offset)?;
+            offset += piece.len() as u64;
+            Ok(())
+        })
+    }
 }
 
 /// Fills as much of `buffer` as the file's first part allows, and returns that.

@@ -44,7 +44,7 @@ mod trust;
 mod virtual_environment;
 mod writable;
 
-pub use contents::{read, read_chunks, read_into};
+pub use contents::{copy, read, read_chunks, read_into};
 pub use cwd::inherit as inherit_directory;
 pub use defaults::default_variables;
 pub use exec::restore_bundled_path;

@@ -18,7 +18,7 @@ use super::tree::{Tree, with_place};
 use crate::limits::RaisedLimit;
 use crate::paths::intact;
 use crate::system::{self, Errno, Fd, Pages, Result, StackPath, StackString};
-use crate::{date, metadata};
+use crate::{contents, date, metadata};
 
 /// The directory of the slot in which files are written, each under its entry's id.
 const STAGE: &CStr = c"stage";
@@ -209,12 +209,7 @@ impl Filler<'_> {
         fs::fchmod(&file, mode_of(entry))?;
         let file = Fd(file.into_raw_fd());
         let _limit = RaisedLimit::file_size(entry.size() + PAGE_SIZE);
-        let mut offset = 0;
-        form::for_each_part(self.tree, entry, &mut |part| {
-            file.write_at(part, offset)?;
-            offset += part.len() as u64;
-            Ok(())
-        })
+        form::for_each_part(self.tree, entry, &mut contents::writer_to(&file))
     }
 
     fn set_date(&self, directory: impl AsFd, path: &CStr) -> Result<()> {
