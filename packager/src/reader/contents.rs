@@ -46,6 +46,16 @@ pub fn open<T>(path: &Path, work: impl FnOnce(&Reader) -> Result<T>) -> Result<T
     })
 }
 
+/// A block can only be unpacked whole.
+fn unpack_block(entry: Entry) -> io::Result<Vec<u8>> {
+    match i32::try_from(entry.size()) {
+        Ok(size) if entry.size() <= Codec::LARGEST_LZ4 => {
+            lz4::block::decompress(entry.stored(), Some(size))
+        }
+        _ => Err(io::ErrorKind::InvalidData.into()),
+    }
+}
+
 fn remedy(error: pyembed_format::Error) -> &'static str {
     match error {
         pyembed_format::Error::NotABundle => NAME_A_BUNDLE,
@@ -101,6 +111,7 @@ impl<'a> Reader<'a> {
             Kind::File(Codec::ZstdDictionary) => {
                 Box::new(Decoder::with_dictionary(stored, self.bundle.dictionary())?)
             }
+            Kind::File(Codec::Lz4) => Box::new(io::Cursor::new(unpack_block(entry)?)),
             _ => Box::new(stored),
         };
         // One byte more shows that there is too much, without unpacking all of it.
@@ -110,7 +121,7 @@ impl<'a> Reader<'a> {
     /// Streams a file's contents, and fails at the end unless they were intact.
     pub fn copy(&self, file: &Item<'a>, output: &mut dyn Write) -> Result<()> {
         let entry = file.entry;
-        // The input is in memory, so any error of zstd's means damage.
+        // The input is in memory, so any error of the decoder's means damage.
         let mut stream = self.stream(entry).map_err(|_| damaged(file))?;
         let mut hasher = blake3::Hasher::new();
         let mut buffer = vec![0; entry.size().clamp(1, LARGEST_BUFFER) as usize];

@@ -27,6 +27,7 @@ impl Entry<'_> {
             Kind::File(Codec::ZstdDictionary) => {
                 decompress(stored, self.index.dictionary, output, workspace)
             }
+            Kind::File(Codec::Lz4) => decompress_block(stored, output),
             Kind::File(Codec::Raw) if stored.len() == output.len() => {
                 // SAFETY: the lengths are equal, and a shared and an exclusive slice cannot
                 // overlap.
@@ -52,6 +53,16 @@ impl Entry<'_> {
         let size = self.chunk_size().ok_or(DAMAGED)?.bytes() as usize;
         let frames = self.chunk_frames(offset as usize / size, output.len().div_ceil(size));
         decompress(frames.ok_or(DAMAGED)?, &[], output, workspace)
+    }
+}
+
+fn decompress_block(block: &[u8], output: &mut [MaybeUninit<u8>]) -> Result<()> {
+    output.fill(MaybeUninit::new(0));
+    // SAFETY: every byte has just been written.
+    let output = unsafe { &mut *(core::ptr::from_mut(output) as *mut [u8]) };
+    match lz4_flex::block::decompress_into(block, output) {
+        Ok(written) if written == output.len() => Ok(()),
+        _ => Err(DAMAGED),
     }
 }
 

@@ -105,6 +105,13 @@ pub enum Codec {
     ZstdDictionary,
     /// A table of offsets, then one zstd frame for each chunk, so that a part can be read alone.
     ZstdChunks,
+    /// One LZ4 block, which is larger than a zstd frame and several times faster to read.
+    Lz4,
+}
+
+impl Codec {
+    /// The size of the largest file that may be a [`Codec::Lz4`] block.
+    pub const LARGEST_LZ4: u64 = 64 << 20;
 }
 
 impl Kind {
@@ -117,6 +124,7 @@ impl Kind {
             Self::File(Codec::Zstd) => 3,
             Self::File(Codec::ZstdDictionary) => 4,
             Self::File(Codec::ZstdChunks) => 5,
+            Self::File(Codec::Lz4) => 6,
         }
     }
 
@@ -129,6 +137,7 @@ impl Kind {
             3 => Self::File(Codec::Zstd),
             4 => Self::File(Codec::ZstdDictionary),
             5 => Self::File(Codec::ZstdChunks),
+            6 => Self::File(Codec::Lz4),
             _ => return None,
         })
     }

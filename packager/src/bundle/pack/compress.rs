@@ -1,11 +1,12 @@
 //! Chooses how each file is stored, and compresses it.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{Seek as _, Write as _};
 use std::sync::OnceLock;
 
 use anyhow::{Result, bail};
+use lz4::block::CompressionMode;
 use pyembed_format::{ChunkSize, Codec, Kind as StoredKind};
 use rayon::prelude::*;
 use zstd::bulk::Compressor;
@@ -16,8 +17,8 @@ use super::dictionary;
 use crate::bundle::blob::{Blob, Hash};
 use crate::bundle::file::{File, Kind, Origin};
 use crate::bundle::job::Job;
+use crate::bundle::link::Linked;
 use crate::bundle::objects::Objects;
-use crate::bundle::tree::Tree;
 use crate::config::Compression;
 use crate::snapshot::Key;
 
@@ -46,8 +47,8 @@ impl Compressed {
     }
 }
 
-pub fn compress(job: &Job, tree: &Tree, objects: &Objects) -> Result<Compressed> {
-    let setting = job.app.compression;
+pub fn compress(job: &Job, linked: &Linked, objects: &Objects) -> Result<Compressed> {
+    let (setting, tree) = (job.app.compression, &linked.tree);
     if setting == Compression::None {
         return Ok(Compressed {
             dictionary: Vec::new(),
@@ -71,8 +72,13 @@ pub fn compress(job: &Job, tree: &Tree, objects: &Objects) -> Result<Compressed>
     let mut files: Vec<_> = unique.into_values().collect();
     files.sort_by_key(|file| Reverse(file.contents.size));
     progress.set_total(files.len() as u64);
+    let launched = launched_files(job, linked);
     let encode = |file: &File| -> Result<_> {
-        let (codec, blob) = encoder.encode(file, objects)?;
+        let (codec, blob) = if launched.contains(&file.contents.hash) {
+            (Codec::Lz4, as_block(&file.contents, objects)?)
+        } else {
+            encoder.encode(file, objects)?
+        };
         progress.advance(1);
         Ok((codec != Codec::Raw).then_some((file.contents.hash, (codec, blob))))
     };
@@ -85,6 +91,32 @@ pub fn compress(job: &Job, tree: &Tree, objects: &Objects) -> Result<Compressed>
         setting,
         by_hash,
     })
+}
+
+/// What every start decompresses whole. zstd would take as long over it as the rest of the start.
+fn launched_files(job: &Job, linked: &Linked) -> HashSet<Hash> {
+    let mut hashes = HashSet::new();
+    for path in linked.preloads.iter().chain([&job.layout.interpreter]) {
+        if let Some(file) = linked.tree.file(path)
+            && file.contents.size <= Codec::LARGEST_LZ4
+        {
+            hashes.insert(file.contents.hash);
+        }
+    }
+    hashes
+}
+
+fn as_block(blob: &Blob, objects: &Objects) -> Result<Blob> {
+    const BEST: CompressionMode = CompressionMode::HIGHCOMPRESSION(12);
+    let mut key = Key::default();
+    key.add("lz4")
+        .add(lz4::version().to_le_bytes())
+        .add(blob.hash);
+    let object = objects.get_or_make(&key, |output| {
+        output.write_all(&lz4::block::compress(&blob.read()?, Some(BEST), false)?)?;
+        Ok(Vec::new())
+    })?;
+    Ok(object.data)
 }
 
 fn is_candidate(file: &File, setting: Compression) -> bool {

@@ -32,7 +32,7 @@ pub fn pack(
 ) -> Result<Packed> {
     let tree = &linked.tree;
     let extracted = Extracted::find(job, tree, &collected.sources);
-    let compressed = compress::compress(job, tree, objects)?;
+    let compressed = compress::compress(job, linked, objects)?;
     let builder = settings::builder(job, collected, selected, linked, &extracted);
     let page_size = job.distribution.target.machine().largest_page();
     let builder = builder.with_page_size(page_size);
