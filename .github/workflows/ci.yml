@@ -19,7 +19,23 @@ jobs:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
       - run: git config --global --add safe.directory "$PWD"
+      - run: rustup target add aarch64-unknown-linux-gnu
       - run: .ci/run
+
+  # The only place where aarch64 code runs on real hardware: the other job emulates it.
+  aarch64:
+    runs-on: ubuntu-24.04-arm
+    container: rust:1-bookworm
+    env:
+      PACKAGER_PYTHON: /usr/bin/python3.11
+    steps:
+      - uses: actions/checkout@v4
+      - run: apt-get update && apt-get install -y python3-venv
+      - run: cargo test --test e2e -- parity:: exits:: running::
+      - name: Run numpy, cryptography and a pool
+        run: |
+          target/debug/packager build tests/e2e/aarch64/packages.py -o packages
+          ./packages | diff - tests/e2e/aarch64/packages.txt
 
   # The only place where the real python-build-standalone is tried: the tests use a replica.
   default-distribution:

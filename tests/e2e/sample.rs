@@ -1,6 +1,6 @@
 //! The app in `tests/app`, with the files that cannot be committed.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,12 +9,15 @@ use std::sync::LazyLock;
 use crate::harness::{Finished, PYTHON, Project, bare, copy, repository, run};
 
 /// The sources, prepared once. They stay in the target directory, since a static is never dropped.
-static SOURCES: LazyLock<PathBuf> = LazyLock::new(|| {
-    let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join("sample");
+static SOURCES: LazyLock<PathBuf> = LazyLock::new(|| prepare_sources("sample", ""));
+
+/// `toolchain` goes before the names of the compilers.
+pub fn prepare_sources(name: &str, toolchain: &str) -> PathBuf {
+    let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     let _ = fs_err::remove_dir_all(&directory);
     copy(&repository().join("tests/app"), &directory);
     run(Command::new("sh")
-        .arg("build.sh")
+        .args(["build.sh", toolchain])
         .current_dir(directory.join("native")))
     .ok();
     let mut noise = vec![0; 3 << 20];
@@ -40,23 +43,38 @@ static SOURCES: LazyLock<PathBuf> = LazyLock::new(|| {
         .arg(&directory))
     .ok();
     directory.canonicalize().unwrap()
-});
+}
 
 /// The sample, built with the default options.
 pub static DEFAULT: LazyLock<Sample> = LazyLock::new(|| Sample::build("default", &PYTHON, ""));
 
+#[derive(Clone)]
 pub struct Sample {
     pub python: PathBuf,
     pub bundle: PathBuf,
+    sources: PathBuf,
+    /// The command that starts either program, if this machine cannot.
+    emulator: Vec<OsString>,
 }
 
 impl Sample {
     /// `tables` follow `[app]`.
     pub fn build(name: &str, python: &Path, tables: &str) -> Self {
+        Self::build_from(&SOURCES, name, python, tables, Project::build)
+    }
+
+    /// The same from other `sources`, and with a `build` that may choose another target.
+    pub fn build_from(
+        sources: &Path,
+        name: &str,
+        python: &Path,
+        tables: &str,
+        build: fn(&Project) -> PathBuf,
+    ) -> Self {
         let config = format!(
             "[app]\nname = 'app'\nscript = {:?}\nsources = [{:?}]\n{tables}",
-            SOURCES.join("main.py"),
-            *SOURCES
+            sources.join("main.py"),
+            sources
         );
         let mut project = Project::new(&config, &[]);
         project.python = python.into();
@@ -64,19 +82,37 @@ impl Sample {
         let _ = fs_err::remove_file(&bundle);
         Self {
             python: python.into(),
-            bundle: copy(&project.build(), &bundle),
+            bundle: copy(&build(&project), &bundle),
+            sources: sources.into(),
+            emulator: Vec::new(),
         }
     }
 
+    pub fn under(&self, emulator: Vec<OsString>) -> Self {
+        Self {
+            emulator,
+            ..self.clone()
+        }
+    }
+
+    fn start(&self, program: &Path) -> Command {
+        let Some((first, rest)) = self.emulator.split_first() else {
+            return bare(program);
+        };
+        let mut command = bare(first);
+        command.args(rest).arg(program);
+        command
+    }
+
     pub fn command(&self, case: &str) -> Command {
-        let mut command = bare(&self.bundle);
+        let mut command = self.start(&self.bundle);
         command.arg(case);
         command
     }
 
     pub fn stock_command(&self, case: &str) -> Command {
-        let mut command = bare(&self.python);
-        command.arg(SOURCES.join("main.py")).arg(case);
+        let mut command = self.start(&self.python);
+        command.arg(self.sources.join("main.py")).arg(case);
         command
     }
 
@@ -113,7 +149,7 @@ impl Sample {
         let library = format!("{}/lib/", self.python.ancestors().nth(2).unwrap().display());
         let clean = |text: String| {
             let text = without_store(&text)
-                .replace(SOURCES.to_str().unwrap(), "APP")
+                .replace(self.sources.to_str().unwrap(), "APP")
                 .replace("/__bundle__/app-1", "APP");
             without_addresses(
                 &text
