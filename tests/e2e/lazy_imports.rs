@@ -73,7 +73,7 @@ const MISSING: [&str; 3] = [
     "import package.absent",
 ];
 
-fn check(python: PathBuf) {
+pub fn check(python: PathBuf) {
     let settings = "sources = ['.']\n[startup]\nlazy-imports = true\neager-imports = ['registers']";
     let mut project = Project::script(settings, "import sys\n__import__(sys.argv[1])");
     project.python = python;
