@@ -15,6 +15,7 @@ mod cli;
 mod config;
 mod embed;
 mod env;
+mod glibc;
 #[cfg(feature = "cli")]
 mod init;
 #[cfg(feature = "cli")]

@@ -33,10 +33,7 @@ pub fn write_executable(inputs: &Inputs, output: &Path) -> Result<()> {
     check_starts(&draft.path, &*platform, inputs)?;
     draft.put_in_place()?;
 
-    report.status(format_args!(
-        "Needs glibc {} or later, set by `{}`",
-        glibc.version, glibc.set_by
-    ));
+    report.status(glibc);
     report.status(format_args!(
         "Built `{}` ({})",
         output.display(),

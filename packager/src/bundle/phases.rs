@@ -7,14 +7,15 @@ use anyhow::Result;
 use super::collect::collect;
 use super::compile::{Scanner, compile};
 use super::job::{Inputs, Job};
-use super::link::{GlibcNeed, Launch, link};
+use super::link::{Launch, carry_glibc, link};
 use super::objects::Objects;
 use super::pack::{Packed, pack};
 use super::select::{report_unresolved, select};
 
 pub struct Assembled {
     pub bundle: Packed,
-    pub glibc: GlibcNeed,
+    /// A line that says which hosts it runs on.
+    pub glibc: String,
     /// The inputs that the configuration does not name.
     pub neighbours: Vec<PathBuf>,
 }
@@ -39,11 +40,12 @@ pub fn assemble(inputs: &Inputs, launch: Launch) -> Result<Assembled> {
     }
     let linked = link(&job, &selected.tree, inputs.installation, launch, &objects)?;
     drop(progress);
+    let linked = carry_glibc(&job, linked, &selected.host_paths, inputs.context)?;
     let bundle = pack(&job, &collected, &selected, &linked, &objects)?;
 
     Ok(Assembled {
         bundle,
-        glibc: linked.glibc,
+        glibc: linked.describe_glibc(job.app.carry_glibc),
         neighbours: collected.neighbours.clone(),
     })
 }

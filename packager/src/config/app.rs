@@ -13,6 +13,9 @@ use super::start::Start;
 use super::writable::Writable;
 use crate::target::{GlibcVersion, Target};
 
+/// The release that `carry-glibc` downloads.
+pub const PINNED_GLIBC: GlibcVersion = GlibcVersion::new(2, 36);
+
 /// What is yet to be taken from the app's own distribution.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Open {
@@ -55,9 +58,11 @@ pub struct App {
     pub interpreter: bool,
     /// What to build for, unless the command line says. With none, it is the build machine.
     pub targets: Vec<Target>,
-    /// The oldest glibc that the bundle must run on.
+    /// The oldest glibc that the bundle must run on, be it the host's or the carried one.
     pub glibc: Option<GlibcVersion>,
     pub carry_glibc: CarryGlibc,
+    /// The absolute path of a system's root, whose glibc is carried in place of the pinned one.
+    pub glibc_directory: Option<PathBuf>,
     pub lazy_imports: bool,
     pub eager_imports: Vec<String>,
     pub fast_exit: bool,

@@ -26,7 +26,7 @@ mod tests;
 mod values;
 pub mod writable;
 
-pub use self::app::App;
+pub use self::app::{App, PINNED_GLIBC};
 pub use self::document::{Document, read_table};
 pub use self::locations::{expand_home, file_url, follow_link, is_remote, local_path, path_of_url};
 pub use self::lock::{Export, Exported, Lock, Tool};

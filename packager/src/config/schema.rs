@@ -66,6 +66,7 @@ tables! {
         target: Option<Spanned<toml::Value>>,
         glibc: Option<Text>,
         carry_glibc: CarryGlibc,
+        glibc_directory: Option<Text>,
     }
     startup: StartupTable {
         lazy_imports: bool,

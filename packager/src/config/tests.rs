@@ -86,6 +86,7 @@ fn reads_the_keys_for_other_hosts() {
     let app = Tree::new(&[("app.toml", text)]).load("").unwrap();
     assert_eq!(app.targets[0].to_string(), "x86_64-unknown-linux-gnu");
     assert_eq!((app.carry_glibc, app.image), (CarryGlibc::Auto, true));
+    assert_eq!(app.glibc, Some(PINNED_GLIBC));
 }
 
 #[test]
@@ -150,6 +151,11 @@ fn bad_values_are_refused() {
         ("python.sha256 = 'abc'", "not a SHA-256"),
         ("bundle.glibc = '2.12'", "2.17 or later"),
         ("bundle.carry-glibc = 'yes'", "`never`, `auto`, `always`"),
+        ("bundle.glibc-directory = '.'", "`carry-glibc` is off"),
+        (
+            "bundle = { carry-glibc = 'auto', glibc-directory = 'gone' }",
+            "no such directory",
+        ),
         ("bundle.target = 'x86_64-unknown-linux-musl'", "carry-glibc"),
         ("python.options = ['-Xgil=0']", "free-threaded = true"),
         ("app.environment.PYTHON_GIL = '0'", "free-threaded = true"),

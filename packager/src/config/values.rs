@@ -8,12 +8,13 @@ use globset::{GlobSet, GlobSetBuilder};
 use pep440_rs::VersionSpecifiers;
 use toml::Spanned;
 
+use super::app::PINNED_GLIBC;
 use super::document::Document;
 use super::locations::expand_home;
 use super::names::{closest, is_module_name, is_program_name};
 use super::patterns::{self, Included, Pattern};
 use super::python::{FREE_THREADED_HINT, Location, PythonRequest, RequestedVersion, is_sha256};
-use super::schema::{AppTable, BundleTable, Files, PythonTable, Text};
+use super::schema::{AppTable, BundleTable, CarryGlibc, Files, PythonTable, Text};
 use super::start::Start;
 use crate::target::{GlibcVersion, Target};
 
@@ -248,7 +249,29 @@ impl<'a> Values<'a> {
         Ok(targets)
     }
 
-    pub fn glibc(&self, value: Option<&Text>) -> Result<Option<GlibcVersion>> {
+    pub fn glibc_directory(&self, table: &BundleTable) -> Result<Option<PathBuf>> {
+        if let Some(value) = &table.glibc_directory
+            && table.carry_glibc == CarryGlibc::Never
+        {
+            return Err(self.document.error(
+                value.span(),
+                "`glibc-directory` names a glibc to carry, but `carry-glibc` is off",
+                "set `carry-glibc` to \"auto\" or \"always\"",
+            ));
+        }
+        Ok(self.directories(table.glibc_directory.iter())?.pop())
+    }
+
+    /// Wheels must also suit the glibc that will be carried.
+    pub fn oldest_glibc(&self, table: &BundleTable) -> Result<Option<GlibcVersion>> {
+        let written = self.glibc(table.glibc.as_ref())?;
+        if table.carry_glibc == CarryGlibc::Never || table.glibc_directory.is_some() {
+            return Ok(written);
+        }
+        Ok(Some(written.unwrap_or(PINNED_GLIBC).min(PINNED_GLIBC)))
+    }
+
+    fn glibc(&self, value: Option<&Text>) -> Result<Option<GlibcVersion>> {
         let Some(value) = value else {
             return Ok(None);
         };

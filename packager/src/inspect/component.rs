@@ -36,6 +36,9 @@ pub struct Component {
     pub origin: Option<PackageOrigin>,
     /// What it was installed or built from.
     pub archive: Option<Archive>,
+    /// Where its source is, if its licence may ask for that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
     /// The name of the component that it is vendored in or compiled into.
     pub part_of: Option<String>,
     /// Whether its container says only that it may be there.

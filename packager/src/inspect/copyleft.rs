@@ -17,7 +17,7 @@ const LICENSE_MARKS: [&str; 11] = [
     "SLEEPYCAT",
 ];
 /// Libraries that are copyleft whatever the metadata of the package that carries them says.
-const LIBRARIES: [(&str, &str); 8] = [
+const LIBRARIES: [(&str, &str); 9] = [
     (
         "libreadline",
         "GNU readline, GPL-3.0; exclude `readline.*.so` to drop it",
@@ -31,12 +31,33 @@ const LIBRARIES: [(&str, &str); 8] = [
         "libdb-",
         "Berkeley DB, Sleepycat or AGPL-3.0; exclude `_dbm.*.so` to drop it",
     ),
+    ("libatomic", GCC_RUNTIME),
     ("libgcc_s", GCC_RUNTIME),
     ("libstdc++", GCC_RUNTIME),
     ("libgfortran", GCC_RUNTIME),
     ("libquadmath", "GCC's libquadmath, LGPL-2.1"),
 ];
 const GCC_RUNTIME: &str = "GCC's runtime, GPL-3.0 with an exception for the programs that use it";
+
+/// What the licence of a carried glibc asks of whoever ships the bundle.
+pub const GLIBC_DUTIES: &str = "GNU C Library, LGPL-2.1; ship the `--licenses` report with the \
+    program, offer glibc's source, and let users replace it";
+
+/// What the licence wants the bundle's recipients to be told.
+pub fn glibc_notice(source: Option<&str>) -> String {
+    let source = match source {
+        Some(url) => format!("Its source is at {url}\nand can"),
+        None => "Its source can".to_owned(),
+    };
+    format!(
+        "This program carries the GNU C Library as shared libraries, which are covered by the\n\
+         GNU Lesser General Public License, version 2.1 or later.\n\n\
+         {source} be had from whoever gave you this program.\n\n\
+         You may replace the library, and reverse engineer this program to debug your changes.\n\
+         With PYEMBED_GLIBC=host in its environment, the program runs on the glibc that is\n\
+         installed on your system, in place of the one that it carries."
+    )
+}
 
 /// Why the library at `path` is copyleft, if it is known to be.
 pub fn of_library(path: &BundlePath) -> Option<String> {

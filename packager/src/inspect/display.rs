@@ -7,7 +7,7 @@ use std::ops::Range;
 use indicatif::DecimalBytes;
 
 use super::component::{Component, Kind};
-use super::host::Host;
+use super::host::{Carried, Glibc, Host};
 use super::sizes;
 use super::summary::{EntryPoint, Invocation, Summary};
 use crate::text::table;
@@ -29,11 +29,7 @@ impl fmt::Display for Summary {
         writeln!(out, "Entry point  {}", self.entry_point)?;
         write!(out, "{}", self.invocation)?;
         writeln!(out, "Size         {}", DecimalBytes(self.file_size))?;
-        write!(out, "glibc        {} or later", self.host.glibc.version)?;
-        if let Some(file) = &self.host.glibc.set_by {
-            write!(out, ", set by {file}")?;
-        }
-        writeln!(out)?;
+        writeln!(out, "glibc        {}", self.host.glibc)?;
 
         let mut packages = Rows::new();
         let mut others = Rows::new();
@@ -69,6 +65,21 @@ impl fmt::Display for Summary {
         section(out, "Host libraries, beyond glibc", &libraries, NO_COLUMNS)?;
         let title = "Sizes (`exclude` under `[bundle]` drops any path without a *)";
         section(out, title, &size_rows(&self.sizes), SIZE_COLUMNS)
+    }
+}
+
+impl fmt::Display for Glibc {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.carried {
+            Carried::Always => return write!(out, "carried, and used on every host"),
+            Carried::Auto => write!(out, "carried, and used on a host without ")?,
+            Carried::Never => {}
+        }
+        write!(out, "{} or later", self.version)?;
+        match &self.set_by {
+            Some(file) => write!(out, ", set by {file}"),
+            None => Ok(()),
+        }
     }
 }
 

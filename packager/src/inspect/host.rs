@@ -6,7 +6,7 @@ use anyhow::Result;
 use pyembed_format::BundlePath;
 use serde::Serialize;
 
-use crate::bundle::map_file;
+use crate::bundle::{CARRIED_DIRECTORY, map_file};
 use crate::platform::{MAGIC_LENGTH, Needs, Platform};
 use crate::reader::{Item, Reader};
 use crate::target::GlibcVersion;
@@ -24,6 +24,34 @@ pub struct Glibc {
     #[serde(serialize_with = "as_text")]
     pub version: GlibcVersion,
     pub set_by: Option<String>,
+    /// When the bundle runs on a glibc of its own, and so needs none of the host.
+    pub carried: Carried,
+}
+
+/// The values of `carry-glibc`.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Carried {
+    Never,
+    Auto,
+    Always,
+}
+
+impl Carried {
+    fn of(reader: &Reader) -> Self {
+        let glibc = reader.bundle.settings().glibc;
+        match glibc.loader {
+            None => Self::Never,
+            Some(_) if glibc.always => Self::Always,
+            Some(_) => Self::Auto,
+        }
+    }
+}
+
+/// Such a file is loaded only with the carried glibc, and asks nothing of the host.
+fn is_carried(path: &BundlePath) -> bool {
+    path.starts_with(BundlePath::new(CARRIED_DIRECTORY))
+        || path.starts_with(BundlePath::new(".packager/glibc"))
 }
 
 fn as_text<S: serde::Serializer>(version: &GlibcVersion, out: S) -> Result<S::Ok, S::Error> {
@@ -36,10 +64,10 @@ pub struct Binary<'a> {
     needs: Needs,
 }
 
-/// In the order of their paths.
+/// In the order of their paths, and without a carried glibc.
 pub fn binaries<'a>(reader: &'a Reader<'a>, platform: &dyn Platform) -> Result<Vec<Binary<'a>>> {
     let mut found = Vec::new();
-    for file in reader.files() {
+    for file in reader.files().filter(|file| !is_carried(&file.path)) {
         if let Some(needs) = needs_of(file, reader, platform)? {
             let path = &file.path;
             found.push(Binary { path, needs });
@@ -81,6 +109,7 @@ impl Host {
             glibc: Glibc {
                 version: GlibcVersion::OLDEST,
                 set_by: runtime.map(printable),
+                carried: Carried::of(reader),
             },
             libraries: BTreeMap::new(),
         };
@@ -91,7 +120,8 @@ impl Host {
         }
         let mut bundled = HashSet::new();
         for item in &reader.items {
-            if !item.entry.is_directory() {
+            let is_in_use = host.glibc.carried == Carried::Always || !is_carried(&item.path);
+            if is_in_use && !item.entry.is_directory() {
                 bundled.insert(item.path.name());
             }
         }
@@ -113,10 +143,8 @@ impl Host {
         if let Some(version) = needs.glibc
             && version > self.glibc.version
         {
-            self.glibc = Glibc {
-                version,
-                set_by: Some(file.to_owned()),
-            };
+            self.glibc.version = version;
+            self.glibc.set_by = Some(file.to_owned());
         }
     }
 }

@@ -6,7 +6,9 @@ use serde::de::DeserializeOwned;
 
 use super::component::{Component, Id, Kind, add, checked_archive};
 use super::copyleft;
-use crate::bundle::{INVENTORY_PATH, Project, RUNTIME_INVENTORY_PATH, purl};
+use crate::bundle::{
+    CARRIED_INVENTORY_PATH, INVENTORY_PATH, Project, RUNTIME_INVENTORY_PATH, purl,
+};
 use crate::reader::Reader;
 use crate::text::printable;
 
@@ -40,10 +42,27 @@ pub fn add_distribution(
         }
     }
     libraries.extend(add_projects(components, &projects));
+    libraries.extend(add_carried(components, reader)?);
     if let Some(interpreter) = interpreter {
         components[interpreter].dependencies.extend(libraries);
     }
     Ok(interpreter)
+}
+
+/// The carried glibc, and what came with it.
+fn add_carried(components: &mut Vec<Component>, reader: &Reader) -> Result<Vec<Id>> {
+    let projects: Vec<Project> = read(reader, CARRIED_INVENTORY_PATH)?.unwrap_or_default();
+    let ids = add_projects(components, &projects);
+    if let Some(&id) = ids.first() {
+        let glibc = &mut components[id];
+        // Debian's revision follows the release.
+        let release = glibc.version.as_ref().and_then(|it| it.split('-').next());
+        glibc.cpe = release.map(|it| format!("cpe:2.3:a:gnu:glibc:{it}:*:*:*:*:*:*:*"));
+        glibc.copyleft = Some(copyleft::GLIBC_DUTIES.to_owned());
+        let notice = copyleft::glibc_notice(glibc.source.as_deref());
+        glibc.texts.insert(0, notice);
+    }
+    Ok(ids)
 }
 
 pub fn add_runtime(components: &mut Vec<Component>, reader: &Reader) -> Result<()> {
@@ -105,6 +124,7 @@ fn add_projects(components: &mut Vec<Component>, projects: &[Project]) -> Vec<Id
             purl: project.purl.as_ref().map(printable),
             copyleft: files.iter().find_map(|it| copyleft::of_library(it)),
             archive: archive.and_then(|it| checked_archive(&it.name, &it.sha256)),
+            source: project.source.as_ref().map(printable),
             files,
             container: project.part_of.as_ref().and_then(id_of),
             dependencies: project.dependencies.iter().filter_map(id_of).collect(),

@@ -1,6 +1,7 @@
 //! The licence texts of all that a bundle holds, as one document.
 
 use super::component::Component;
+use super::host::Carried;
 use super::summary::Summary;
 use crate::report::Report;
 
@@ -47,6 +48,12 @@ pub fn document(summary: &Summary, report: &Report) -> String {
             lacking.push(format!("`{}`", component.name));
         }
     }
+    if summary.host.glibc.carried != Carried::Never {
+        report.note(
+            "the bundle carries glibc, whose licence asks you to ship this report with it, to \
+             offer glibc's exact source, and not to forbid replacing it",
+        );
+    }
     if !lacking.is_empty() {
         report.warn(format_args!(
             "the bundle holds no licence text for {}\n\
@@ -86,6 +93,7 @@ fn standard_texts(component: &Component) -> Vec<String> {
         // Only Debian and its kin have these files. Elsewhere the user is told what is lacking.
         if (is_referred_to || is_lacking)
             && let Ok(text) = fs_err::read_to_string(path)
+            && !component.texts.contains(&text)
         {
             texts.push(text);
         }

@@ -98,6 +98,7 @@ fn describe(component: &Component, reference: &str, reader: &Reader) -> Result<V
         "purl": component.purl,
         "cpe": component.cpe,
         "licenses": licenses(component),
+        "externalReferences": component.source.as_deref().map(source_references),
         "hashes": sha256.as_deref().map(hashes),
         "evidence": (!files.is_empty()).then(|| json!({ "occurrences": files })),
         "properties": (!properties.is_empty()).then_some(properties),
@@ -118,6 +119,10 @@ fn hash_of(component: &Component, reader: &Reader) -> Result<Option<(String, Str
         }
     }
     Ok(None)
+}
+
+fn source_references(url: &str) -> Value {
+    json!([{ "type": "source-distribution", "url": url }])
 }
 
 fn hashes(sha256: &str) -> Value {

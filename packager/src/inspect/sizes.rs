@@ -8,6 +8,7 @@ use pyembed_format::{BundlePath, Entry};
 use serde::Serialize;
 
 use super::inventory::is_distribution_library;
+use crate::bundle::CARRIED_DIRECTORY;
 use crate::reader::{Item, Reader};
 use crate::text::printable;
 
@@ -110,6 +111,7 @@ fn totals_by_id(reader: &Reader) -> Result<Vec<Total>> {
 /// patterns. A library goes once nothing needs it.
 fn is_excludable(reader: &Reader, path: &BundlePath) -> bool {
     !path.starts_with(BundlePath::new(".packager"))
+        && !path.starts_with(BundlePath::new(CARRIED_DIRECTORY))
         && path != reader.bundle.settings().executable
         && !is_distribution_library(path)
 }

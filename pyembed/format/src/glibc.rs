@@ -1,6 +1,22 @@
-//! Tells which glibc a host has from its dynamic loader's file, without running any of it.
+//! Where a bundle keeps a carried glibc, and how to tell the host's without running any of it.
 
 use crate::elf::{DT_VERDEF, Elf};
+
+/// The parts of a carried glibc that the runtime loads when they are needed. The rest are preloads.
+pub const ON_DEMAND: [&str; 4] = [
+    "libanl.so.1",
+    "libBrokenLocale.so.1",
+    "libmvec.so.1",
+    "libnsl.so.1",
+];
+/// The locale C.UTF-8, with a file for each category.
+pub const LOCALE: &str = ".packager/glibc/C.utf8";
+/// Stands in for a missing `/etc/hosts`.
+pub const HOSTS: &str = ".packager/glibc/hosts";
+/// Lists the modules for `iconv`, by absolute paths and after all aliases.
+pub const CONVERSIONS: &str = ".packager/glibc/gconv/gconv-modules";
+/// Stands in for what `/usr/share/zoneinfo` lacks.
+pub const TIME_ZONES: &str = "share/zoneinfo";
 
 /// Whether this is glibc's loader. The stand-ins that Alpine and NixOS put at its path define no
 /// symbol versions.

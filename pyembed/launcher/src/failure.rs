@@ -6,12 +6,20 @@ use crate::system::{self, Errno, File, Text};
 
 /// What a shell reports for a program that it found but could not run.
 const CANNOT_EXECUTE: usize = 126;
+const CARRY_GLIBC: &str = "built with `carry-glibc = \"auto\"`, it would bring its own";
 
 pub enum Failure {
     NoProc,
     Unreadable(Errno),
     Bundle(pyembed_format::Error),
     NoGlibc,
+    /// With the minor versions.
+    OldGlibc {
+        needed: u32,
+        found: u32,
+    },
+    NoGlibcAsWished,
+    BadGlibcWish,
     NoMemoryFiles(Errno),
     FileSizeLimit,
     Map(Errno),
@@ -39,9 +47,18 @@ impl fmt::Display for Failure {
                 "it needs permission to read its own file (errno {code})"
             ),
             Self::Bundle(error) => write!(out, "{error}; get a new copy of the file"),
-            Self::NoGlibc => {
-                out.write_str("it needs glibc, whose dynamic loader is not on this system")
+            Self::NoGlibc => write!(
+                out,
+                "it needs glibc, whose dynamic loader is not on this system; {CARRY_GLIBC}"
+            ),
+            Self::OldGlibc { needed, found } => write!(
+                out,
+                "it needs glibc 2.{needed}, but this system has 2.{found}; {CARRY_GLIBC}"
+            ),
+            Self::NoGlibcAsWished => {
+                out.write_str("`PYEMBED_GLIBC` asks for this system's glibc, but it has none")
             }
+            Self::BadGlibcWish => out.write_str("`PYEMBED_GLIBC` takes `host` or `carried`"),
             Self::NoMemoryFiles(Errno(code)) => write!(
                 out,
                 "this system does not let it execute in-memory files (memfd); \

@@ -1,5 +1,5 @@
 //! The start of every bundle. It does the kernel's job for the `python` executable inside the
-//! bundle: maps it and the system's `ld.so`, and jumps there, having added the runtime to the
+//! bundle: maps it and `ld.so`, and jumps there, having added the runtime to the
 //! libraries it needs.
 
 #![no_std]
@@ -10,18 +10,18 @@ mod copy;
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 mod cpu;
 mod failure;
+mod glibc;
 mod image;
 mod images;
 mod surroundings;
 mod system;
 mod tables;
 
-use core::ffi::CStr;
-
-use pyembed_format::elf::{self, Elf, PT_INTERP, PT_LOAD, Segment};
+use pyembed_format::elf::{self, Elf, PT_LOAD, Segment};
 use pyembed_format::{Bundle, BundlePath, Entry, Error, PAGE_SIZE};
 
 use failure::Failure;
+use glibc::Chosen;
 use image::Room;
 use system::{Errno, File};
 use tables::Tables;
@@ -130,12 +130,15 @@ fn load(
     let python = map(python_bytes, (python_file, python_offset), room).map_err(Failure::mapping)?;
     // SAFETY: the interpreter has been mapped with that room.
     let space = unsafe { surroundings::map(&elf, python.bias, file) }.map_err(Failure::mapping)?;
-    file.close();
     if entry.raw().is_none() {
         python_file.close();
     }
-    let loader = map_dynamic_loader(&elf)?;
-    let segments = new_headers(&bundle, &elf, python.bias, space)?;
+    // SAFETY: this is the vector that the kernel set up.
+    let wish = unsafe { glibc::wish(auxiliary) };
+    let Chosen { loader, preloads } = glibc::choose(&bundle, (file, bundle_offset), &elf, wish)?;
+    file.close();
+    let preloads = || bundle.settings().preloads.iter().chain(preloads.iter());
+    let segments = new_headers(&bundle, preloads, &elf, python.bias, space)?;
     if entry.raw().is_none() {
         // SAFETY: these bytes are the view of the copy, and nothing that borrows them is used
         // again.
@@ -166,17 +169,18 @@ fn map(start: &[u8], place: (File, u64), room: Room) -> Result<Mapped, Errno> {
 }
 
 /// Program headers for the interpreter that make `ld.so` load the preloads.
-fn new_headers(
+fn new_headers<'a, Paths: Iterator<Item = &'a BundlePath>>(
     bundle: &Bundle,
+    preloads: impl Fn() -> Paths,
     python: &Elf,
     bias: u64,
     space: &'static mut [u8],
 ) -> Result<&'static [Segment], Failure> {
-    let count = bundle.settings().preloads.iter().count();
+    let count = preloads().count();
     let (hooks, memory) =
         surroundings::divide(space, Tables::size(python, count)).ok_or(DAMAGED_INTERPRETER)?;
     let mut tables = Tables::within(memory, python, bias, count).ok_or(DAMAGED_INTERPRETER)?;
-    add_preloads(bundle, &mut tables)?;
+    add_preloads(bundle, preloads(), &mut tables)?;
     tables
         .finish(bundle.bytes(), hooks)
         .ok_or(DAMAGED_INTERPRETER)
@@ -211,28 +215,14 @@ fn named_file<'a>(bundle: &'a Bundle<'a>, path: &BundlePath) -> Result<Entry<'a>
         .ok_or(DAMAGED_INTERPRETER)
 }
 
-/// Maps the `ld.so` that `python` asks for.
-fn map_dynamic_loader(python: &Elf) -> Result<Mapped, Failure> {
-    let file = File::open(loader_path(python).ok_or(DAMAGED_INTERPRETER)?)
-        .map_err(|_| Failure::NoGlibc)?;
-    let mut start = [0; 2048];
-    file.read_start(&mut start).map_err(|_| Failure::NoGlibc)?;
-    Elf::headers(&start).map_err(|_| Failure::NoGlibc)?;
-    let loader = map(&start, (file, 0), Room::default()).map_err(Failure::Map)?;
-    file.close();
-    Ok(loader)
-}
-
-fn loader_path<'a>(python: &Elf<'a>) -> Option<&'a CStr> {
-    let offset = python.segment(PT_INTERP)?.offset.get();
-    CStr::from_bytes_until_nul(python.bytes.get(offset as usize..)?).ok()
-}
-
-/// Copies the runtime, and the libraries that the interpreter needs beyond glibc, to in-memory
-/// files.
-fn add_preloads(bundle: &Bundle, tables: &mut Tables) -> Result<(), Failure> {
+/// Copies the runtime, and the libraries that `ld.so` would not find, to in-memory files.
+fn add_preloads<'a>(
+    bundle: &Bundle,
+    paths: impl Iterator<Item = &'a BundlePath>,
+    tables: &mut Tables,
+) -> Result<(), Failure> {
     let mut last = None;
-    for path in bundle.settings().preloads.iter() {
+    for path in paths {
         let file = copy::of(named_file(bundle, path)?)?;
         tables.add_preload(file).ok_or(DAMAGED_INTERPRETER)?;
         last = Some(file);

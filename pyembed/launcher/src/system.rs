@@ -125,6 +125,19 @@ impl File {
     }
 }
 
+/// Where the link at an absolute path leads, as far as the buffer goes.
+pub fn read_link<'a>(path: &CStr, buffer: &'a mut [u8]) -> Result<&'a [u8], Errno> {
+    let arguments = [
+        0,
+        path.as_ptr() as usize,
+        buffer.as_mut_ptr() as usize,
+        buffer.len(),
+    ];
+    // SAFETY: the path ends with a zero, and the kernel writes within the buffer.
+    let length = unsafe { call(cpu::READLINKAT, arguments)? };
+    Ok(buffer.get(..length).unwrap_or_default())
+}
+
 /// # Safety
 /// With `MAP_FIXED`, nothing else may be using the range.
 pub unsafe fn map(

@@ -15,6 +15,7 @@ pub const FCNTL: usize = 72;
 pub const FTRUNCATE: usize = 77;
 pub const EXIT: usize = 231;
 pub const OPENAT: usize = 257;
+pub const READLINKAT: usize = 267;
 pub const MEMFD_CREATE: usize = 319;
 pub const PRLIMIT: usize = 302;
 

@@ -35,6 +35,12 @@ pub unsafe fn syscall(number: c_long, arguments: [usize; 6]) -> isize {
     result
 }
 
+/// The code `ldr x16, 8; br x16` and the target, to put at the start of a function. It has no
+/// landing pad, so its page must not be guarded.
+pub fn jump_to(target: usize) -> [u8; 16] {
+    (0xd61f_0200_5800_0050 | (target as u128) << 64).to_le_bytes()
+}
+
 /// A call that a `trampoline!` has caught.
 #[repr(C)]
 pub struct Call {

@@ -20,6 +20,8 @@ pub enum Need {
     Child,
     /// A program, which this system does not run from memory.
     Program,
+    /// A program, which needs the carried glibc beside it.
+    Glibc,
     Link,
     Watch,
     Lock,
@@ -32,6 +34,10 @@ pub fn report(need: Need, failure: Failure) -> Errno {
         Need::Program => {
             &"error: cannot run a bundled program: this system forbids running in-memory files \
               (`vm.memfd_noexec`), and "
+        }
+        Need::Glibc => {
+            &"error: cannot run a bundled program: on this system it needs the bundle's glibc on \
+              disk, and "
         }
         Need::Link => &"error: cannot link to a bundled file: ",
         Need::Watch => &"error: cannot watch a bundled file: ",

@@ -37,6 +37,11 @@ pub unsafe fn syscall(number: c_long, arguments: [usize; 6]) -> isize {
     result
 }
 
+/// The code `endbr64; mov rax, target; jmp rax`, to put at the start of a function.
+pub fn jump_to(target: usize) -> [u8; 16] {
+    (0xb848_fa1e_0ff3 | (target as u128) << 48 | 0xe0ff << 112).to_le_bytes()
+}
+
 /// A call that a `trampoline!` has caught.
 #[repr(C)]
 pub struct Call {

@@ -1,5 +1,7 @@
 //! The fourth phase: adds the interpreter, and the libraries that native code needs.
 
+mod binaries;
+mod carry;
 mod foreign;
 mod inventory;
 mod libraries;
@@ -8,20 +10,26 @@ mod missing;
 use anyhow::Result;
 use pyembed_format::{BundlePathBuf, Flags};
 
-pub use self::inventory::{INVENTORY_PATH, RECORD_PATH, RUNTIME_INVENTORY_PATH, Record};
 #[cfg(feature = "cli")]
-pub use self::inventory::{Project, Wanted, purl};
+pub use self::carry::{CARRIED_DIRECTORY, CARRIED_INVENTORY_PATH};
+pub use self::carry::{Carried, carry_glibc};
+#[cfg(feature = "cli")]
+pub use self::inventory::Wanted;
+pub use self::inventory::{INVENTORY_PATH, RECORD_PATH, RUNTIME_INVENTORY_PATH, Record};
+pub use self::inventory::{Project, purl};
 use self::libraries::Resolved;
 pub use self::libraries::{Dependencies, GlibcNeed};
+use self::missing::Missing;
 use super::file::{File, Origin};
 use super::intake::{self, Listed, Listing, Source};
 use super::job::Job;
 use super::layout::own_directory;
 use super::objects::Objects;
 use super::tree::{Body, Tree};
-use crate::config::CarryGlibc;
+use crate::config::{CarryGlibc, PINNED_GLIBC};
 use crate::install::Packages;
 use crate::report::hinted;
+use crate::target::GlibcVersion;
 
 /// What starts the interpreter.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,8 +47,32 @@ pub struct Linked<'a> {
     /// What the launcher loads: the runtime, and the libraries that the interpreter needs before
     /// the runtime is there to supply them.
     pub preloads: Vec<BundlePathBuf>,
+    /// The libraries that are left to the host.
+    pub missing: Missing,
+    /// What all of the bundle needs.
     pub glibc: GlibcNeed,
+    /// What the interpreter and the preloads need.
+    pub glibc_to_start: GlibcVersion,
+    /// Set by [`carry_glibc`].
+    pub carried: Option<Carried>,
     pub launch: Launch,
+}
+
+impl Linked<'_> {
+    /// A line that says which hosts the bundle runs on.
+    pub fn describe_glibc(&self, setting: CarryGlibc) -> String {
+        let GlibcNeed { version, set_by } = &self.glibc;
+        match &self.carried {
+            None => format!("Needs glibc {version} or later, set by `{set_by}`"),
+            Some(carried) if setting == CarryGlibc::Always => {
+                format!("Carries glibc {}", carried.version)
+            }
+            Some(carried) => format!(
+                "Carries glibc {}, for hosts without {version} or later, set by `{set_by}`",
+                carried.version
+            ),
+        }
+    }
 }
 
 pub fn link<'a>(
@@ -81,10 +113,13 @@ pub fn link<'a>(
         set_by: runtime,
     });
     Ok(Linked {
+        glibc_to_start: binaries::needed_to_start(job, &tree, &preloads)?,
         tree,
         dependencies,
         preloads,
+        missing,
         glibc,
+        carried: None,
         launch,
     })
 }
@@ -137,7 +172,15 @@ fn with_interpreter<'a>(
 }
 
 fn check_glibc(job: &Job, need: Option<&GlibcNeed>) -> Result<()> {
-    if let Some(limit) = job.app.glibc
+    let app = job.app;
+    // That limit is the carried glibc's, and `carry_glibc` has the better words for it.
+    if app.carry_glibc != CarryGlibc::Never
+        && app.glibc_directory.is_none()
+        && app.glibc == Some(PINNED_GLIBC)
+    {
+        return Ok(());
+    }
+    if let Some(limit) = app.glibc
         && let Some(GlibcNeed { version, set_by }) = need
         && *version > limit
     {

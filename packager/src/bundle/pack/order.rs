@@ -15,6 +15,10 @@ const LARGEST_TOTAL: u64 = 64 << 20;
 /// The interpreter, and what loading `modules` reads, in the order in which that happens.
 pub fn startup_files(job: &Job, linked: &Linked, modules: &[BundlePathBuf]) -> Vec<BundlePathBuf> {
     let mut files = linked.preloads.clone();
+    if let Some(carried) = &linked.carried {
+        files.push(carried.loader.clone());
+        files.extend(carried.preloads.iter().cloned());
+    }
     files.push(job.layout.interpreter.clone());
     let mut seen: HashSet<_> = files.iter().cloned().collect();
     // A stack, so that a native module is followed at once by its libraries.

@@ -29,6 +29,9 @@ pub fn builder(
     let eager_imports = app.eager_imports.join(",");
     let mut in_packages = linked.tree.children(&job.layout.packages);
     let writable = WritablePaths::of(job, &collected.sources, &linked.tree);
+    let carried = linked.carried.as_ref();
+    let mut fallbacks = overlays(&host_paths.fallbacks);
+    fallbacks.extend(overlays(carried.map_or(&[][..], |it| &it.fallbacks)));
     Builder::new(&Settings {
         name: &app.name,
         python_version: &job.distribution.version.to_string(),
@@ -39,7 +42,12 @@ pub fn builder(
         scripts: &job.layout.scripts,
         writable: List::of(&writable.patterns()),
         preloads: List::of(&borrowed(&linked.preloads)),
-        glibc: Glibc::default(),
+        glibc: Glibc {
+            loader: carried.map(|it| &*it.loader),
+            preloads: List::of(&borrowed(carried.map_or(&[][..], |it| &it.preloads))),
+            always: app.carry_glibc == config::CarryGlibc::Always,
+            oldest_minor: oldest_glibc_minor(job, linked),
+        },
         start: match &collected.entry_point {
             EntryPoint::Interpreter => Start::Interpreter,
             EntryPoint::Script(path) => Start::Script(path),
@@ -53,7 +61,7 @@ pub fn builder(
         safe_path: invocation.safe_path(),
         sources: List::of(&borrowed(&collected.sources)),
         overlays: List::of(&overlays(&host_paths.overlays)),
-        fallbacks: List::of(&overlays(&host_paths.fallbacks)),
+        fallbacks: List::of(&fallbacks),
         ca_file: host_paths.ca_file.as_deref(),
         pruned: selected.pruned_list.as_deref(),
         lazy_imports: app.lazy_imports.then_some(&eager_imports),
@@ -68,6 +76,15 @@ pub fn builder(
         fast_exit: app.fast_exit,
         image: app.image && linked.launch == Launch::Standalone,
     })
+}
+
+/// With no glibc to fall back on, the launcher refuses only a host on which nothing could run.
+fn oldest_glibc_minor(job: &Job, linked: &Linked) -> Option<u32> {
+    if linked.carried.is_some() {
+        return Some(linked.glibc.version.minor);
+    }
+    let is_telling = linked.glibc_to_start > job.distribution.target.oldest_glibc();
+    is_telling.then_some(linked.glibc_to_start.minor)
 }
 
 /// Whether the `site` module would act on this entry of `site-packages`.

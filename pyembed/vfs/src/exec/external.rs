@@ -8,7 +8,8 @@ use super::arena::Arena;
 use super::command::{Command, Start};
 use super::strings::Strings;
 use super::translate::{self, Reader, Translator};
-use super::{descriptors, scratch, substitution};
+use super::{carried, descriptors, scratch, substitution};
+use crate::loader::carried::Carried;
 use crate::mounted::Mount;
 use crate::place::{self, Failure, Selection};
 use crate::refusal::{self, Need};
@@ -36,11 +37,13 @@ pub fn run(
     start: Start,
 ) -> Result<c_int> {
     let program = bundled.map(|it| it.entry);
-    let failure = match place_all(mount, program, command.arguments, command.environment) {
+    let glibc = program.and_then(|_| carried::for_programs(mount));
+    let needed = [program, glibc.map(|it| it.directory)];
+    let failure = match place_all(mount, needed, command.arguments, command.environment) {
         Ok(root) => {
             let translator = Translator { mount, root };
             return with_arena(&translator, command, |arena| {
-                run_placed(&translator, command, program, arena, start)
+                run_placed(&translator, command, program, glibc, arena, start)
             });
         }
         Err(failure) => failure,
@@ -59,7 +62,7 @@ pub fn run(
 /// Calls `start` with a command line for `system` or `popen`, which may allocate.
 pub fn run_in_shell<T>(mount: &Mount, line: &CStr, start: impl FnOnce(&CStr) -> T) -> Result<T> {
     let environment = Strings::environment();
-    let root = match place_all(mount, None, [line].into_iter(), environment) {
+    let root = match place_all(mount, [None; 2], [line].into_iter(), environment) {
         Ok(root) => root,
         Err(failure) if mentions_files(mount, [line].into_iter()) => {
             return Err(refusal::report(Need::Child, failure));
@@ -86,12 +89,12 @@ pub fn run_in_shell<T>(mount: &Mount, line: &CStr, start: impl FnOnce(&CStr) -> 
     ))
 }
 
-/// Places all that a command names, and enters the working directory there. Returns the directory
-/// that mirrors the root, unless there was nothing to place.
+/// Places what the program needs and all that its command names, and enters the working directory
+/// there. Returns the directory that mirrors the root, unless there was nothing to place.
 #[inline(never)]
 fn place_all<'a>(
     mount: &Mount,
-    program: Option<Entry<'static>>,
+    needed: [Option<Entry<'static>>; 2],
     arguments: impl Iterator<Item = &'a CStr>,
     environment: Strings,
 ) -> std::result::Result<Option<&'static CStr>, Failure> {
@@ -99,7 +102,7 @@ fn place_all<'a>(
     let mut selection = Selection::new(mount);
     // Where all has been placed, real paths can be anywhere, and a cleaner may have been at work.
     let everything = mount.placed_root().map(|_| mount.root);
-    for entry in [program, directory, everything].into_iter().flatten() {
+    for entry in needed.into_iter().chain([directory, everything]).flatten() {
         selection.add(entry);
     }
     for argument in arguments {
@@ -150,7 +153,7 @@ fn with_arena(
     work: impl FnOnce(&mut Arena) -> Result<c_int>,
 ) -> Result<c_int> {
     // Room for the program's path, and for the ends of the lists.
-    let mut size = 2 * libc::PATH_MAX as usize;
+    let mut size = 2 * libc::PATH_MAX as usize + carried::room_for(command);
     for text in command.arguments.chain(command.environment) {
         size += size_of::<*const c_char>() + translator.room_for(text);
     }
@@ -161,6 +164,7 @@ fn run_placed(
     translator: &Translator,
     command: Command,
     bundled: Option<Entry>,
+    glibc: Option<&Carried>,
     arena: &mut Arena,
     start: Start,
 ) -> Result<c_int> {
@@ -182,11 +186,17 @@ fn run_placed(
         translator.text(argument, reader, arena)
     })?;
     let environment = translator.environment(command.environment, arena)?;
-    Ok(start(Command {
+    let mut command = Command {
         program,
         arguments,
         environment,
-    }))
+    };
+    if let (Some(glibc), Some(root)) = (glibc, translator.root)
+        && carried::is_linked_with_glibc(program)
+    {
+        command = carried::through_loader(glibc, root, command, arena)?;
+    }
+    Ok(start(command))
 }
 
 /// The argument after `sh -c`, `bash -lc` and the like, also behind a program such as `env`.
@@ -229,6 +239,9 @@ fn run_from_memory(
         let copy = descriptor::out_of_the_way(&copy, is_script)?;
         program = arena.string(&[system::descriptor_path(copy.0).as_c_str().to_bytes()])?;
         arena.hold(copy)?;
+        if carried::for_programs(mount).is_some() && carried::is_linked_with_glibc(program) {
+            return Err(refusal::report(Need::Glibc, failure));
+        }
     }
     let arguments = arena.strings(command.arguments, |arena, position, argument| {
         if position == 0 {

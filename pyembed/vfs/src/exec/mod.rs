@@ -5,6 +5,7 @@
 //! so functions with a path on the stack are never inlined.
 
 mod arena;
+mod carried;
 mod command;
 mod descriptors;
 mod external;

@@ -29,7 +29,8 @@ extern "C" fn choose_dlopen(call: &mut Call) -> usize {
     match loader::open(mount, name, flags as c_int, call.return_address) {
         None => hidden!(dlopen),
         Some(Ok(handle)) => call.answer(handle as usize),
-        Some(Err(message)) => {
+        Some(Err(mut message)) => {
+            loader::carried::add_remedy(mount, &mut message);
             set_error(message);
             call.answer(0)
         }

@@ -5,6 +5,7 @@
 mod define;
 
 mod calls;
+mod conversions;
 mod directory;
 mod dynamic;
 mod messages;

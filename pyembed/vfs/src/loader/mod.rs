@@ -6,6 +6,7 @@
 //! only record of what is loaded. Where all files are on disk, it is given the real ones instead.
 
 mod callback;
+pub mod carried;
 mod closure;
 mod debugger;
 mod helper;
@@ -41,12 +42,16 @@ use search::{Provider, Search};
 /// Does what `dlopen` would if the bundle were on disk. `None` leaves the call to `ld.so`.
 /// `caller` is an address in the code that asks.
 pub fn open(mount: &'static Mount, name: &CStr, flags: c_int, caller: usize) -> Option<Opened> {
+    if let Some(library) = carried::named_by_path(name) {
+        let opened = open(mount, library, flags, caller);
+        return Some(opened.unwrap_or_else(|| open_on_host(Some(library), flags)));
+    }
     let text = name.to_bytes();
     if text == b"libc.so.6" && mount.options.launched {
         // Symbols looked up through this handle are ours where we have them, and libc's otherwise.
         return Some(open_on_host(Some(RUNTIME), flags));
     }
-    if text.is_empty() || elf::is_part_of_glibc(text) {
+    if text.is_empty() || carried::is_left_to_ld_so(text) {
         return None;
     }
     let is_path = text.contains(&b'/') && elf::strip_origin(text).is_none();

@@ -8,7 +8,7 @@ use pyembed_format::{BundlePath, Entry};
 use super::debugger::Debugger;
 use super::link_map::{self, Object};
 use super::segments::{BundleFile, Original, can_be_mapped};
-use super::{memory_map, names};
+use super::{carried, memory_map, names};
 use crate::mounted::Mount;
 use crate::paths::intact;
 use crate::system::Fd;
@@ -20,8 +20,12 @@ pub fn adopt_preloads(mount: &'static Mount) {
     } else {
         BundleFile::open(mount)
     };
-    // They were loaded in the order of the setting.
-    let mut paths = mount.bundle.settings().preloads.iter();
+    // They were loaded in the order of the settings.
+    let settings = mount.bundle.settings();
+    let mut paths = settings
+        .preloads
+        .iter()
+        .chain(settings.glibc.preloads.iter());
     for object in link_map::objects() {
         let Some(copy) = descriptor_of(&object) else {
             continue;
@@ -35,6 +39,7 @@ pub fn adopt_preloads(mount: &'static Mount) {
     {
         adopt_interpreter(mount, program, entry);
     }
+    carried::take_over(mount);
 }
 
 fn adopt_library(

@@ -6,8 +6,8 @@ use pyembed_format::elf::{self, DT_RPATH, DT_RUNPATH, DT_SONAME};
 use pyembed_format::{Entry, ROOT};
 
 use super::link_map::{self, Object};
-use super::names;
 use super::stub::{DT_ALIAS, DT_BUNDLE_PATH};
+use super::{carried, names};
 use crate::mounted::Mount;
 
 /// Where a library comes from.
@@ -81,7 +81,7 @@ impl Search {
 
     /// Finds what the library at the path `asker` means by `name`. Colons separate `directories`.
     pub fn find(&self, name: &[u8], asker: &[u8], directories: &[u8]) -> Provider {
-        if elf::is_part_of_glibc(name) {
+        if carried::is_left_to_ld_so(name) {
             return Provider::Host;
         }
         if name.contains(&b'/') {
@@ -107,6 +107,7 @@ impl Search {
         for directory in directories
             .split(|&byte| byte == b':')
             .chain([&default[..]])
+            .chain(carried::directory())
         {
             if let Some(provider) = self.file_at(&[directory, b"/", name].concat()) {
                 return provider;

@@ -66,6 +66,7 @@ fn describe(package: Package, owned: &[&ThirdPartyFile], prefix: &Path) -> Proje
     Project {
         purl: Some(purl("conda", &package.name, &package.version)),
         archive: archive.map(|(name, sha256)| Archive { name, sha256 }),
+        source: None,
         part_of: None,
         dependencies: needed.map(str::to_owned).collect(),
         libraries: libraries.map(|file| file.path.to_string()).collect(),

@@ -15,11 +15,11 @@ use std::path::Path;
 
 use anyhow::Result;
 
-pub use self::project::Project;
 use self::project::ThirdPartyFile;
-pub use self::record::{RECORD_PATH, Record};
+pub use self::project::{Project, purl};
 #[cfg(feature = "cli")]
-pub use self::{project::purl, record::Wanted};
+pub use self::record::Wanted;
+pub use self::record::{RECORD_PATH, Record};
 use super::libraries::Dependencies;
 use crate::bundle::file::{File, Origin};
 use crate::bundle::job::Job;

@@ -22,6 +22,9 @@ pub struct Project {
     /// What it was installed from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub archive: Option<Archive>,
+    /// Where its source is, if its licence may ask for that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
     /// The name of the earlier project that it is compiled into.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub part_of: Option<String>,

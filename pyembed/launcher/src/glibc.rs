@@ -1,0 +1,167 @@
+//! Chooses between the host's glibc and one that the bundle carries, and maps its `ld.so`.
+
+use core::ffi::{CStr, c_char};
+use core::fmt::Write;
+
+use pyembed_format::elf::{Elf, PT_INTERP};
+use pyembed_format::{Bundle, BundlePath, List, glibc};
+
+use crate::failure::Failure;
+use crate::image::Room;
+use crate::system::{self, File, Text};
+use crate::{Auxiliary, DAMAGED_INTERPRETER, Mapped, copy, map, named_file};
+
+const AT_SECURE: usize = 23;
+
+/// The glibc that the process is going to run on.
+pub struct Chosen<'a> {
+    pub loader: Mapped,
+    /// The libraries that `ld.so` must be given, since it would look for them on the host.
+    pub preloads: List<'a, &'a BundlePath>,
+}
+
+/// `place` is the bundle's file and its offset there. `wish` is the value of `PYEMBED_GLIBC`.
+pub fn choose<'a>(
+    bundle: &'a Bundle<'a>,
+    place: (File, u64),
+    python: &Elf,
+    wish: &[u8],
+) -> Result<Chosen<'a>, Failure> {
+    let settings = bundle.settings().glibc;
+    let path = loader_path(python).ok_or(DAMAGED_INTERPRETER)?;
+    let carried = match (settings.loader, wish) {
+        // The user may know a stand-in for `ld.so` that works, such as NixOS's nix-ld.
+        (None, b"host") => return HostLoader::open(path)?.map(),
+        (Some(_), b"host") => {
+            let host = HostLoader::open(path).map_err(|_| Failure::NoGlibcAsWished)?;
+            return host.map();
+        }
+        (None, _) => {
+            let host = HostLoader::open(path)?;
+            host.check(settings.oldest_minor)?;
+            return host.map();
+        }
+        (Some(carried), b"" | b"carried") => carried,
+        (Some(_), _) => return Err(Failure::BadGlibcWish),
+    };
+    if wish.is_empty()
+        && !settings.always
+        && let Ok(host) = HostLoader::open(path)
+        && host.minor_version() >= Some(settings.oldest_minor.unwrap_or(0))
+    {
+        return host.map();
+    }
+    Ok(Chosen {
+        loader: map_carried(bundle, carried, place)?,
+        preloads: settings.preloads,
+    })
+}
+
+fn loader_path<'a>(python: &Elf<'a>) -> Option<&'a CStr> {
+    let offset = python.segment(PT_INTERP)?.offset.get();
+    CStr::from_bytes_until_nul(python.bytes.get(offset as usize..)?).ok()
+}
+
+fn map_carried(
+    bundle: &Bundle,
+    path: &BundlePath,
+    (file, offset): (File, u64),
+) -> Result<Mapped, Failure> {
+    let entry = named_file(bundle, path)?;
+    if let Some(bytes) = entry.raw() {
+        let place = (file, offset + entry.offset());
+        return map(bytes, place, Room::default()).map_err(Failure::mapping);
+    }
+    let copy = copy::of(entry)?;
+    let mut start = [0; 2048];
+    copy.read_start(&mut start).map_err(Failure::Map)?;
+    let loader = map(&start, (copy, 0), Room::default());
+    copy.close();
+    loader.map_err(Failure::mapping)
+}
+
+/// Whatever the host has at the path of `ld.so`.
+struct HostLoader {
+    file: File,
+    bytes: &'static [u8],
+}
+
+impl HostLoader {
+    fn open(path: &CStr) -> Result<Self, Failure> {
+        let file = File::open(path).map_err(|_| Failure::NoGlibc)?;
+        match file.length().and_then(|it| system::view(file, it as usize)) {
+            Ok(bytes) => Ok(Self { file, bytes }),
+            Err(errno) => {
+                file.close();
+                Err(match errno {
+                    system::Errno::NO_MEMORY => Failure::Map(errno),
+                    _ => Failure::NoGlibc,
+                })
+            }
+        }
+    }
+
+    /// Refuses what is sure to fail. A glibc of unknown version may speak for itself.
+    fn check(&self, oldest_minor: Option<u32>) -> Result<(), Failure> {
+        if !glibc::is_loader(self.bytes) {
+            return Err(Failure::NoGlibc);
+        }
+        if let Some(needed) = oldest_minor
+            && let Some(found) = self.minor_version()
+            && found < needed
+        {
+            return Err(Failure::OldGlibc { needed, found });
+        }
+        Ok(())
+    }
+
+    fn minor_version(&self) -> Option<u32> {
+        let (mut link, mut target) = ([0; 32], [0; 512]);
+        let mut text = Text {
+            buffer: &mut link,
+            length: 0,
+        };
+        write!(text, "/proc/self/fd/{}", self.file.0).ok()?;
+        let link = CStr::from_bytes_until_nul(&link).ok()?;
+        let real_path = system::read_link(link, &mut target).ok()?;
+        glibc::minor_version(self.bytes, real_path)
+    }
+
+    fn map(self) -> Result<Chosen<'static>, Failure> {
+        Elf::headers(self.bytes).map_err(|_| Failure::NoGlibc)?;
+        Ok(Chosen {
+            loader: map(self.bytes, (self.file, 0), Room::default()).map_err(Failure::Map)?,
+            preloads: List::default(),
+        })
+    }
+}
+
+impl Drop for HostLoader {
+    fn drop(&mut self) {
+        // SAFETY: the bytes are a view, which nothing borrows for longer than `self` lives.
+        unsafe { system::release(self.bytes) };
+        self.file.close();
+    }
+}
+
+/// The value of `PYEMBED_GLIBC`. It is empty if that is not set, or may not be trusted.
+///
+/// # Safety
+/// `auxiliary` must be the vector on the stack, as the kernel set it up.
+pub unsafe fn wish(auxiliary: &[Auxiliary]) -> &'static [u8] {
+    let is_privileged = |entry: &Auxiliary| entry.key == AT_SECURE && entry.value != 0;
+    if auxiliary.iter().any(is_privileged) {
+        return b"";
+    }
+    let mut value = &b""[..];
+    // SAFETY: the variables come before the vector, between two nulls, and stay for good.
+    unsafe {
+        let mut variable = (auxiliary.as_ptr() as usize as *const *const c_char).sub(2);
+        while !(*variable).is_null() {
+            let pair = CStr::from_ptr(*variable).to_bytes();
+            value = pair.strip_prefix(b"PYEMBED_GLIBC=").unwrap_or(value);
+            variable = variable.sub(1);
+        }
+    }
+    value
+}
