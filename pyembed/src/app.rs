@@ -8,13 +8,14 @@ use pyo3::types::PyInt;
 use crate::bytecode::{self, Compiled};
 use crate::exit::{self, Outcome};
 use crate::python::{self, Object};
-use crate::{files, importer};
+use crate::{files, image, importer};
 
 /// Runs the app as the whole of a process. After `SystemExit`, this does not return.
 pub fn run_to_exit(py: Python, settings: &Settings) -> Outcome {
     python::set_running_main(py, true);
     let result = run(py, settings);
     python::set_running_main(py, false);
+    image::end_of_app();
     if settings.fast_exit {
         // If that cannot be set up, as when memory has run out, the whole teardown is still right.
         let _ = exit::shorten(py);

@@ -13,6 +13,7 @@ mod embed;
 mod error;
 mod exit;
 mod files;
+mod image;
 mod importer;
 mod large_files;
 mod optimisation;

@@ -3,6 +3,7 @@
 
 use std::ffi::{CStr, CString, c_int};
 
+use host::image::Recording;
 use host::process::{self, InterpreterRequest};
 use pyembed_format::{Bundle, List, Settings};
 use pyo3::prelude::*;
@@ -11,7 +12,7 @@ use pyo3::types::PyList;
 use crate::commands::{self, Call, Usage};
 use crate::exit::{self, Outcome};
 use crate::start::{self, Allocator, Invocation, Profile, Stopped};
-use crate::{app, python};
+use crate::{app, image, python};
 
 /// Checking a record takes some nanoseconds. A larger index is checked only where it is used.
 const MOST_ENTRIES_CHECKED_AT_START: u32 = 8192;
@@ -93,12 +94,20 @@ pub unsafe fn run_launched(bytes: &'static [u8], arguments: &[&CStr]) -> c_int {
         Err(error) => return refuse(format!("{error}; get a new copy of the file")),
     };
     let (name, arguments) = arguments.split_first().unwrap_or((&c"", &[]));
+    let settings = bundle.settings();
+    // A resumed process takes the steps before Python again, so they are no part of its image.
+    let recording = Recording::find().inspect(|recording| recording.pause());
+    let request = process::interpreter_request(name);
+    if let Some(recording) = recording
+        && (request.is_some() || settings.is_plain_python())
+    {
+        recording.stop("is that of a plain `python`, which has no entry point");
+    }
     // A child interpreter has only the options and variables that its parent passes on.
-    if let Some(request) = process::interpreter_request(name) {
+    if let Some(request) = request {
         // SAFETY: the caller vouches for the moment.
         return unsafe { run_plain(bundle, arguments, Some(request), Container::Bundle) };
     }
-    let settings = bundle.settings();
     host::default_variables(settings);
     if settings.is_plain_python() {
         let mut fixed = commands::c_strings(settings.options);
@@ -130,21 +139,33 @@ fn open(bytes: &'static [u8]) -> pyembed_format::Result<&'static Bundle<'static>
 /// # Safety
 /// Python must not have been started, and there must be no other thread.
 unsafe fn run_app(bundle: &'static Bundle<'static>, call: &Call) -> Result<c_int, Failure> {
-    if host::is_restarting_without_end(call.arguments) {
+    let recording = Recording::find();
+    if recording.is_none() && host::is_restarting_without_end(call.arguments) {
         let reason = "it keeps starting itself without end; \
             to start Python, run `sys.executable` exactly as it is spelled";
         return Err(Failure::Refused(reason.into()));
     }
     let executable = mount(bundle, Container::Bundle, Purpose::App)?;
-    let chosen = commands::choose(bundle.settings(), call).map_err(Failure::NoCommand)?;
+    let chosen = match recording {
+        Some(recording) => {
+            recording.proceed();
+            image::choose(recording, bundle.settings(), call)
+        }
+        None => commands::choose(bundle.settings(), call).map_err(Failure::NoCommand)?,
+    };
     // SAFETY: the caller vouches for the moment.
     let prepared = unsafe { start::prepare(bundle, profile(Container::Bundle, true))? };
 
-    let invocation = Invocation {
-        arguments: &commands::borrowed(&chosen.arguments),
-        executable: &executable,
-    };
     let outcome = Python::attach(|py| {
+        let mut arguments = commands::borrowed(&chosen.arguments);
+        if let Some(recording) = recording {
+            image::install(py, recording, &chosen)?;
+            arguments.clear();
+        }
+        let invocation = Invocation {
+            arguments: &arguments,
+            executable: &executable,
+        };
         prepared.begin(py, &invocation)?;
         set_original_arguments(py, &chosen.settings)?;
         PyResult::Ok(app::run_to_exit(py, &chosen.settings))
@@ -298,7 +319,10 @@ fn set_original_arguments(py: Python, settings: &Settings) -> PyResult<()> {
     for option in settings.options.iter() {
         original.append(option)?;
     }
-    original.call_method1("extend", (python::sys(py, c"argv")?,))?;
+    let original = match image::original_arguments(&original) {
+        Some(completed) => completed?,
+        None => original.add(python::sys(py, c"argv")?)?,
+    };
     py.import("sys")?.setattr("orig_argv", original)
 }
 

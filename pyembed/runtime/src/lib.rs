@@ -8,6 +8,7 @@ mod memory;
 use std::ffi::{CStr, c_char, c_int, c_void};
 
 use pyembed_format::elf::{PT_BUNDLE, PT_PHDR, Segment};
+use pyembed_vfs::image::Recording;
 
 type Main = unsafe extern "C" fn(c_int, *const *const c_char, *const *const c_char) -> c_int;
 type Opaque = *const c_void;
@@ -39,6 +40,12 @@ unsafe extern "C" fn main(
     _: *const *const c_char,
 ) -> c_int {
     std::panic::set_hook(Box::new(memory::report_panic));
+    // In a process that is being recorded, reading any but the first would end the recording.
+    let count = if Recording::find().is_some() {
+        1
+    } else {
+        count
+    };
     let mut strings = Vec::new();
     for position in 0..count as usize {
         // SAFETY: the process has that many arguments, each a C string that stays for good.

@@ -164,6 +164,10 @@ impl Slot {
     }
 
     fn of(entry: Entry) -> Option<&'static Self> {
+        // A descriptor that stays open would keep an image from being cut.
+        if crate::image::Recording::find().is_some() {
+            return None;
+        }
         match entry.size() {
             ..SMALLEST_KEPT => None,
             SMALLEST_KEPT..HUGE => KEPT.get(entry.id() as usize % KEPT.len()),

@@ -10,21 +10,25 @@ use crate::bundle::tree::Body;
 
 const DEFERRED_SITE: &str = include_str!("../../../../pyembed/python/deferred_site.py");
 const FAST_EXIT: &str = include_str!("../../../../pyembed/python/fast_exit.py");
+const IMAGE: &str = include_str!("../../../../pyembed/python/image.py");
+const IMAGE_REPAIRS: &str = include_str!("../../../../pyembed/python/image_repairs.py");
 const LARGE_FILES: &str = include_str!("../../../../pyembed/python/large_files.py");
 const LAZY_IMPORTS: &str = include_str!("../../../../pyembed/python/lazy_imports.py");
 
 pub fn list(job: &Job, has_packages: bool) -> Listing {
     let mut listing = Listing::default();
     listing.insert(own_directory().to_owned(), Body::Directory, Flags::UNLISTED);
-    for (name, code) in [
-        (
-            "deferred_site.py",
-            deferred_site(job, has_packages).as_str(),
-        ),
+    let deferred_site = deferred_site(job, has_packages);
+    let mut modules = vec![
+        ("deferred_site.py", deferred_site.as_str()),
         ("fast_exit.py", FAST_EXIT),
         ("large_files.py", LARGE_FILES),
         ("lazy_imports.py", LAZY_IMPORTS),
-    ] {
+    ];
+    if job.app.image {
+        modules.extend([("image.py", IMAGE), ("image_repairs.py", IMAGE_REPAIRS)]);
+    }
+    for (name, code) in modules {
         let module = Listed {
             origin: Origin::Packager,
             source: Source::Made(code.into()),
