@@ -1,6 +1,6 @@
 //! Starting, using and stopping Python from a Rust program.
 
-use std::ffi::{CString, OsString};
+use std::ffi::{CStr, CString, OsString};
 use std::marker::PhantomData;
 use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -53,6 +53,13 @@ impl Config {
             allocator: Allocator::Python,
             modules: Vec::new(),
         }
+    }
+
+    /// For a shared library, whose own file acts as `python` through [`Self::act_as_python`].
+    #[doc(hidden)]
+    pub fn for_library(bundle: &'static [u8]) -> Self {
+        CHILDREN_ALLOWED.store(true, Ordering::Relaxed);
+        Self::new(bundle)
     }
 
     /// Sets `sys.argv`, the program's name included. The default is this process's arguments.
@@ -146,6 +153,21 @@ impl Config {
         })
     }
 
+    /// If these, the process's arguments, ask for a plain `python`, acts as one and returns the
+    /// exit status.
+    #[doc(hidden)]
+    pub fn act_as_python(&self, arguments: &[&CStr]) -> Option<i32> {
+        let (name, arguments) = arguments.split_first()?;
+        let request = process::interpreter_request(name)?;
+        Some(match self.claim() {
+            // SAFETY: `claim` lets only one call get here.
+            Ok(bundle) => unsafe {
+                program::run_plain(bundle, arguments, Some(request), Container::RustHost)
+            },
+            Err(error) => program::refuse(error.to_string()),
+        })
+    }
+
     /// Checks the bundle, takes this process's one chance to start Python, and registers the
     /// modules.
     fn claim(&self) -> Result<&'static pyembed_format::Bundle<'static>, Error> {
@@ -234,21 +256,9 @@ pub fn allow_child_interpreters(config: &Config) {
     let Ok(arguments) = c_strings(std::env::args_os()) else {
         return;
     };
-    let arguments = commands::borrowed(&arguments);
-    let Some((name, arguments)) = arguments.split_first() else {
-        return;
-    };
-    let Some(request) = process::interpreter_request(name) else {
-        return;
-    };
-    let status = match config.claim() {
-        // SAFETY: `claim` lets only one call get here.
-        Ok(bundle) => unsafe {
-            program::run_plain(bundle, arguments, Some(request), Container::RustHost)
-        },
-        Err(error) => program::refuse(error.to_string()),
-    };
-    std::process::exit(status)
+    if let Some(status) = config.act_as_python(&commands::borrowed(&arguments)) {
+        std::process::exit(status);
+    }
 }
 
 /// The running interpreter. Other threads may borrow it; it is shut down on the thread that started
@@ -296,8 +306,17 @@ impl Interpreter {
         if std::mem::replace(&mut self.is_shut_down, true) {
             return Ok(());
         }
-        // SAFETY: Python is running, and this is its main thread. The state is given back or dies
-        // with Python.
+        // SAFETY: this happens once, and nothing borrows the interpreter.
+        unsafe { self.shut_down_shared() }
+    }
+
+    /// Shuts down an interpreter that is never dropped.
+    ///
+    /// # Safety
+    /// At most once, and no thread of the host may use Python meanwhile or afterwards.
+    #[doc(hidden)]
+    pub unsafe fn shut_down_shared(&self) -> Result<(), Error> {
+        // SAFETY: Python is running. The state is given back or dies with Python.
         unsafe {
             let state = ffi::PyGILState_Ensure();
             if state == ffi::PyGILState_STATE::PyGILState_LOCKED {

@@ -7,7 +7,7 @@ use indicatif::DecimalBytes;
 
 use super::draft::{Draft, Mode, fill_buffered};
 use super::job::Inputs;
-use super::link::Launch;
+use super::link::{GlibcNeed, Launch};
 use super::phases::{Assembled, assemble};
 use crate::platform::{self, Platform, Trial};
 use crate::python::Unusable;
@@ -28,9 +28,20 @@ pub fn write_executable(inputs: &Inputs, output: &Path) -> Result<()> {
         })?;
         platform.finish_executable(file)
     })?;
-    let size = fs_err::metadata(&draft.path)?.len();
     drop(progress);
-    check_starts(&draft.path, &*platform, inputs)?;
+    try_and_put_in_place(draft, output, &glibc, &*platform, inputs)
+}
+
+pub fn try_and_put_in_place(
+    draft: Draft,
+    output: &Path,
+    glibc: &GlibcNeed,
+    platform: &dyn Platform,
+    inputs: &Inputs,
+) -> Result<()> {
+    let report = &inputs.context.report;
+    let size = fs_err::metadata(&draft.path)?.len();
+    check_starts(&draft.path, platform, inputs)?;
     draft.put_in_place()?;
 
     report.status(glibc);

@@ -7,6 +7,9 @@ use crate::platform::Platform;
 use crate::python::TargetPython;
 use crate::{path_bytes, tool_directory};
 
+/// The name of the file that is written beside a library.
+pub const LIBRARY_HEADER: &str = "pyembed.h";
+
 /// Holds what the runtime itself needs.
 pub fn own_directory() -> &'static BundlePath {
     BundlePath::new(".packager")

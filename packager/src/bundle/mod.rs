@@ -14,6 +14,8 @@ mod file;
 mod intake;
 mod job;
 mod layout;
+#[cfg(feature = "cli")]
+mod library;
 mod link;
 mod literals;
 mod objects;
@@ -35,6 +37,7 @@ pub use self::{
     executable::write_executable,
     layout::normalize,
     link::{CARRIED_DIRECTORY, CARRIED_INVENTORY_PATH},
+    library::write_library,
     link::{INVENTORY_PATH, Project, RECORD_PATH, RUNTIME_INVENTORY_PATH, Record, Wanted, purl},
     record::path_field,
 };

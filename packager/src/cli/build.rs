@@ -21,6 +21,7 @@ Examples:
   packager build dist/tool.whl              Bundle a wheel
   packager build --from httpie              Bundle a tool from the index
   packager build --python /usr/bin/python3  Bundle an interpreter of this machine
+  packager build --library                  Make a shared library and its header
   packager build --target aarch64-unknown-linux-gnu
                                             Build for another CPU";
 
@@ -34,6 +35,9 @@ pub struct Arguments {
     /// The platform to build for; may be repeated, and each file's name then ends with its own
     #[arg(long, value_name = "TRIPLE", value_delimiter = ',', value_parser = target_parser())]
     target: Vec<Target>,
+    /// Write a shared library for a C, C++ or Go host, dist/libNAME.so, and pyembed.h beside it
+    #[arg(long)]
+    library: bool,
 }
 
 fn target_parser() -> impl TypedValueParser<Value = Target> {
@@ -44,7 +48,7 @@ fn target_parser() -> impl TypedValueParser<Value = Target> {
 pub fn run(arguments: &Arguments, report: Report) -> Result<()> {
     let source = &arguments.source;
     let requested = arguments.output.as_deref();
-    let app = source.load()?;
+    let app = arguments.load(&report)?;
     let targets = arguments.targets(&app);
     if let [target] = targets[..] {
         let output = requested.map_or(Output::Default, Output::File);
@@ -56,13 +60,28 @@ pub fn run(arguments: &Arguments, report: Report) -> Result<()> {
     for target in targets {
         // A build completes the app with what it installs, so each starts from the input.
         let output = Output::Among(requested, target);
-        build(source, source.load()?, target, output, report.clone())
-            .with_context(|| format!("for `{target}`"))?;
+        build(
+            source,
+            arguments.load(&report)?,
+            target,
+            output,
+            report.clone(),
+        )
+        .with_context(|| format!("for `{target}`"))?;
     }
     Ok(())
 }
 
 impl Arguments {
+    fn load(&self, report: &Report) -> Result<App> {
+        let app = self.source.load()?;
+        Ok(if self.library {
+            app.into_library(report)
+        } else {
+            app
+        })
+    }
+
     /// At least one, and none twice.
     fn targets(&self, app: &App) -> Vec<Target> {
         let named = if self.target.is_empty() {
@@ -79,6 +98,10 @@ impl Arguments {
 fn build(source: &Source, app: App, target: Target, output: Output, report: Report) -> Result<()> {
     source.prepare(app, target, output, report, |inputs| {
         let path = output.path(inputs.app).context("there is no output")?;
-        bundle::write_executable(inputs, &path)
+        if inputs.app.is_library {
+            bundle::write_library(inputs, &path)
+        } else {
+            bundle::write_executable(inputs, &path)
+        }
     })
 }

@@ -8,7 +8,7 @@ use clap::Args;
 
 use crate::bundle::Inputs;
 use crate::cache::Cache;
-use crate::config::{App, Overrides};
+use crate::config::{App, Overrides, library_for};
 use crate::platform::Payload;
 use crate::report::Report;
 use crate::target::Target;
@@ -159,9 +159,14 @@ impl Output<'_> {
             Self::Default => return Some(app.default_output()),
             Self::File(path) => return Some(path.to_owned()),
             Self::Among(None, target) => (app.default_output(), target),
-            Self::Among(Some(path), target) if is_directory(path) => (path.join(&app.name), target),
+            Self::Among(Some(path), target) if is_directory(path) => {
+                (path.join(app.file_name()), target)
+            }
             Self::Among(Some(path), target) => (path.to_owned(), target),
         };
+        if app.is_library {
+            return Some(library_for(target, &path));
+        }
         path.as_mut_os_string().push(format!("-{target}"));
         Some(path)
     }

@@ -68,6 +68,8 @@ pub struct App {
     pub fast_exit: bool,
     /// Whether the bundle resumes from a start-up image.
     pub image: bool,
+    /// Whether the output is a shared library for a host, and not an executable.
+    pub is_library: bool,
     /// The absolute path of the output, once chosen. Writing it is no edit to the project.
     pub output: Option<PathBuf>,
 }

@@ -102,6 +102,7 @@ pub(super) fn from_settings(
         eager_imports: values.modules(&startup.eager_imports)?,
         fast_exit: startup.fast_exit,
         image: startup.image,
+        is_library: false,
         output: None,
     })
 }

@@ -5,6 +5,8 @@ mod assemble;
 mod document;
 pub mod invocation;
 mod keys;
+#[cfg(feature = "cli")]
+mod library;
 mod load;
 mod locations;
 mod lock;
@@ -28,6 +30,8 @@ pub mod writable;
 
 pub use self::app::{App, PINNED_GLIBC};
 pub use self::document::{Document, read_table};
+#[cfg(feature = "cli")]
+pub use self::library::library_for;
 pub use self::locations::{expand_home, file_url, follow_link, is_remote, local_path, path_of_url};
 pub use self::lock::{Export, Exported, Lock, Tool};
 #[cfg(feature = "cli")]

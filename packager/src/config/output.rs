@@ -11,7 +11,16 @@ use crate::sniff;
 
 impl App {
     pub fn default_output(&self) -> PathBuf {
-        self.base.join("dist").join(&self.name)
+        self.base.join("dist").join(self.file_name())
+    }
+
+    /// The name of the output's file, unless the user gives one.
+    pub fn file_name(&self) -> String {
+        if self.is_library {
+            format!("lib{}.so", self.name)
+        } else {
+            self.name.clone()
+        }
     }
 
     /// Settles where the executable goes, refusing a place where it would destroy something.
@@ -27,7 +36,7 @@ impl App {
 
     fn check_output(&self, output: &Path) -> Result<()> {
         if output.is_dir() || output.as_os_str().as_encoded_bytes().ends_with(b"/") {
-            let example = output.join(&self.name);
+            let example = output.join(self.file_name());
             return Err(hinted(
                 format!("the output is a directory: `{}`", output.display()),
                 format!("name a file, such as `-o {}`", example.display()),

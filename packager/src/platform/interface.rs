@@ -86,6 +86,14 @@ pub trait Platform: Sync {
 
     /// Starts the interpreter of a finished executable once. None of the app runs.
     fn try_start(&self, executable: &Path) -> Result<Trial>;
+
+    // The library for a host.
+
+    /// The table of the functions that the runtime replaces, for the library's bundle.
+    fn library_functions(&self) -> Result<Vec<u8>>;
+
+    /// What makes a bundle of this length into a library whose file has this name.
+    fn library(&self, name: &[u8], bundle_length: u64) -> Result<Enclosure>;
 }
 
 /// What a file's name says that it is.
@@ -122,6 +130,13 @@ pub struct Runtime<'a> {
     /// A JSON list of the crates in it and in the launcher.
     #[allow(dead_code)]
     pub crates: &'static str,
+}
+
+/// What comes before and after a bundle in its file.
+#[cfg_attr(not(feature = "cli"), expect(dead_code))]
+pub struct Enclosure {
+    pub head: Vec<u8>,
+    pub tail: Vec<u8>,
 }
 
 /// How the trial start of an executable went.

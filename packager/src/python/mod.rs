@@ -11,6 +11,7 @@ mod pins;
 mod read;
 mod refusal;
 mod search;
+mod shared_library;
 mod standalone;
 mod static_library;
 #[cfg(test)]

@@ -9,6 +9,8 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 
 use pyembed_format::elf::{PT_BUNDLE, PT_PHDR, Segment};
 use pyembed_vfs::image::Recording;
+// `packager build --library` makes this same file into a library with that C interface.
+use pyembed_library as _;
 
 type Main = unsafe extern "C" fn(c_int, *const *const c_char, *const *const c_char) -> c_int;
 type Opaque = *const c_void;

@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::cpu;
+use crate::{cpu, library};
 
 /// The address of the definition of `$name` that ours hides, or zero.
 macro_rules! hidden {
@@ -53,15 +53,21 @@ impl Hidden {
 
 /// The address of the next definition of a function after this library's, or zero.
 pub fn next_symbol(name: &CStr) -> usize {
+    // A host's library exports none of ours, and may come after libc.
+    let scope = if library::is_this() {
+        libc::RTLD_DEFAULT
+    } else {
+        libc::RTLD_NEXT
+    };
     if let Some(version) = cpu::current_version(name) {
         // SAFETY: both strings end with a zero.
-        let address = unsafe { libc::dlvsym(libc::RTLD_NEXT, name.as_ptr(), version.as_ptr()) };
+        let address = unsafe { libc::dlvsym(scope, name.as_ptr(), version.as_ptr()) };
         if !address.is_null() {
             return address as usize;
         }
     }
     // SAFETY: the name ends with a zero.
-    unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) as usize }
+    unsafe { libc::dlsym(scope, name.as_ptr()) as usize }
 }
 
 /// Looks every hidden function up now: `dlsym` is not safe in a signal handler or after `vfork`.

@@ -21,6 +21,7 @@ pub mod environment;
 mod exec;
 pub mod image;
 mod interpose;
+pub mod library;
 mod limits;
 mod loader;
 mod lock;

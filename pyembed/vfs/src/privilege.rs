@@ -8,7 +8,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use crate::trust;
+use crate::{library, trust};
 
 /// A name that ends in `*` stands for all that start that way.
 const REMOVED: &[&str] = &[
@@ -70,9 +70,16 @@ pub fn is_privileged() -> bool {
 /// Runs before `main`, since the environment may be changed only while there is one thread.
 #[used]
 #[unsafe(link_section = ".init_array")]
-static CLEAN_ENVIRONMENT: extern "C" fn() = clean_environment;
+static CLEAN_ENVIRONMENT: extern "C" fn() = clean_when_loaded;
 
-extern "C" fn clean_environment() {
+extern "C" fn clean_when_loaded() {
+    // Loading a library must leave its host alone, so that waits until it is asked to start.
+    if !library::is_this() {
+        clean_environment();
+    }
+}
+
+pub(crate) fn clean_environment() {
     if !is_privileged() {
         return;
     }
@@ -80,7 +87,8 @@ extern "C" fn clean_environment() {
     for (name, _) in std::env::vars_os() {
         // A variable may occur twice, and `set_var` would replace only the first.
         if is_removed(name.as_bytes()) || name == "PATH" {
-            // SAFETY: no other thread has been started yet.
+            // SAFETY: no other thread has been started yet, or a library's host keeps them off the
+            // environment.
             unsafe { std::env::remove_var(name) };
         }
     }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use crate::resolve::strip_directory;
 use crate::system::{self, Fd, StackPath};
-use crate::{privilege, spelling, virtual_environment};
+use crate::{library, privilege, spelling, virtual_environment};
 
 /// In front of the program's path, this asks for a plain `python`. It leads to the same file.
 pub(crate) const MARKER: &[u8] = b"/proc/thread-self/root";
@@ -25,10 +25,15 @@ pub fn as_path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
-/// The status of the program's file. Under qemu-user, `stat` of [`OWN_FILE`] describes the emulator
+/// The file that holds the bundle: the program's, unless this code is a library in a host.
+fn own_file() -> &'static CStr {
+    library::file().unwrap_or(OWN_FILE)
+}
+
+/// The status of that file. Under qemu-user, `stat` of [`OWN_FILE`] describes the emulator
 /// but `open` does not.
 pub(crate) fn own_status() -> system::Result<libc::stat> {
-    system::fstat(Fd::open(OWN_FILE, libc::O_PATH | libc::O_CLOEXEC)?.0)
+    system::fstat(Fd::open(own_file(), libc::O_PATH | libc::O_CLOEXEC)?.0)
 }
 
 /// Whether `path` leads to the file that this process runs.
@@ -56,6 +61,7 @@ pub fn started_as() -> &'static CStr {
 pub fn interpreter_path() -> Result<CString, String> {
     let explain = |error| format!("it needs `/proc` to find its own file: {error}");
     let link = fs::read_link(as_path(OWN_FILE.to_bytes())).map_err(explain)?;
+    let link = library::file().map_or(&*link, |file| as_path(file.to_bytes()));
     let mut path = link.as_os_str().as_bytes();
     if let Some(original) = path.strip_suffix(b" (deleted)")
         && !link.exists()
@@ -168,7 +174,7 @@ pub(crate) fn own_interpreter_path(usual: &CStr, directory: Option<u32>) -> Stac
     let is_in_place = system::is_same_file(system::stat(usual), own_status());
     let file = match usual.to_bytes().strip_prefix(MARKER) {
         Some(file) if is_in_place => file,
-        _ => OWN_FILE.to_bytes(),
+        _ => own_file().to_bytes(),
     };
     let directory = spelling::encode(directory.map_or(0, |id| id + 1));
     StackPath::of(&[MARKER, directory.as_c_str().to_bytes(), file])

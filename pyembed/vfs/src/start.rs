@@ -14,18 +14,10 @@ pub fn mount(bundle: &'static Bundle<'static>, options: Options) -> Result<(), S
     // SAFETY: this only reads the auxiliary vector.
     elf::learn_from_kernel(|key| unsafe { libc::getauxval(key) });
     hidden::resolve_all();
-    let root = bundle.root().map_err(|error| error.to_string())?;
+    let mount = describe(bundle, options).map_err(|error| error.to_string())?;
     date::prepare();
     writable::prepare(bundle);
-    let mount = mounted::install(Mount {
-        bundle,
-        root,
-        stamp: stamp_of(bundle),
-        overlays: overlays_of(bundle),
-        options,
-        copy_libraries: environment::get(environment::LOADER).is_some_and(|value| value == "copy"),
-    });
-    let mount = mount.ok_or("a bundle is already in use in this process")?;
+    let mount = mounted::install(mount).ok_or("a bundle is already in use in this process")?;
 
     cwd::take_ownership();
     exec::prepare();
@@ -38,6 +30,21 @@ pub fn mount(bundle: &'static Bundle<'static>, options: Options) -> Result<(), S
         loader::adopt_preloads(mount);
     }
     Ok(())
+}
+
+/// What [`mount`] installs. Making it changes nothing.
+pub(crate) fn describe(
+    bundle: &'static Bundle<'static>,
+    options: Options,
+) -> pyembed_format::Result<Mount> {
+    Ok(Mount {
+        bundle,
+        root: bundle.root()?,
+        stamp: stamp_of(bundle),
+        overlays: overlays_of(bundle),
+        options,
+        copy_libraries: environment::get(environment::LOADER).is_some_and(|value| value == "copy"),
+    })
 }
 
 extern "C" fn after_fork() {

@@ -10,6 +10,7 @@ use crate::bundle::draft::PARTIAL_PREFIX;
 use crate::bundle::file::Origin;
 use crate::bundle::intake::{Listing, Walk};
 use crate::bundle::job::Job;
+use crate::bundle::layout::LIBRARY_HEADER;
 use crate::config::App;
 use crate::path_bytes;
 use crate::report::{Report, hinted};
@@ -117,7 +118,7 @@ impl Outputs {
         }
         let directory = file.parent();
         let is_beside = directory == self.default.parent() || directory == self.chosen.parent();
-        is_beside && is_bundled_executable(file)
+        is_beside && (name == LIBRARY_HEADER.as_bytes() || is_bundled_executable(file))
     }
 }
 

@@ -8,6 +8,7 @@ mod libraries;
 mod missing;
 
 use anyhow::Result;
+use pyembed_format::elf::library::FUNCTIONS_PATH;
 use pyembed_format::{BundlePathBuf, Flags};
 
 #[cfg(feature = "cli")]
@@ -38,6 +39,9 @@ pub enum Launch {
     Standalone,
     /// A Rust program that has both linked in.
     Embedded,
+    /// The runtime as a host's library, which loads the bundled libpython.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    Library,
 }
 
 pub struct Linked<'a> {
@@ -102,15 +106,17 @@ pub fn link<'a>(
     tree.add_file(RECORD_PATH.into(), File::generated(record));
 
     let mut preloads = Vec::new();
-    if launch == Launch::Standalone {
+    if launch != Launch::Embedded {
         let crates = File::generated(job.platform.runtime().crates);
         tree.add_file(RUNTIME_INVENTORY_PATH.into(), crates);
-        preloads.push(runtime.clone());
+    }
+    if launch == Launch::Standalone {
+        preloads.push(runtime);
         preloads.extend(dependencies.closure_of(&job.layout.interpreter));
     }
     let glibc = glibc.unwrap_or(GlibcNeed {
         version: job.distribution.target.oldest_glibc(),
-        set_by: runtime,
+        set_by: preloads.first().unwrap_or(&job.layout.interpreter).clone(),
     });
     Ok(Linked {
         glibc_to_start: binaries::needed_to_start(job, &tree, &preloads)?,
@@ -150,11 +156,16 @@ fn with_interpreter<'a>(
         source: Source::Made(contents.to_vec()),
     };
     let mut listing = Listing::default();
+    listing.insert(own_directory().to_owned(), Body::Directory, Flags::UNLISTED);
     let interpreter = match launch {
         Launch::Standalone => {
-            listing.insert(own_directory().to_owned(), Body::Directory, Flags::UNLISTED);
             listing.add_file(runtime_path.clone(), made(job.platform.runtime().contents));
             Listed::on_disk(&job.distribution.executable, Origin::Distribution)
+        }
+        Launch::Library => {
+            let functions = job.platform.library_functions()?;
+            listing.add_file(FUNCTIONS_PATH.into(), made(&functions));
+            Listed::on_disk(&job.distribution.shared_library()?, Origin::Distribution)
         }
         // It is only a name for `sys.executable`.
         Launch::Embedded => made(b""),

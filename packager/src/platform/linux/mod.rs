@@ -5,6 +5,7 @@ mod code_map;
 mod executable;
 mod functions;
 mod glibc;
+mod library;
 mod relocate;
 mod search;
 mod strip;
@@ -19,7 +20,7 @@ use anyhow::{Context as _, Result};
 use pyembed_format::elf::{self, Elf};
 use pyembed_format::{BundlePath, BundlePathBuf};
 
-use super::interface::{Claim, Names, NativePaths, Platform, Runtime, Trial};
+use super::interface::{Claim, Enclosure, Names, NativePaths, Platform, Runtime, Trial};
 use super::needs::{Library, Needs};
 use super::payload::Payload;
 use crate::python::Series;
@@ -44,6 +45,11 @@ impl Linux {
     fn bare_launcher(&self) -> Result<Elf<'static>> {
         let payload = self.payload.context("there is no launcher")?;
         executable::parse_launcher(payload.launcher, self.target.machine())
+    }
+
+    fn bare_library(&self) -> Result<library::Library<'static>> {
+        let payload = self.payload.context("there is no runtime")?;
+        library::Library::new(payload.runtime, self.target.machine())
     }
 }
 
@@ -155,5 +161,13 @@ impl Platform for Linux {
             return Ok(Trial::Untried(reason));
         }
         trial::start(executable)
+    }
+
+    fn library_functions(&self) -> Result<Vec<u8>> {
+        self.bare_library()?.functions()
+    }
+
+    fn library(&self, name: &[u8], bundle_length: u64) -> Result<Enclosure> {
+        self.bare_library()?.around(name, bundle_length)
     }
 }

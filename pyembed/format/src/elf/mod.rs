@@ -8,6 +8,7 @@
 
 mod file;
 mod kernel;
+pub mod library;
 mod machine;
 mod names;
 mod properties;

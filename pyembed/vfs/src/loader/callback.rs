@@ -26,6 +26,11 @@ extern "C" fn run_job() -> usize {
     result
 }
 
+/// A function that runs this thread's job, for `ld.so` to call as a constructor.
+pub fn as_constructor() -> usize {
+    run_job as *const () as usize
+}
+
 /// Runs `work`. Each time that makes `ld.so` bind [`SYMBOL`] on this thread, `job` gives the
 /// symbol's value.
 pub fn on_relocation<T>(mut job: Job, work: impl FnOnce() -> T) -> T {

@@ -31,8 +31,19 @@ struct Image {
 
 /// A new helper, which depends on the libraries in `needed`.
 pub fn create(needed: &[&CStr]) -> system::Result<MemoryFile> {
+    create_with(needed, Vec::new())
+}
+
+/// A new helper, whose constructor is the value that it gets from us. `ld.so` runs that when it has
+/// relocated all that depends on the helper, and before their constructors.
+pub fn with_constructor() -> system::Result<MemoryFile> {
+    let list = Dynamic::new(elf::DT_INIT_ARRAY, offset_of!(Image, slot) as u64);
+    let size = Dynamic::new(elf::DT_INIT_ARRAYSZ, size_of::<usize>() as u64);
+    create_with(&[], vec![list, size])
+}
+
+fn create_with(needed: &[&CStr], mut entries: Vec<Dynamic>) -> system::Result<MemoryFile> {
     let mut strings = callback::SYMBOL.to_bytes_with_nul().to_vec();
-    let mut entries = Vec::new();
     for name in needed {
         entries.push(Dynamic::new(elf::DT_NEEDED, strings.len() as u64));
         strings.extend(name.to_bytes_with_nul());

@@ -1,10 +1,10 @@
 //! `ld.so`'s list of loaded objects, through the part of it that `<link.h>` makes public.
 //! It may be used only under `ld.so`'s lock, or before there are threads.
 
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr::NonNull;
 
-use pyembed_format::elf::{DT_NULL, DT_STRTAB, Dynamic};
+use pyembed_format::elf::{DT_NULL, DT_STRTAB, Dynamic, Segment};
 
 use super::host::open_on_host;
 
@@ -59,6 +59,11 @@ impl Object {
         unsafe { self.0.as_ref() }
     }
 
+    /// What `dlopen` gives for it.
+    pub fn handle(&self) -> *mut c_void {
+        self.0.as_ptr().cast()
+    }
+
     /// What was added to the addresses in its file.
     pub fn bias(&self) -> u64 {
         self.get().bias
@@ -82,28 +87,69 @@ impl Object {
         }
     }
 
-    /// Of a repeated tag, `ld.so` takes the last.
-    pub fn value(&self, tag: u64) -> Option<u64> {
-        let mut found = None;
+    fn values(&self, tag: u64) -> impl Iterator<Item = u64> {
         let mut cursor = self.get().dynamic;
-        // SAFETY: a dynamic section, if there is one, goes on until `DT_NULL`, at which this stops.
-        while let Some(entry) = unsafe { cursor.as_ref() }
-            && entry.tag != DT_NULL
-        {
-            if entry.tag == tag {
-                found = Some(entry.value.get());
-            }
+        let entries = std::iter::from_fn(move || {
+            // SAFETY: a dynamic section, if there is one, goes on until `DT_NULL`, at which this
+            // stops.
+            let entry = unsafe { cursor.as_ref() }.filter(|entry| entry.tag != DT_NULL)?;
             cursor = cursor.wrapping_add(1);
-        }
-        found
+            Some(entry)
+        });
+        entries.filter_map(move |entry| (entry.tag == tag).then_some(entry.value.get()))
     }
 
-    /// The string that an entry of the dynamic section names.
+    /// Of a repeated tag, `ld.so` takes the last.
+    pub fn value(&self, tag: u64) -> Option<u64> {
+        self.values(tag).last()
+    }
+
+    /// Where the table that an entry of the dynamic section names has been loaded.
+    pub fn address(&self, tag: u64) -> Option<u64> {
+        Some(loaded_address(self.value(tag)?, self.bias()))
+    }
+
+    /// The strings that the entries with this tag name.
+    pub fn texts(&self, tag: u64) -> impl Iterator<Item = &[u8]> {
+        self.values(tag).filter_map(|offset| {
+            let start = self.address(DT_STRTAB)?.wrapping_add(offset);
+            // SAFETY: such entries hold the offset of a C string in the loaded string table.
+            Some(unsafe { CStr::from_ptr(start as *const c_char) }.to_bytes())
+        })
+    }
+
     pub fn text(&self, tag: u64) -> Option<&[u8]> {
-        let (offset, strings) = (self.value(tag)?, self.value(DT_STRTAB)?);
-        let strings = loaded_address(strings, self.bias());
-        // SAFETY: such entries hold the offset of a C string in the loaded string table.
-        Some(unsafe { CStr::from_ptr(strings.wrapping_add(offset) as *const c_char) }.to_bytes())
+        self.texts(tag).last()
+    }
+
+    /// Its program headers.
+    pub fn segments(&self) -> &[Segment] {
+        struct Question<'a> {
+            name: *const c_char,
+            segments: &'a [Segment],
+        }
+        unsafe extern "C" fn answer(
+            info: *mut libc::dl_phdr_info,
+            _: usize,
+            question: *mut c_void,
+        ) -> c_int {
+            // SAFETY: `ld.so` describes a loaded object, and `question` is the one below.
+            let (info, question) = unsafe { (&*info, &mut *question.cast::<Question>()) };
+            if info.dlpi_name != question.name {
+                return 0;
+            }
+            let count = info.dlpi_phnum.into();
+            // SAFETY: the object has that many program headers there.
+            question.segments = unsafe { std::slice::from_raw_parts(info.dlpi_phdr.cast(), count) };
+            1
+        }
+        let mut question = Question {
+            name: self.get().name,
+            segments: &[],
+        };
+        // SAFETY: the callback expects a `Question`.
+        unsafe { libc::dl_iterate_phdr(Some(answer), (&raw mut question).cast()) };
+        question.segments
     }
 }
 

@@ -9,7 +9,7 @@ use super::debugger::Debugger;
 use super::host::{MemoryFile, Message, Opened, RUNTIME, open_on_host};
 use super::segments::{BundleFile, can_be_mapped};
 use super::stub::Stub;
-use super::{callback, helper, link_map, memory_map};
+use super::{callback, helper, library, link_map, memory_map};
 use crate::limits::RaisedLimit;
 use crate::mounted::Mount;
 use crate::system::{self, Errno, Fd};
@@ -40,7 +40,11 @@ impl Scaffolding {
         } else {
             None
         };
-        let helper = helper::create(&[])?;
+        let helper = if crate::library::is_this() {
+            helper::with_constructor()?
+        } else {
+            helper::create(&[])?
+        };
         let mut files = Vec::new();
         for _ in 0..count {
             files.push(MemoryFile::new()?);
@@ -133,17 +137,20 @@ pub fn all(mount: &Mount, libraries: &[Library], flags: c_int) -> Opened {
 
     // The descriptors are closed, and the limit is back as it was, before any constructor runs.
     let mut scaffolding = Some(scaffolding);
-    let mut fill_in_once = || {
+    let mut to_redirect = Some(libraries);
+    let mut next_step = || {
         if let Some(scaffolding) = scaffolding.take() {
             scaffolding.fill_in(mount, libraries, &stubs);
+        } else if let Some(libraries) = to_redirect.take() {
+            library::redirect(libraries);
         }
-        0
+        callback::as_constructor()
     };
-    match callback::on_relocation(&mut fill_in_once, || open_on_host(Some(&names[0]), flags)) {
+    match callback::on_relocation(&mut next_step, || open_on_host(Some(&names[0]), flags)) {
         Ok(handle) => {
             // Where the helper's relocation does not reach us, the libraries were copied, but
             // their names are still wrong.
-            fill_in_once();
+            next_step();
             Ok(handle)
         }
         Err(mut message) => {

@@ -11,6 +11,7 @@ mod closure;
 mod debugger;
 mod helper;
 mod host;
+pub mod library;
 mod link_map;
 mod load;
 mod memory_map;

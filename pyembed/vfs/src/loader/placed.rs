@@ -11,6 +11,10 @@ use crate::mounted::Mount;
 /// Loads the first library and the others, which it needs. `None` leaves it to stubs, which also
 /// work where the disk is mounted `noexec`, and which explain any other failure.
 pub fn load(mount: &Mount, libraries: &[Library], flags: c_int) -> Option<*mut c_void> {
+    // Only a stub's helper can redirect a library before its constructors run.
+    if crate::library::is_this() {
+        return None;
+    }
     let mut paths = Vec::new();
     for library in libraries {
         if library.needs_stub() {

@@ -1,13 +1,12 @@
 //! Maps a library's segments from a file that holds them, so that processes share their pages.
 
-use std::ffi::{c_int, c_void};
-
 use pyembed_format::Entry;
 use pyembed_format::elf::{
     DF_TEXTREL, DT_FLAGS, DT_TEXTREL, Elf, PF_W, PT_LOAD, Protection, Segment, page_ceiling,
     page_floor, page_size,
 };
 
+use super::link_map::Object;
 use crate::mounted::Mount;
 use crate::process::OWN_FILE;
 use crate::system::{self, Fd};
@@ -32,12 +31,12 @@ impl BundleFile {
     /// then copied.
     pub fn open(mount: &Mount) -> Option<Self> {
         const COMPARED_LENGTH: usize = 64;
-        let file = Fd::open(OWN_FILE, libc::O_CLOEXEC).ok()?;
+        let file = Fd::open(crate::library::file().unwrap_or(OWN_FILE), libc::O_CLOEXEC).ok()?;
         let bytes = mount.bundle.bytes();
         let offset = if mount.options.launched {
             offset_after_launcher(&file)?
         } else {
-            offset_in_program(bytes.as_ptr() as u64)?
+            offset_in_host(bytes.as_ptr() as u64)?
         };
         let mut buffer = [0; COMPARED_LENGTH];
         let is_there =
@@ -157,37 +156,11 @@ fn offset_after_launcher(file: &Fd) -> Option<u64> {
     Some(last.offset.get())
 }
 
-/// Where in the main program's file an address comes from.
-fn offset_in_program(address: u64) -> Option<u64> {
-    struct Question {
-        address: u64,
-        offset: Option<u64>,
-    }
-    /// The program is the first object, so this stops after one.
-    unsafe extern "C" fn answer(
-        info: *mut libc::dl_phdr_info,
-        _: usize,
-        question: *mut c_void,
-    ) -> c_int {
-        // SAFETY: `ld.so` describes a loaded object, and `question` is the one below.
-        let (info, question) = unsafe { (&*info, &mut *question.cast::<Question>()) };
-        // SAFETY: the object has that many program headers there.
-        let segments = unsafe {
-            std::slice::from_raw_parts(info.dlpi_phdr.cast::<Segment>(), info.dlpi_phnum.into())
-        };
-        let address = question.address.wrapping_sub(info.dlpi_addr);
-        for load in segments.iter().filter(|segment| segment.kind == PT_LOAD) {
-            if (load.address.get()..load.data_end()).contains(&address) {
-                question.offset = Some(address - load.address.get() + load.offset.get());
-            }
-        }
-        1
-    }
-    let mut question = Question {
-        address,
-        offset: None,
-    };
-    // SAFETY: the callback expects a `Question`.
-    unsafe { libc::dl_iterate_phdr(Some(answer), (&raw mut question).cast()) };
-    question.offset
+/// Where an address comes from, in the file of the program or the library that holds it.
+fn offset_in_host(address: u64) -> Option<u64> {
+    let object = Object::containing(address as usize)?;
+    let address = address.wrapping_sub(object.bias());
+    let mut loads = object.segments().iter().filter(|it| it.kind == PT_LOAD);
+    let load = loads.find(|load| (load.address.get()..load.data_end()).contains(&address))?;
+    Some(address - load.address.get() + load.offset.get())
 }

@@ -1,0 +1,2 @@
+def call(data: bytes) -> bytes:
+    return data

@@ -1,0 +1,75 @@
+//! Calls a Python function by its name.
+
+use std::ffi::CStr;
+
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use crate::failure::Failure;
+use crate::threads::Attached;
+use crate::{Bytes, bytes, life, names};
+
+unsafe extern "C" {
+    fn PyObject_CallOneArg(
+        function: *mut ffi::PyObject,
+        argument: *mut ffi::PyObject,
+    ) -> *mut ffi::PyObject;
+}
+
+#[inline(always)]
+pub fn call(name: &CStr, data: &[u8], wants_result: bool) -> Result<Bytes, Failure> {
+    let admission = life::admit()?;
+    let attached = Attached::new(&admission);
+    let returned = match names::recall(attached.py(), name) {
+        Some(function) => apply(&function, data),
+        None => find_and_apply(attached.py(), name, data)?,
+    };
+    let Some(returned) = returned else {
+        return Err(raised());
+    };
+    if !wants_result {
+        return Ok(Bytes::EMPTY);
+    }
+    match returned.cast_exact::<PyBytes>() {
+        Ok(bytes) => Bytes::copy(bytes.as_bytes()),
+        Err(_) => convert(&returned),
+    }
+}
+
+/// `None` leaves an exception set.
+#[inline(always)]
+fn apply<'py>(function: &Bound<'py, PyAny>, data: &[u8]) -> Option<Bound<'py, PyAny>> {
+    let argument = bytes::try_to_python(function.py(), data)?;
+    // SAFETY: both objects are live, and the result is a new reference.
+    unsafe {
+        let returned = PyObject_CallOneArg(function.as_ptr(), argument.as_ptr());
+        Bound::from_owned_ptr_or_opt(function.py(), returned)
+    }
+}
+
+#[cold]
+fn find_and_apply<'py>(
+    py: Python<'py>,
+    name: &CStr,
+    data: &[u8],
+) -> Result<Option<Bound<'py, PyAny>>, Failure> {
+    let function = Python::attach(|_| names::find(py, name))?;
+    Ok(apply(&function, data))
+}
+
+#[cold]
+fn raised() -> Failure {
+    Python::attach(|py| Failure::raised(py, PyErr::fetch(py)))
+}
+
+fn convert(returned: &Bound<PyAny>) -> Result<Bytes, Failure> {
+    if returned.is_none() {
+        return Bytes::copy(b"");
+    }
+    let rule = "the function must return bytes, a bytes-like object or None";
+    Python::attach(|py| match bytes::from_python(returned, rule) {
+        Ok(bytes) => Bytes::copy(bytes.as_bytes()),
+        Err(error) => Err(Failure::raised(py, error)),
+    })
+}
