@@ -33,9 +33,11 @@ macro_rules! variables {
 // The packager's own.
 variables!(PACKAGER_CACHE_DIR, PACKAGER_PYTHON, PACKAGER_PYTHON_MIRROR);
 variables!(PACKAGER_GLIBC_MIRROR);
+// The runtime's.
+variables!(PYEMBED_IMAGE);
 // The system's.
 variables!(HTTPS_PROXY, LD_LIBRARY_PATH, NO_COLOR, XDG_CONFIG_DIRS);
-variables!(SSL_CERT_FILE, SSL_CLIENT_CERT, TCL_LIBRARY);
+variables!(SSL_CERT_FILE, SSL_CLIENT_CERT, TCL_LIBRARY, XDG_CACHE_HOME);
 // The tools that compile source packages.
 variables!(AR, CC, CXX, LDCXXSHARED, LDSHARED);
 // What Cargo tells a build script.

@@ -14,8 +14,9 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from typing import Any
 
-    # The runtime sets this to the module of that name.
-    image: Any
+    # The runtime sets these.
+    import image
+    import image_environment
 
 Release = tuple[int, int]
 PYTHON = "python"
@@ -138,6 +139,7 @@ generators: list[Generators] = []
 
 def prepare_random(random: "Any") -> None:
     generators.append(watched := Generators(random))
+    image.before_saving.append(generators.clear)
     image.replace(random.Random, "seed", lambda self, a=None, version=2: watched.seed(self, a, version))
     image.replace(random, "seed", lambda a=None, version=2: watched.seed(random._inst, a, version))
     Guarded(random.Random, "getstate", "reads the state of `random`")
@@ -195,16 +197,20 @@ def prepare_multiprocessing(process: "Any") -> None:
     image.repairs.append(repair)
 
 
+def prepare_heap(heap: "Any") -> None:
+    image.repairs.append(lambda: setattr(heap.BufferWrapper._heap, "_lastpid", posix.getpid()))
+
+
 def prepare_wsgiref(handlers: "Any") -> None:
     copy = handlers.BaseHandler.os_environ
     Guarded(handlers.BaseHandler, "os_environ", "reads the whole environment")
-    changes = len(image.environment.changes)
+    changes = len(image_environment.environment.changes)
 
     def repair() -> None:
         # What the program has set since was not part of the copy.
-        image.environment.rebuild(changes)
+        image_environment.environment.rebuild(changes)
         copy.update(handlers.read_environ())
-        image.environment.rebuild()
+        image_environment.environment.rebuild()
 
     image.repairs.append(repair)
 
@@ -222,9 +228,13 @@ TABLE = {
     # It notes when it was imported.
     "logging": Known(ALL_PYTHONS, prepare_logging, clock=1),
     # It notes the main thread's id.
-    "threading": Known(ALL_PYTHONS, prepare_threading, thread_id=1),
+    "threading": Known(ALL_PYTHONS, prepare_threading, own_id=1),
     # It draws a key, and notes the working directory.
     "multiprocessing.process": Known(ALL_PYTHONS, prepare_multiprocessing, random=1, directory=1),
+    # It notes the process's id, to recognise a fork.
+    "multiprocessing.heap": Known(ALL_PYTHONS, prepare_heap, own_id=1),
+    # ncurses notes when it has listed its directories, and lists them again if that was over a second ago.
+    "readline": Known(ALL_PYTHONS, clock=4),
     # It resolves `sys.executable`, which gives the bundle's path. Each path has images of its own.
     "sysconfig": Known(ALL_PYTHONS, own_root=8),
     # It copies the environment.

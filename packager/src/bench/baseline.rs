@@ -212,7 +212,7 @@ fn read_script(path: &Path) -> Result<Option<String>> {
 
 /// A module that had no bytecode even after a first run, as when its directory is read-only.
 fn compiled_anew(program: &Program) -> Result<Option<String>> {
-    for line in program.log_with("PYTHONVERBOSE")?.lines() {
+    for line in program.log_with("PYTHONVERBOSE", "1")?.lines() {
         // Python quotes the path of a bytecode file here, but not that of a source.
         if let Some(origin) = line.strip_prefix("# code object from ")
             && origin.ends_with(".py")

@@ -50,7 +50,7 @@ impl Import {
 
 impl Profile {
     fn measure(program: &Program) -> Result<Self> {
-        let profile = Self::parse(&program.log_with("PYTHONPROFILEIMPORTTIME")?);
+        let profile = Self::parse(&program.log_with("PYTHONPROFILEIMPORTTIME", "1")?);
         ensure!(
             !profile.modules.is_empty(),
             "the app reported no imports; `--imports` needs one that runs Python, \

@@ -6,6 +6,7 @@ mod command_line;
 mod evict;
 mod figures;
 mod flame;
+mod image;
 mod imports;
 mod run;
 mod sides;
@@ -31,7 +32,6 @@ use crate::report::Report;
 use crate::text::{printable, table};
 
 pub struct Options<'a> {
-    /// What the app was loaded from.
     /// The arguments that have `packager build` build the same app.
     pub source: &'a [OsString],
     pub runs: u32,
@@ -52,6 +52,9 @@ pub struct Results {
     wall_seconds: Comparison,
     cpu_seconds: Comparison,
     peak_memory_bytes: Comparison,
+    /// Where the start-up image is cut and why, if the runs resumed from one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    image: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub imports: Option<Imports>,
 }
@@ -71,10 +74,17 @@ pub fn compare(inputs: &Inputs, options: &Options) -> Result<Results> {
         bundle: Program::new(&executable, options.arguments, &scratch.join("bundle")),
     };
     programs.bundle.variables = baseline::shared_variables(inputs.app);
+    let mut image = None;
+    if inputs.app.image {
+        image = image::record(&mut programs, &scratch.join("cache"), report)?;
+    }
     let expected = Expected::warm_up(&programs, report)?;
     if options.cold {
         programs.stock.cold_files = baseline::files(inputs, &environment);
         programs.bundle.cold_files = vec![executable];
+        if let Some(image) = &image {
+            programs.bundle.cold_files.extend_from_slice(&image.files);
+        }
     }
 
     let rounds = measure(&programs, &expected, options.runs, report)?;
@@ -82,6 +92,7 @@ pub fn compare(inputs: &Inputs, options: &Options) -> Result<Results> {
         warn_unless_cold(&rounds, report);
     }
     let imports = if options.imports {
+        image::turn_off(&mut programs.bundle);
         Some(Imports::measure(&programs, report)?)
     } else {
         None
@@ -95,6 +106,7 @@ pub fn compare(inputs: &Inputs, options: &Options) -> Result<Results> {
         wall_seconds: compare_figure(&rounds, |sample| sample.wall_seconds),
         cpu_seconds: compare_figure(&rounds, |sample| sample.cpu_seconds),
         peak_memory_bytes: compare_figure(&rounds, |sample| sample.peak_memory_bytes),
+        image: image.map(|image| image.cut),
         imports,
     })
 }
@@ -186,6 +198,9 @@ impl fmt::Display for Results {
                 .row("Peak memory", |bytes| format!("{:.1} MB", bytes / 1e6)),
         ];
         write!(output, "{}", table(&rows, 1..5))?;
+        if let Some(cut) = &self.image {
+            writeln!(output, "\nStart-up image: {cut}")?;
+        }
         if let Some(imports) = &self.imports {
             write!(output, "\n{imports}")?;
         }

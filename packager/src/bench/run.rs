@@ -58,10 +58,10 @@ impl Program {
         self.measure(self.command()?)
     }
 
-    /// Runs it with the variable `switch` set, and returns what it wrote to standard error.
-    pub fn log_with(&self, switch: &str) -> Result<String> {
+    /// Runs it with one more variable, and returns what it wrote to standard error.
+    pub fn log_with(&self, name: &str, value: &str) -> Result<String> {
         let mut command = self.command()?;
-        command.env(switch, "1");
+        command.env(name, value);
         self.measure(command)?;
         Ok(String::from_utf8_lossy(&fs_err::read(&self.stderr)?).into_owned())
     }

@@ -36,8 +36,8 @@ pub use self::{
     draft::replace_file,
     executable::write_executable,
     layout::normalize,
-    link::{CARRIED_DIRECTORY, CARRIED_INVENTORY_PATH},
     library::write_library,
+    link::{CARRIED_DIRECTORY, CARRIED_INVENTORY_PATH},
     link::{INVENTORY_PATH, Project, RECORD_PATH, RUNTIME_INVENTORY_PATH, Record, Wanted, purl},
     record::path_field,
 };

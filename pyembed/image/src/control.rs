@@ -26,7 +26,8 @@ pub enum Allowance {
     /// A reading of the clock from which only the year is kept.
     Year,
     Random,
-    ThreadId,
+    /// The id of the process, which is that of its main thread.
+    OwnId,
     /// Threads that stop at a `fork`, and start again when they are needed.
     Thread,
     Directory,

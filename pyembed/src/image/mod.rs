@@ -1,5 +1,5 @@
-//! Python's side of a start-up image. `image.py` offers the recorder places to cut, watches what
-//! the recorder cannot see, and repairs a resumed interpreter. This starts it, and serves it.
+//! Python's side of a start-up image. `image.py` offers the recorder places to cut. The modules
+//! beside it watch what the recorder cannot see, and repair a resumed interpreter. This starts them.
 
 mod services;
 mod thaw;
@@ -18,6 +18,8 @@ use crate::{bytecode, python};
 
 /// `image.py`.
 static MODULE: OnceLock<Py<PyModule>> = OnceLock::new();
+/// `image_arguments.py`.
+static ARGUMENTS_MODULE: OnceLock<Py<PyModule>> = OnceLock::new();
 /// `sys.argv` for the process that has resumed.
 static ARGUMENTS: Mutex<Vec<CString>> = Mutex::new(Vec::new());
 
@@ -43,15 +45,29 @@ pub fn choose<'s>(recording: Recording, settings: &Settings<'s>, call: &Call) ->
 pub fn install(py: Python, recording: Recording, chosen: &Chosen) -> PyResult<()> {
     let module = bytecode::run_own_module(py, "image")?;
     services::add_to(&module)?;
-    let repairs = bytecode::run_own_module(py, "image_repairs")?;
-    repairs.setattr("image", &module)?;
+    let part = |name| {
+        let part = bytecode::run_own_module(py, name)?;
+        part.setattr("image", &module)?;
+        PyResult::Ok(part)
+    };
+    let (arguments, environment) = (part("image_arguments")?, part("image_environment")?);
+    let (streams, repairs) = (part("image_streams")?, part("image_repairs")?);
+    repairs.setattr("image_environment", &environment)?;
+
     let known = PyList::empty(py);
     for argument in &chosen.arguments {
         known.append(python::decode(py, argument.to_bytes())?)?;
     }
+    // A resumed process is repaired in this order.
+    arguments.call_method1("install", (known,))?;
+    environment.call_method0("install")?;
+    streams.call_method0("install")?;
+    repairs.call_method0("install")?;
+    let find_known = repairs.getattr("find")?;
+    module.call_method1("install", (find_known, chosen.settings.fast_exit))?;
     MODULE.get_or_init(|| module.clone().unbind());
-    let has_fast_exit = chosen.settings.fast_exit;
-    module.call_method1("install", (known, repairs, has_fast_exit))?;
+    ARGUMENTS_MODULE.get_or_init(|| arguments.unbind());
+
     recording.begin_imports(Callbacks { accept, locate });
     recording.enter("__main__");
     module.call_method0("offer")?;
@@ -60,7 +76,7 @@ pub fn install(py: Python, recording: Recording, chosen: &Chosen) -> PyResult<()
 
 /// What `sys.orig_argv` is to be in a recorded or resumed process, if this is one.
 pub fn original_arguments<'py>(start: &Bound<'py, PyList>) -> Option<PyResult<Bound<'py, PyAny>>> {
-    let module = MODULE.get()?.bind(start.py());
+    let module = ARGUMENTS_MODULE.get()?.bind(start.py());
     Some(module.call_method1("original_arguments", (start,)))
 }
 

@@ -18,7 +18,7 @@ const NAMES: [(&str, Allowance); ALLOWANCES] = [
     ("clock", Allowance::Clock),
     ("year", Allowance::Year),
     ("random", Allowance::Random),
-    ("thread_id", Allowance::ThreadId),
+    ("own_id", Allowance::OwnId),
     ("threads", Allowance::Thread),
     ("directory", Allowance::Directory),
     ("own_root", Allowance::OwnRoot),

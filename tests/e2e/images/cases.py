@@ -186,6 +186,11 @@ CASES = {
         "print(sorted(wsgiref.handlers.BaseHandler.os_environ.items()))",
         hits=("more_variables",),
     ),
+    "shared_heap": Case(
+        "import multiprocessing, multiprocessing.heap",
+        "print(multiprocessing.Value('i', 7).value, multiprocessing.heap.BufferWrapper._heap._n_mallocs)",
+    ),
+    "line_editing": Case("import readline", "readline.add_history('one'); print(readline.get_history_item(1))"),
     "paths": Case("import sysconfig, zoneinfo", "print(bool(sysconfig.get_path('stdlib')))"),
     "garbage": Case(
         "import gc, weakref\nclass Node: pass\nnode = Node(); node.itself = node; watched = weakref.ref(node)",
@@ -218,4 +223,28 @@ if not (child := os.fork()): os._exit(3)
 print(os.waitpid(child, 0)[1])
 """,
     ),
+}
+
+# These need the packages that the table of known modules names, and urllib3.
+PACKAGE_CASES = {
+    "numpy": Case(
+        "import numpy, numpy.random",
+        "print(numpy.random.random(), (numpy.random.rand(600, 600) @ numpy.ones((600, 600))).sum(), sep='\\n')",
+        is_random=True,
+    ),
+    "numpy_drawn": Case(
+        "import numpy.random\nDRAWN = numpy.random.random()", "print(DRAWN)", cut="`numpy.random`", is_random=True
+    ),
+    "numpy_seeded": Case("import numpy.random\nnumpy.random.seed(1)", "print(numpy.random.random())", cut="numpy"),
+    "rich": Case(
+        "import random, rich.console, rich.style",
+        "print(rich.style.Style(link='there').link_id, random.random(), sep='\\n')",
+        is_random=True,
+    ),
+    "pydantic": Case(
+        "import pydantic\nclass Point(pydantic.BaseModel):\n    x: int\n    tags: dict[str, int] = {}",
+        "print(Point.model_validate_json('{\"x\": 1, \"tags\": {\"b\": 2, \"a\": 3}}'))",
+    ),
+    "dateutil": Case("import dateutil.parser", "print(dateutil.parser.parse('1/2/03'))"),
+    "urllib3": Case("import urllib3", "print(urllib3.util.connection.HAS_IPV6)"),
 }

@@ -1,7 +1,7 @@
 """Checks the cases against stock CPython.
 
 check.py write SOURCES
-check.py run SOURCES PYTHON BUNDLE [CASE]...
+check.py run SOURCES PYTHON BUNDLE [CASE]...    by default, all that need no package
 """
 
 import os
@@ -14,8 +14,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from cases import CASES
+from cases import CASES, PACKAGE_CASES
 
+ALL_CASES = CASES | PACKAGE_CASES
 SECRET = "an-unread-secret-7c1f"
 MAIN = """\
 import os, sys
@@ -42,7 +43,7 @@ IN_CHILD = {
 
 def write(sources):
     (sources / "main.py").write_text(MAIN)
-    for name, case in CASES.items():
+    for name, case in ALL_CASES.items():
         late = f"def late(): exec({case.late!r}, globals())"
         (sources / f"case_{name}.py").write_text(f"{case.early}\n{late}\n")
 
@@ -81,7 +82,7 @@ def run(command, name, home, setting="", mode="explain"):
 
 
 def check(name, stock, bundle, setting, outcome):
-    case = CASES[name]
+    case = ALL_CASES[name]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         home = Path(scratch)
         (home / "case.d").mkdir()
@@ -111,7 +112,7 @@ def check(name, stock, bundle, setting, outcome):
 def check_all(sources, python, bundle, *names):
     failures = 0
     for name in names or CASES:
-        case = CASES[name]
+        case = ALL_CASES[name]
         outcome = dict.fromkeys(["", *case.hits], "hit") | dict.fromkeys(case.misses, "miss")
         # An edit stays, so each has a recording of its own.
         for settings in [[one for one in outcome if one not in EDITS], *([one] for one in outcome if one in EDITS)]:

@@ -8,25 +8,38 @@ use crate::bundle::job::Job;
 use crate::bundle::layout::own_directory;
 use crate::bundle::tree::Body;
 
-const DEFERRED_SITE: &str = include_str!("../../../../pyembed/python/deferred_site.py");
-const FAST_EXIT: &str = include_str!("../../../../pyembed/python/fast_exit.py");
-const IMAGE: &str = include_str!("../../../../pyembed/python/image.py");
-const IMAGE_REPAIRS: &str = include_str!("../../../../pyembed/python/image_repairs.py");
-const LARGE_FILES: &str = include_str!("../../../../pyembed/python/large_files.py");
-const LAZY_IMPORTS: &str = include_str!("../../../../pyembed/python/lazy_imports.py");
+/// A file's name and its text.
+macro_rules! module {
+    ($name:literal) => {
+        (
+            $name,
+            include_str!(concat!("../../../../pyembed/python/", $name)),
+        )
+    };
+}
+
+const DEFERRED_SITE: (&str, &str) = module!("deferred_site.py");
+const ALWAYS: [(&str, &str); 3] = [
+    module!("fast_exit.py"),
+    module!("large_files.py"),
+    module!("lazy_imports.py"),
+];
+const FOR_IMAGES: [(&str, &str); 5] = [
+    module!("image.py"),
+    module!("image_arguments.py"),
+    module!("image_environment.py"),
+    module!("image_repairs.py"),
+    module!("image_streams.py"),
+];
 
 pub fn list(job: &Job, has_packages: bool) -> Listing {
     let mut listing = Listing::default();
     listing.insert(own_directory().to_owned(), Body::Directory, Flags::UNLISTED);
     let deferred_site = deferred_site(job, has_packages);
-    let mut modules = vec![
-        ("deferred_site.py", deferred_site.as_str()),
-        ("fast_exit.py", FAST_EXIT),
-        ("large_files.py", LARGE_FILES),
-        ("lazy_imports.py", LAZY_IMPORTS),
-    ];
+    let mut modules = vec![(DEFERRED_SITE.0, deferred_site.as_str())];
+    modules.extend(ALWAYS);
     if job.app.image {
-        modules.extend([("image.py", IMAGE), ("image_repairs.py", IMAGE_REPAIRS)]);
+        modules.extend(FOR_IMAGES);
     }
     for (name, code) in modules {
         let module = Listed {
@@ -45,5 +58,6 @@ fn deferred_site(job: &Job, has_packages: bool) -> String {
         directories.push(job.layout.packages.to_string());
     }
     let builtins = &job.release.site_builtins;
-    format!("{DEFERRED_SITE}apply({directories:?}, {builtins})\n")
+    let (_, code) = DEFERRED_SITE;
+    format!("{code}apply({directories:?}, {builtins})\n")
 }

@@ -336,7 +336,7 @@ unsafe fn on_thread(tracer: &mut Tracer, call: Call) -> Option<Verdict> {
             return Some(Verdict::StartThread);
         }
         __NR_getpid | __NR_gettid if is_starting || call.is_runtimes => {}
-        __NR_gettid if tracer.allows(Allowance::ThreadId) => {}
+        __NR_getpid | __NR_gettid if tracer.allows(Allowance::OwnId) => {}
         _ => return None,
     }
     Some(Verdict::Make)
