@@ -7,7 +7,7 @@ use indicatif::DecimalBytes;
 
 use super::draft::{Draft, Mode, fill_buffered};
 use super::job::Inputs;
-use super::link::{GlibcNeed, Launch};
+use super::link::Launch;
 use super::phases::{Assembled, assemble};
 use crate::platform::{self, Platform, Trial};
 use crate::python::Unusable;
@@ -35,7 +35,7 @@ pub fn write_executable(inputs: &Inputs, output: &Path) -> Result<()> {
 pub fn try_and_put_in_place(
     draft: Draft,
     output: &Path,
-    glibc: &GlibcNeed,
+    glibc: &str,
     platform: &dyn Platform,
     inputs: &Inputs,
 ) -> Result<()> {

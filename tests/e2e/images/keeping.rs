@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::{FileExt, PermissionsExt, chown, symlink};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -14,6 +14,9 @@ import json, os, sys
 SEEN = os.environ.get('SEEN')
 with open('starts', 'a') as starts:
     starts.write('.')
+if 'wait' in sys.argv:
+    os.closerange(1, 8)
+    os._exit(len(sys.stdin.read()))
 try:
     print(os.waitpid(-1, os.WNOHANG))
 except ChildProcessError:
@@ -129,9 +132,26 @@ fn a_miss_has_an_image_recorded_and_repeats_nothing() {
 #[ignore = "needs Linux 5.11"]
 fn a_recorder_holds_none_of_the_callers_pipes() {
     let home = Home::new();
-    home.start(&["sh", "-c", "exec \"$0\" \"$1\" 7>&1"]);
-    // Each pipe has been read to its end, and the recorder, which waits for the app, has just begun.
+    let mut command = Command::new("sh");
+    command
+        .args(["-c", "exec \"$0\" wait 2>&1 7>&1"])
+        .arg(&*BUNDLE);
+    command
+        .env_clear()
+        .env("HOME", home.0.path())
+        .current_dir(&home.0);
+    let mut app = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    // The pipe ends while the recorder still gives the app its head start.
+    assert_eq!(
+        std::io::read_to_string(app.stdout.take().unwrap()).unwrap(),
+        ""
+    );
     assert_eq!(home.images().len(), 0);
+    assert!(app.wait().unwrap().success());
     home.await_recorders();
     assert_eq!(home.images().len(), 1);
 }
