@@ -35,6 +35,9 @@ if TYPE_CHECKING:
     def depend_on_stream(number: int) -> None:
         """Makes it depend on whether a standard stream can seek, and where that stands."""
 
+    def watch_clocks(time: object) -> None:
+        """Makes the recorder see what that module reads of the monotonic clock."""
+
     def may_tidy() -> bool:
         """Whether garbage may be collected at the cut."""
 
@@ -203,7 +206,7 @@ def adopt(arguments: list[str], variables: dict[bytes, bytes]) -> None:
 
 def locate() -> str:
     """The innermost line that is running and is not the standard library's."""
-    frame: "Any" = sys._getframe()
+    frame: Any = sys._getframe()
     standard = f"{sys.prefix}/lib/python"
     while frame:
         path = frame.f_code.co_filename

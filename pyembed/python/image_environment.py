@@ -28,7 +28,7 @@ class Environment:
         self.initial = self.values.copy()
 
     def put_in_place(self, new: object, instead_of: object) -> None:
-        holders = [(posix, "environ")]
+        holders: list[tuple[object, str]] = [(posix, "environ")]
         holders += [(getattr(sys.modules.get("os"), name, None), "_data") for name in ("environ", "environb")]
         for holder, name in holders:
             if getattr(holder, name, None) is instead_of:

@@ -99,12 +99,13 @@ def guard_function(module: "Any", name: str, cause: str) -> None:
 
 
 def prepare_time(time: "Any") -> None:
+    image.watch_clocks(time)
     stock = time.tzset
     image.replace(time, "tzset", lambda: image.call_allowing({"year": 1}, stock))
 
 
 class Generators:
-    """The generators of `random` that the system has seeded. Each is seeded again, if nothing has been drawn from it."""
+    """The generators of `random` that the system has seeded. Each is seeded again, unless it has been used."""
 
     def __init__(self, random: "Any") -> None:
         self.stock_seed, self.state_of = random.Random.seed, random._random.Random.getstate
@@ -215,6 +216,16 @@ def prepare_wsgiref(handlers: "Any") -> None:
     image.repairs.append(repair)
 
 
+def prepare_dateutil(parser: "Any") -> None:
+    def repair() -> None:
+        info._year = parser.time.localtime().tm_year
+        info._century = info._year // 100 * 100
+
+    info = parser.DEFAULTPARSER.info
+    Guarded(parser.parserinfo, "convertyear", "uses this year's number")
+    image.repairs.append(repair)
+
+
 def prepare_pydantic(core: "Any") -> None:
     """Its first validator seeds the hashes of all its tables. That seed repeats, as Python's own does."""
     image.call_allowing({"random": 1}, core.SchemaValidator, {"type": "any"})
@@ -233,6 +244,8 @@ TABLE = {
     "multiprocessing.process": Known(ALL_PYTHONS, prepare_multiprocessing, random=1, directory=1),
     # It notes the process's id, to recognise a fork.
     "multiprocessing.heap": Known(ALL_PYTHONS, prepare_heap, own_id=1),
+    # libffi's allocator makes a check value of the time.
+    "_ctypes": Known(ALL_PYTHONS, clock=1),
     # ncurses notes when it has listed its directories, and lists them again if that was over a second ago.
     "readline": Known(ALL_PYTHONS, clock=4),
     # It resolves `sys.executable`, which gives the bundle's path. Each path has images of its own.
@@ -245,7 +258,9 @@ TABLE = {
     # It seeds its generator.
     "numpy.random.mtrand": Known(NUMPY, prepare_numpy_random, random=1),
     # It notes the year, for dates that have only two of its digits.
-    "dateutil.parser._parser": Known(("python_dateutil", (2, 8), (2, 9)), year=1),
+    "dateutil.parser._parser": Known(("python_dateutil", (2, 8), (4, 0)), prepare_dateutil, clock=1),
+    # It draws the first id for its links.
     "rich.style": Known(("rich", (13, 0), (15, 0)), prepare_rich_style),
-    "pydantic_core._pydantic_core": Known(("pydantic_core", (2, 14), (2, 50)), prepare_pydantic),
+    # It seeds its hashes. Rust's standard library notes the thread's id, which this never uses.
+    "pydantic_core._pydantic_core": Known(("pydantic_core", (2, 14), (2, 50)), prepare_pydantic, own_id=1),
 }

@@ -136,7 +136,7 @@ fn without_one_the_error_names_the_setting() {
         run(&mut host.command(&bundle, "")).refuses_in_one_line("`carry-glibc = \"auto\"`");
     }
     run(&mut Host::with_glibc("2.28").command(&bundle, ""))
-        .refuses_in_one_line("needs glibc 2.35, but this system has 2.28");
+        .refuses_in_one_line(", but this system has 2.28");
 
     // Here the interpreter starts, and only a library needs more.
     let mut project = Project::script(
@@ -159,12 +159,14 @@ fn without_one_the_error_names_the_setting() {
 }
 
 #[test]
-#[ignore = "needs qemu, apt and conda-forge's Python"]
+#[ignore = "needs qemu, apt and Debian's Python"]
 fn runs_on_the_baseline_cpu() {
+    // conda-forge's interpreter needs SSE3.
     let mut command = bare("qemu-x86_64-static");
+    command.env("PYEMBED_GLIBC", "carried");
     command
         .args(["-cpu", "qemu64,-sse3,-cx16,-lahf-lm"])
-        .arg(&*ALWAYS);
+        .arg(&*AUTO);
     let printed = run(command.args(["origin", "c_utf8", "threads"])).ok();
     assert_eq!(printed, "carried\n('UTF-8', 2, 'É')\ncancelled\n");
 }

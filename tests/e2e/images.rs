@@ -10,14 +10,22 @@ use crate::harness::{PYTHON, Project, interpreter_of, listed_in, repository, run
 const IMAGE: &str = "[startup]\nimage = true";
 const FAST_EXIT: &str = "[startup]\nimage = true\nfast-exit = true";
 /// Between them, these meet each part of a process that is restored or repaired.
-const BROADEST: [&str; 4] = ["nothing", "process", "undrawn", "finaliser"];
-const WITH_PACKAGES: [&str; 7] = [
+const BROADEST: [&str; 6] = [
+    "nothing",
+    "process",
+    "undrawn",
+    "finaliser",
+    "locks",
+    "kept_clock",
+];
+const WITH_PACKAGES: [&str; 8] = [
     "numpy",
     "numpy_drawn",
     "numpy_seeded",
     "rich",
     "pydantic",
     "dateutil",
+    "dateutil_used",
     "urllib3",
 ];
 

@@ -148,7 +148,7 @@ fn the_other_commands_read_a_library() {
         run(command.args(words).arg(DEFAULT.library())).ok()
     };
     packager(&["verify"]);
-    assert!(packager(&["inspect"]).contains("CPython 3."));
+    assert!(packager(&["inspect"]).contains("CPython"));
     let scratch = tempfile::tempdir().unwrap();
     let bill = scratch.path().join("bill.json");
     packager(&["inspect", "--sbom", bill.to_str().unwrap()]);

@@ -23,6 +23,8 @@ pub enum Kind {
     Bytecode,
     /// An executable or a library.
     Native,
+    /// A library of the carried glibc that not every start loads. It is compressed, as data is.
+    SpareLibrary,
 }
 
 pub struct File {

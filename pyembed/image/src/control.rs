@@ -23,7 +23,7 @@ pub enum Phase {
 #[derive(Clone, Copy)]
 pub enum Allowance {
     Clock,
-    /// A reading of the clock from which only the year is kept.
+    /// A reading of the clock from which only the year is kept, counted as 365¼ days.
     Year,
     Random,
     /// The id of the process, which is that of its main thread.

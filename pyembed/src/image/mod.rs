@@ -1,7 +1,9 @@
 //! Python's side of a start-up image. `image.py` offers the recorder places to cut. The modules
 //! beside it watch what the recorder cannot see, and repair a resumed interpreter. This starts them.
 
+mod clock;
 mod services;
+mod swap;
 mod thaw;
 
 use std::ffi::{CStr, CString};
@@ -68,6 +70,7 @@ pub fn install(py: Python, recording: Recording, chosen: &Chosen) -> PyResult<()
     MODULE.get_or_init(|| module.clone().unbind());
     ARGUMENTS_MODULE.get_or_init(|| arguments.unbind());
 
+    clock::hide_own_readings(py)?;
     recording.begin_imports(Callbacks { accept, locate });
     recording.enter("__main__");
     module.call_method0("offer")?;

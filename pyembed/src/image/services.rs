@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList};
 use pyo3::{ffi, wrap_pyfunction};
 
-use super::{MODULE, thaw};
+use super::{MODULE, clock, thaw};
 use crate::python::Object;
 use crate::{exit, start};
 
@@ -34,6 +34,7 @@ pub fn add_to(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(given_variable, module)?)?;
     module.add_function(wrap_pyfunction!(depend_on_program, module)?)?;
     module.add_function(wrap_pyfunction!(depend_on_stream, module)?)?;
+    module.add_function(wrap_pyfunction!(clock::watch_clocks, module)?)?;
     module.add_function(wrap_pyfunction!(may_tidy, module)?)?;
     module.add_function(wrap_pyfunction!(prepare_fast_exit, module)?)?;
     module.add_function(wrap_pyfunction!(save, module)?)?;
@@ -112,6 +113,7 @@ fn prepare_fast_exit(gc: &Bound<PyModule>) -> PyResult<()> {
 fn save(adopt: &Object) -> PyResult<()> {
     let py = adopt.py();
     let native_id = native_thread_id(py);
+    clock::restore();
     let resumed = recording()?.save(HAS_ALLOWED_THREADS.load(Relaxed));
 
     if let Some(native_id) = native_id {

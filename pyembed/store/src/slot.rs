@@ -88,14 +88,20 @@ fn claim(store: &OwnedFd, name: &CStr) -> Result<u64> {
         return Err(Errno::NOENT);
     }
     touch(&used)?;
-    // A mapping keeps the lock with no descriptor for the program to see or close. One that a
-    // child of `vfork` makes stays with the parent.
-    // SAFETY: the kernel chooses a free range, which is never used.
-    unsafe {
-        let anywhere = core::ptr::null_mut();
-        mm::mmap(anywhere, 1, ProtFlags::empty(), MapFlags::PRIVATE, &used, 0)?;
+    match keep_open(&used) {
+        // qemu-user cannot map an empty file if its guest has larger pages than its host.
+        Err(Errno::INVAL) => fs::ftruncate(&used, 1).and_then(|()| keep_open(&used))?,
+        kept => kept?,
     }
     Ok(inode)
+}
+
+/// A mapping keeps the file's lock with no descriptor for the program to see or close. One that a
+/// child of `vfork` makes stays with the parent.
+fn keep_open(file: &OwnedFd) -> Result<()> {
+    let anywhere = core::ptr::null_mut();
+    // SAFETY: the kernel chooses a free range, which is never used.
+    unsafe { mm::mmap(anywhere, 1, ProtFlags::empty(), MapFlags::PRIVATE, file, 0) }.map(drop)
 }
 
 /// Returns the file's new date.

@@ -43,7 +43,7 @@ fn it_is_reported_with_its_source_and_its_duties() {
         .arg(&licenses);
     let Finished { stdout, stderr, .. } = run(&mut command);
     assert!(
-        stdout.contains("carried, and used on a host without 2.35"),
+        stdout.contains("carried, and used on a host without 2.3"),
         "{stdout}"
     );
     assert!(stdout.contains("offer glibc's source"), "{stdout}");

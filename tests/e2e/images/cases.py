@@ -1,7 +1,7 @@
 """Imports that read their surroundings. Each is recorded in one setting, and run in others beside stock CPython.
 
 `early` is the body of a module. `late` runs once the arguments have been read. `cut` is part of what the recording must
-say, and a case without one must get as far as the arguments. `hits` and `misses` are settings, as `check.py` names them.
+say, and a case without one must get as far as the arguments. `hits` and `misses` are settings of `check.py`.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,9 @@ class Case:
     is_random: bool = False
 
 
-LIBC = "import ctypes, os\nlibc = ctypes.CDLL(None)\nlibc.getenv.restype = libc.secure_getenv.restype = ctypes.c_char_p\n"
+LIBC = (
+    "import ctypes, os\nlibc = ctypes.CDLL(None)\nlibc.getenv.restype = libc.secure_getenv.restype = ctypes.c_char_p\n"
+)
 STREAMS = ("to_file", "appending", "to_null", "from_file")
 
 CASES = {
@@ -85,7 +87,8 @@ CASES = {
         hits=("more_variables",),
     ),
     "files": Case(
-        "import os\nwith open('case.conf') as file: SEEN = file.read(), os.path.exists('case.local'), os.listdir('case.d')",
+        "import os\n"
+        "with open('case.conf') as file: SEEN = file.read(), os.path.exists('case.local'), os.listdir('case.d')",
         "print(SEEN)",
         misses=("same_size_edit", "new_file", "longer_listing"),
     ),
@@ -147,6 +150,14 @@ CASES = {
     ),
     "child": Case("import os\nos.system('echo from the child')", cut="`case_child`"),
     "clock": Case("import time\nTHEN = time.monotonic()", "print(sys.argv and THEN > STARTED)", cut="reads the clock"),
+    "kept_clock": Case(
+        "import time\nclass Timer: now = time.perf_counter_ns\nTHEN = Timer().now()", "print(THEN > 0)", cut="the clock"
+    ),
+    "native_clock": Case(LIBC + "libc.clock_gettime(1, ctypes.create_string_buffer(16))", cut="reads the clock"),
+    "locks": Case(
+        "import gc, threading\nlock = threading.Lock()\nlock.acquire(timeout=5)\ngc.collect()",
+        "print(lock.acquire(timeout=0.01))",
+    ),
     "logging": Case(
         "import logging, time",
         "print(logging.makeLogRecord({}).relativeCreated < (time.monotonic() - STARTED) * 1000)",
@@ -243,8 +254,11 @@ PACKAGE_CASES = {
     ),
     "pydantic": Case(
         "import pydantic\nclass Point(pydantic.BaseModel):\n    x: int\n    tags: dict[str, int] = {}",
-        "print(Point.model_validate_json('{\"x\": 1, \"tags\": {\"b\": 2, \"a\": 3}}'))",
+        'print(Point.model_validate_json(\'{"x": 1, "tags": {"b": 2, "a": 3}}\'))',
     ),
     "dateutil": Case("import dateutil.parser", "print(dateutil.parser.parse('1/2/03'))"),
+    "dateutil_used": Case(
+        "import dateutil.parser\nYEAR = dateutil.parser.DEFAULTPARSER.info.convertyear(3)", "print(YEAR)", cut="year"
+    ),
     "urllib3": Case("import urllib3", "print(urllib3.util.connection.HAS_IPV6)"),
 }

@@ -237,7 +237,7 @@ fn an_image_expires() {
 #[ignore = "needs Linux 5.11, root, qemu and runsc"]
 fn where_no_image_can_be_had_the_app_starts_normally() {
     let hosts: [(&[&str], &str); 5] = [
-        (&["qemu-x86_64-static"], "cannot be traced"),
+        (&["qemu-x86_64-static"], "in a sandbox"),
         (
             &["runsc", "--network=none", "--ignore-cgroups", "do"],
             "no start-up image was recorded",

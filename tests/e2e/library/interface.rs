@@ -16,7 +16,10 @@ fn check_calls(calls: &[(&str, &str)]) {
     let results = Vec::from_iter(output.split("---\n").skip(1));
     assert_eq!(results.len(), calls.len(), "{output}");
     for ((call, expected), result) in calls.iter().zip(results) {
-        assert_eq!(result.lines().last(), Some(*expected), "{call}: {result}");
+        let last = result.lines().last().unwrap();
+        // Only some versions leave frames of `importlib` in a traceback, and so the status apart.
+        let last = last.replace("1: ModuleNotFoundError", "ModuleNotFoundError");
+        assert_eq!(last, *expected, "{call}: {result}");
     }
 }
 
@@ -34,10 +37,7 @@ fn a_function_is_found_by_its_name_and_returns_bytes() {
             "builtins:bytes.decode|a",
             "1: TypeError: the function must return bytes, a bytes-like object or None, not 'str'",
         ),
-        (
-            "absent:f|",
-            "1: ModuleNotFoundError: No module named 'absent'",
-        ),
+        ("absent:f|", "ModuleNotFoundError: No module named 'absent'"),
         (
             "app:absent|",
             "1: AttributeError: module 'app' has no attribute 'absent'",

@@ -123,7 +123,7 @@ fn is_candidate(file: &File, setting: Compression) -> bool {
     let is_wanted = match setting {
         Compression::None => false,
         // Bytecode is unmarshalled and native code is mapped in place, so they stay raw.
-        Compression::Auto => file.kind == Kind::Data,
+        Compression::Auto => matches!(file.kind, Kind::Data | Kind::SpareLibrary),
         Compression::Max => true,
     };
     is_wanted && file.contents.size > TINY
@@ -132,7 +132,9 @@ fn is_candidate(file: &File, setting: Compression) -> bool {
 /// `None` for one frame. Programs seek in data, and each seek decompresses a chunk.
 fn chunk_size_for(kind: Kind, size: u64) -> Option<ChunkSize> {
     match kind {
-        Kind::Native if size > LARGEST_WHOLE_LIBRARY => Some(ChunkSize::LARGEST),
+        Kind::Native | Kind::SpareLibrary if size > LARGEST_WHOLE_LIBRARY => {
+            Some(ChunkSize::LARGEST)
+        }
         Kind::Data | Kind::Bytecode if size > LARGEST_WHOLE_FILE => Some(ChunkSize::SMALL),
         _ => None,
     }

@@ -31,6 +31,8 @@ const AUXILIARY_FACTS: [u32; 11] = [
 ];
 /// The length of each of the six fields that `uname` gives.
 const NAME_LENGTH: usize = 65;
+/// The `time` module divides the clock by this, to find this year's time zones.
+const YEAR_SECONDS: i64 = 31_557_600;
 
 #[derive(Clone, Copy, Debug, PartialEq, TryFromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(u32)]
@@ -158,7 +160,7 @@ impl<'a> Question<'a> {
                 // SAFETY: the kernel writes within the buffer.
                 sink(&path[..unsafe { system::call(abi::__NR_getcwd, arguments)? }]);
             }
-            Topic::Year => sink(year(system::now()[0]).as_bytes()),
+            Topic::Year => sink((system::now()[0] / YEAR_SECONDS).as_bytes()),
             Topic::Variable => text(process.variable(self.subject), sink),
             Topic::VariablesReadUnseen => sink(process.variables_read_unseen().count().as_bytes()),
             Topic::Program => {
@@ -295,22 +297,6 @@ fn written_by(number: u32, [first]: [usize; 1], sink: Sink) -> Result<()> {
     Ok(())
 }
 
-/// The same for any two moments at which every calendar and time zone is in the same year. `tzset`
-/// has a year of its own, which drifts.
-fn year(seconds: i64) -> [i64; 2] {
-    const DAY: i64 = 24 * 60 * 60;
-    const CALENDAR_YEAR: i64 = 31_556_952;
-    const TZSET_YEAR: i64 = 31_557_600;
-    let [earliest, latest] = [-2 * DAY, 2 * DAY].map(|shift| (seconds + shift) / CALENDAR_YEAR);
-    // Around the new year, some time zone may enter it at any quarter of an hour.
-    let calendar = if earliest == latest {
-        earliest
-    } else {
-        seconds / (15 * 60)
-    };
-    [calendar, seconds / TZSET_YEAR]
-}
-
 /// What has changed, if the answer has.
 impl fmt::Display for Question<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
@@ -340,22 +326,5 @@ impl fmt::Display for Question<'_> {
             Topic::Socket => "the kinds of socket that can be made",
         };
         out.write_str(words)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::year;
-
-    #[test]
-    fn a_year_ends_before_any_time_zone_sees_the_next() {
-        const NEW_YEAR_2027: i64 = 1_798_761_600;
-        const HOUR: i64 = 3600;
-        let at = |hours: i64| year(NEW_YEAR_2027 + hours * HOUR);
-        assert_eq!(at(-24 * 200), at(-24 * 10));
-        for zone in -14..=12 {
-            assert_ne!(at(zone - 1), at(zone));
-            assert_ne!(at(-24 * 10), at(zone));
-        }
     }
 }

@@ -1,6 +1,7 @@
 //! The runtime's side of a start-up image: its dealings with the recorder, and what it must renew in
 //! a process that resumes one.
 
+pub mod clock;
 pub(crate) mod variables;
 
 use std::ffi::{CStr, c_char};
@@ -50,6 +51,13 @@ impl Recording {
     /// Hides system calls from the recorder, for steps that [`renew`] takes again.
     pub fn pause(self) {
         self.0.is_traced.store(0, Relaxed);
+    }
+
+    fn unseen<T>(self, work: impl FnOnce() -> T) -> T {
+        let before = self.0.is_traced.swap(0, Relaxed);
+        let result = work();
+        self.0.is_traced.store(before, Relaxed);
+        result
     }
 
     pub fn proceed(self) {

@@ -18,6 +18,7 @@ mod memory_map;
 mod names;
 mod placed;
 mod preloads;
+pub mod rebind;
 mod search;
 mod segments;
 pub mod stub;

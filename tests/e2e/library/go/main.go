@@ -22,7 +22,7 @@ import (
 var visitors int
 
 //export nextVisitor
-func nextVisitor(_ unsafe.Pointer, _ *C.char, _ C.size_t, reply *C.pyembed_bytes) C.int {
+func nextVisitor(context unsafe.Pointer, data *C.char, length C.size_t, reply *C.pyembed_bytes) C.int {
 	visitors++
 	text := []byte(strconv.Itoa(visitors))
 	return C.pyembed_copy(reply, unsafe.Pointer(&text[0]), C.size_t(len(text)))

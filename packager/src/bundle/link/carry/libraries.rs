@@ -67,7 +67,7 @@ pub fn add_glibc(added: &mut Additions, linked: &Linked) -> Result<Carried> {
         let is_wanted = name != VECTOR_MATHS || binaries::any_needs(job, &linked.tree, name)?;
         // Not every system has them all.
         if is_wanted && let Some(file) = root.library(name) {
-            all.push(add(added, name, &file, Kind::Data)?);
+            all.push(add(added, name, &file, Kind::SpareLibrary)?);
         }
     }
     added.credit(Credits::glibc(version), &all)?;
@@ -104,7 +104,7 @@ pub fn add_expected(added: &mut Additions, linked: &Linked) -> Result<()> {
             .iter()
             .find(|(name, _)| name.as_bytes() == spelling);
         if let Some(&(name, credits)) = expected {
-            if add_if_there(added, name, credits, Kind::Data)?.is_none() {
+            if add_if_there(added, name, credits, Kind::SpareLibrary)?.is_none() {
                 added.warn_of_missing(name, &format!("`{}` will not load", asker.path));
             }
         } else if asker.origin != Origin::Distribution
@@ -138,7 +138,6 @@ fn add_if_there(
     Ok(Some(path))
 }
 
-/// A library that counts as data is compressed, which suits one that not every start loads.
 fn add(added: &mut Additions, name: &str, source: &Path, kind: Kind) -> Result<BundlePathBuf> {
     let contents = Blob::of_file(source.into())?;
     if let Err(reason) = contents.inspect(|bytes| added.job.platform.needs(bytes))? {

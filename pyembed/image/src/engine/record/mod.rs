@@ -53,7 +53,8 @@ impl fmt::Display for Failure {
                 "no private directory can be written to; set `XDG_CACHE_HOME` to one of this user's",
             ),
             Self::System(errno) => {
-                write!(out, "a system call failed (errno {})", errno.raw_os_error())
+                let code = errno.raw_os_error();
+                write!(out, "a system call failed (errno {code}), as on a full disk or in a sandbox")
             }
             Self::Ended(report) => Ending(report).fmt(out),
         }
