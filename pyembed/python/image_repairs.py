@@ -244,12 +244,13 @@ TABLE = {
     "multiprocessing.process": Known(ALL_PYTHONS, prepare_multiprocessing, random=1, directory=1),
     # It notes the process's id, to recognise a fork.
     "multiprocessing.heap": Known(ALL_PYTHONS, prepare_heap, own_id=1),
-    # libffi's allocator makes a check value of the time.
-    "_ctypes": Known(ALL_PYTHONS, clock=1),
+    # libffi makes a check value of the time, and asks whether it may map memory that is writable and executable.
+    # Where that has changed, the kernel refuses to restore the mapping.
+    "_ctypes": Known(ALL_PYTHONS, clock=1, own_proc=2),
     # ncurses notes when it has listed its directories, and lists them again if that was over a second ago.
     "readline": Known(ALL_PYTHONS, clock=4),
     # It resolves `sys.executable`, which gives the bundle's path. Each path has images of its own.
-    "sysconfig": Known(ALL_PYTHONS, own_root=8),
+    "sysconfig": Known(ALL_PYTHONS, own_proc=8),
     # It copies the environment.
     "wsgiref.handlers": Known(ALL_PYTHONS, prepare_wsgiref, reads_environment=True),
     # OpenBLAS starts its pool of threads.

@@ -31,11 +31,11 @@ pub enum Allowance {
     /// Threads that stop at a `fork`, and start again when they are needed.
     Thread,
     Directory,
-    /// Following `/proc/thread-self/root`.
-    OwnRoot,
+    /// A look at what `/proc` says of this process.
+    OwnProc,
 }
 
-pub const ALLOWANCES: usize = Allowance::OwnRoot as usize + 1;
+pub const ALLOWANCES: usize = Allowance::OwnProc as usize + 1;
 
 /// An input that the runtime reads without a system call.
 #[derive(Clone, Copy)]

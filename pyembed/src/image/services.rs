@@ -21,7 +21,7 @@ const NAMES: [(&str, Allowance); ALLOWANCES] = [
     ("own_id", Allowance::OwnId),
     ("threads", Allowance::Thread),
     ("directory", Allowance::Directory),
-    ("own_root", Allowance::OwnRoot),
+    ("own_proc", Allowance::OwnProc),
 ];
 
 static HAS_ALLOWED_THREADS: AtomicBool = AtomicBool::new(false);

@@ -174,6 +174,10 @@ unsafe fn on_path(tracer: &mut Tracer, call: Call) -> Option<Verdict> {
         __NR_open => return Some(Verdict::Open(plain().open(tracer, flags_of(second)))),
         __NR_openat => return Some(Verdict::Open(relative().open(tracer, flags_of(third)))),
         __NR_stat => (plain(), Topic::Status, 0),
+        // What it says of a file system that is there keeps changing.
+        __NR_statfs if matches!(fs::stat(plain().text), Err(Errno::NOENT)) => {
+            (plain(), Topic::Status, 0)
+        }
         __NR_lstat => (plain(), Topic::Status, no_follow),
         __NR_newfstatat | __NR_statx if relative().text.is_empty() => return None,
         __NR_newfstatat => (relative(), Topic::Status, fourth & no_follow),

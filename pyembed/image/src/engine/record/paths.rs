@@ -93,7 +93,7 @@ impl<'a> Path<'a> {
             return Reach::Own(kind);
         }
         // `ld.so` opens what the launcher has left for it, and CPython measures its stack.
-        if tracer.is_starting() || tracer.allows(Allowance::OwnRoot) {
+        if tracer.is_starting() || tracer.allows(Allowance::OwnProc) {
             return Reach::Allowed;
         }
         tracer.stop(format_args!("reads `{}`", self.shown()))
