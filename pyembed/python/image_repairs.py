@@ -22,6 +22,8 @@ Release = tuple[int, int]
 PYTHON = "python"
 ALL_PYTHONS = (PYTHON, (3, 11), (3, 15))
 NUMPY = ("numpy", (1, 26), (2, 5))
+# ncurses notes when it has listed its directories of terminals, and lists them again if that was over a second ago.
+NCURSES_CLOCKS = 4
 
 
 class Known:
@@ -202,6 +204,27 @@ def prepare_heap(heap: "Any") -> None:
     image.repairs.append(lambda: setattr(heap.BufferWrapper._heap, "_lastpid", posix.getpid()))
 
 
+def prepare_curses(curses: "Any") -> None:
+    stock = curses.setupterm
+
+    def setupterm(*arguments: object, **options: object) -> object:
+        return image.call_allowing({"clock": NCURSES_CLOCKS}, lambda: stock(*arguments, **options))
+
+    image.replace(curses, "setupterm", setupterm)
+
+
+def prepare_line_editor(readline: "Any") -> None:
+    def repair() -> None:
+        wrapper.f_in, wrapper.f_out = posix.dup(0), posix.dup(1)
+
+    wrapper = readline._wrapper
+    posix.close(wrapper.f_in)
+    posix.close(wrapper.f_out)
+    for name in ("f_in", "f_out"):
+        Guarded(type(wrapper), name, "uses the line editor")
+    image.repairs.append(repair)
+
+
 def prepare_wsgiref(handlers: "Any") -> None:
     copy = handlers.BaseHandler.os_environ
     Guarded(handlers.BaseHandler, "os_environ", "reads the whole environment")
@@ -247,8 +270,11 @@ TABLE = {
     # libffi makes a check value of the time, and asks whether it may map memory that is writable and executable.
     # Where that has changed, the kernel refuses to restore the mapping.
     "_ctypes": Known(ALL_PYTHONS, clock=1, own_proc=2),
-    # ncurses notes when it has listed its directories, and lists them again if that was over a second ago.
-    "readline": Known(ALL_PYTHONS, clock=4),
+    # These two have ncurses look a terminal up.
+    "readline": Known(ALL_PYTHONS, clock=NCURSES_CLOCKS),
+    "_curses": Known(ALL_PYTHONS, prepare_curses),
+    # It copies the descriptors of standard input and output.
+    "_pyrepl.readline": Known((PYTHON, (3, 13), (3, 15)), prepare_line_editor, stream_copies=2),
     # It resolves `sys.executable`, which gives the bundle's path. Each path has images of its own.
     "sysconfig": Known(ALL_PYTHONS, own_proc=8),
     # It copies the environment.

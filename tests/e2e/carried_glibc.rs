@@ -167,8 +167,8 @@ fn runs_on_the_baseline_cpu() {
     command
         .args(["-cpu", "qemu64,-sse3,-cx16,-lahf-lm"])
         .arg(&*AUTO);
-    let printed = run(command.args(["origin", "c_utf8", "threads"])).ok();
-    assert_eq!(printed, "carried\n('UTF-8', 2, 'É')\ncancelled\n");
+    let printed = run(command.args(["origin", "c_utf8", "iconv"])).ok();
+    assert_eq!(printed, "carried\n('UTF-8', 2, 'É')\n([], None)\n");
 }
 
 #[test]

@@ -31,6 +31,8 @@ pub enum Allowance {
     /// Threads that stop at a `fork`, and start again when they are needed.
     Thread,
     Directory,
+    /// A `dup` of a standard stream, which is closed again unused.
+    StreamCopy,
     /// A look at what `/proc` says of this process.
     OwnProc,
 }

@@ -21,6 +21,7 @@ const NAMES: [(&str, Allowance); ALLOWANCES] = [
     ("own_id", Allowance::OwnId),
     ("threads", Allowance::Thread),
     ("directory", Allowance::Directory),
+    ("stream_copies", Allowance::StreamCopy),
     ("own_proc", Allowance::OwnProc),
 ];
 

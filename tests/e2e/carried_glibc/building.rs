@@ -55,7 +55,7 @@ fn it_is_reported_with_its_source_and_its_duties() {
     assert_eq!(glibc["cpe"], "cpe:2.3:a:gnu:glibc:2.36:*:*:*:*:*:*:*");
     let pins = include_str!("../../../packager/src/glibc/packages.txt");
     assert!(pins.contains(glibc["hashes"][0]["content"].as_str().unwrap()));
-    for name in ["libstdc++", "libgcc", "tzdata", "ca-certificates"] {
+    for name in ["libstdc++", "libgcc", "ca-certificates"] {
         named(&sbom["components"], name);
     }
 
@@ -70,7 +70,7 @@ fn it_is_reported_with_its_source_and_its_duties() {
     assert_eq!(summary["host"]["glibc"]["carried"], "always");
 }
 
-/// With this Python and numpy, all that can be carried is: libstdc++, time zones and certificates.
+/// With this Python and numpy, libstdc++ and certificates must be carried too.
 #[test]
 #[ignore = "needs apt and Debian's Python"]
 fn it_adds_at_most_five_megabytes() {

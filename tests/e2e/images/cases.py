@@ -202,6 +202,15 @@ CASES = {
         "print(multiprocessing.Value('i', 7).value, multiprocessing.heap.BufferWrapper._heap._n_mallocs)",
     ),
     "line_editing": Case("import readline", "readline.add_history('one'); print(readline.get_history_item(1))"),
+    "terminal_names": Case(
+        "import curses\ncurses.setupterm('xterm')\nCOLOURS = curses.tigetnum('colors')",
+        "print(COLOURS, curses.tigetstr('bold'), curses.setupterm)",
+    ),
+    "prompt": Case(
+        "import os, sys\nif sys.version_info >= (3, 13): from _pyrepl.readline import _wrapper",
+        "if sys.version_info >= (3, 13): os.write(_wrapper.f_out, b'%d %d' % (_wrapper.f_in, _wrapper.f_out))",
+        hits=("to_file",),
+    ),
     "paths": Case("import sysconfig, zoneinfo", "print(bool(sysconfig.get_path('stdlib')))"),
     "garbage": Case(
         "import gc, weakref\nclass Node: pass\nnode = Node(); node.itself = node; watched = weakref.ref(node)",

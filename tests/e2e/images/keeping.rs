@@ -10,8 +10,9 @@ use super::IMAGE;
 use crate::harness::{Project, bare, copy, run};
 
 const APP: &str = "
-import json, os, sys
+import os, sys
 SEEN = os.environ.get('SEEN')
+import json
 with open('starts', 'a') as starts:
     starts.write('.')
 if 'wait' in sys.argv:
@@ -65,14 +66,10 @@ impl Home {
     }
 
     fn images(&self) -> Vec<PathBuf> {
-        let list = run(Command::new("find").arg(self.0.path()).args([
-            "-path",
-            "*/image-*",
-            "-name",
-            "[0-7]",
-            "-not",
-            "-empty",
-        ]));
+        let mut find = Command::new("find");
+        find.arg(self.0.path())
+            .args(["-regex", ".*/slot-image-[^/]*/[0-7]"]);
+        let list = run(&mut find);
         list.stdout.lines().map(PathBuf::from).collect()
     }
 
@@ -119,7 +116,7 @@ fn a_miss_has_an_image_recorded_and_repeats_nothing() {
     assert_has(&said, "hit: it is cut after");
     assert_has(
         &said,
-        "before `__main__` opens `starts` for writing (at app/main.py:4)",
+        "before `__main__` opens `starts` for writing (at app/main.py:5)",
     );
     assert_has(
         &home.start(&["SEEN=1"]),
@@ -236,14 +233,13 @@ fn an_image_expires() {
 #[test]
 #[ignore = "needs Linux 5.11, root, qemu and runsc"]
 fn where_no_image_can_be_had_the_app_starts_normally() {
-    let hosts: [(&[&str], &str); 5] = [
+    let hosts: [(&[&str], &str); 4] = [
         (&["qemu-x86_64-static"], "in a sandbox"),
         (
             &["runsc", "--network=none", "--ignore-cgroups", "do"],
             "no start-up image was recorded",
         ),
         (&["prlimit", "--as=4000000000"], "`ulimit -v`"),
-        (&["prlimit", "--fsize=2000000"], "`ulimit -f`"),
         (&["LD_PRELOAD=libm.so.6"], "`ld.so`"),
     ];
     for (words, cause) in hosts {

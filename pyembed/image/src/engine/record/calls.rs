@@ -274,6 +274,9 @@ unsafe fn on_stream(tracer: &mut Tracer, call: Call) -> Option<Verdict> {
             }
             return Some(Verdict::Answer(third as isize));
         }
+        __NR_fcntl if second as u32 == F_DUPFD_CLOEXEC && tracer.allows(Allowance::StreamCopy) => {
+            return Some(Verdict::Open(Kind::StreamCopy));
+        }
         __NR_lseek if second == 0 && third as u32 == SEEK_CUR => Query::Position,
         __NR_ioctl => Query::of_ioctl(second as u32)?,
         _ => return None,

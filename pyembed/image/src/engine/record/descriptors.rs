@@ -18,6 +18,8 @@ pub enum Kind {
     Socket(usize),
     /// Made only to see whether that works.
     Poller,
+    /// Of a standard stream. It can only be closed.
+    StreamCopy,
 }
 
 pub struct Descriptors {
