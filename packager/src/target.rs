@@ -128,6 +128,11 @@ impl Target {
         self == Self::HOST
     }
 
+    /// Whether its launcher can record and resume start-up images.
+    pub fn has_images(self) -> bool {
+        self == Self::X86_64_LINUX
+    }
+
     /// The CPU as `uname -m` and triples name it.
     pub fn cpu_name(self) -> &'static str {
         self.cpu.name()

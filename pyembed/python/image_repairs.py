@@ -279,9 +279,9 @@ TABLE = {
     "sysconfig": Known(ALL_PYTHONS, own_proc=8),
     # It copies the environment.
     "wsgiref.handlers": Known(ALL_PYTHONS, prepare_wsgiref, reads_environment=True),
-    # OpenBLAS starts its pool of threads.
-    "numpy._core._multiarray_umath": Known(NUMPY, threads=1024),
-    "numpy.core._multiarray_umath": Known(NUMPY, threads=1024),
+    # OpenBLAS starts its pool of threads, and libgfortran chooses which streams to buffer.
+    "numpy._core._multiarray_umath": Known(NUMPY, threads=1024, stream_lengths=3),
+    "numpy.core._multiarray_umath": Known(NUMPY, threads=1024, stream_lengths=3),
     # It seeds its generator.
     "numpy.random.mtrand": Known(NUMPY, prepare_numpy_random, random=1),
     # It notes the year, for dates that have only two of its digits.

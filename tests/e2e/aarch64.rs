@@ -114,9 +114,10 @@ fn branches_are_protected_as_on_stock() {
 #[test]
 #[ignore = "needs the aarch64 toolchain, qemu and a package index"]
 fn numpy_cryptography_and_a_pool_work_on_the_largest_pages() {
-    let config = "requirements = ['numpy', 'cryptography']";
+    let config = "requirements = ['numpy', 'cryptography']\n[startup]\nimage = true";
     let project = Project::script(config, include_str!("aarch64/packages.py"));
-    let bundle = host::build(&project);
-    let printed = run(&mut Host::with_pages(65536).command(bundle)).ok();
+    let warnings = run(&mut host::build_command(&project)).stderr;
+    assert!(warnings.contains("`image` does not apply"), "{warnings}");
+    let printed = run(&mut Host::with_pages(65536).command(project.output())).ok();
     assert_eq!(printed, include_str!("aarch64/packages.txt"));
 }

@@ -106,6 +106,20 @@ fn it_behaves_as_it_does_from_disk() {
     }
 }
 
+#[test]
+#[ignore = "needs the interpreters that `.ci/run` installs"]
+fn an_image_is_done_without() {
+    let settings = format!("{FREE_THREADED}\n[bundle]\nstdlib = 'used'\n[startup]\nimage = true");
+    let mut project = Project::script(&settings, "print('started')");
+    project.python = interpreters().remove(0);
+    let warnings = project.try_build().stderr;
+    assert!(
+        warnings.contains("`image` does not apply to free-threaded"),
+        "{warnings}"
+    );
+    assert_eq!(run(&mut bare(project.output())).ok(), "started\n");
+}
+
 mod slow {
     use super::*;
 

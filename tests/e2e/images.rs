@@ -138,15 +138,6 @@ mod slow {
     }
 
     #[test]
-    #[ignore = "takes a minute"]
-    fn a_free_threaded_interpreter_resumes() {
-        for prefix in listed_in("PACKAGER_TEST_FREE_THREADED") {
-            let settings = format!("{FAST_EXIT}\n[python]\nfree-threaded = true");
-            check(&interpreter_of(prefix), &settings, &[]);
-        }
-    }
-
-    #[test]
     #[ignore = "installs old packages"]
     fn the_table_holds_for_the_first_release_that_it_names() {
         let oldest = [

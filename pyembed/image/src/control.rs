@@ -33,6 +33,8 @@ pub enum Allowance {
     Directory,
     /// A `dup` of a standard stream, which is closed again unused.
     StreamCopy,
+    /// An `fstat` of a standard stream, from which only a regular file's length is kept.
+    StreamLength,
     /// A look at what `/proc` says of this process.
     OwnProc,
 }

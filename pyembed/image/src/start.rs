@@ -25,7 +25,9 @@ pub unsafe fn start(launcher: &Launcher) -> Option<u8> {
     }
     let request = Request::of(process);
     let obstacle = if !launcher.uses_images {
-        Some("the program was built without `image = true` under `[startup]`")
+        Some(
+            "the program was built without `image = true` under `[startup]`, or the build warned that it does not apply",
+        )
     } else if request == Request::Off {
         return None;
     } else {

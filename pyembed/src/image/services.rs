@@ -22,6 +22,7 @@ const NAMES: [(&str, Allowance); ALLOWANCES] = [
     ("threads", Allowance::Thread),
     ("directory", Allowance::Directory),
     ("stream_copies", Allowance::StreamCopy),
+    ("stream_lengths", Allowance::StreamLength),
     ("own_proc", Allowance::OwnProc),
 ];
 

@@ -74,8 +74,25 @@ pub fn builder(
         extract: !extracted.is_empty(),
         plain_site: !in_packages.any(customises_site),
         fast_exit: app.fast_exit,
-        image: app.image && linked.launch == Launch::Standalone,
+        image: linked.launch == Launch::Standalone && uses_images(job),
     })
+}
+
+fn uses_images(job: &Job) -> bool {
+    let python = job.distribution;
+    let kind = if !job.app.image {
+        return false;
+    } else if !python.target.has_images() {
+        python.target.description()
+    } else if python.series().free_threaded {
+        "free-threaded CPython".to_owned()
+    } else {
+        return true;
+    };
+    job.report.warn(format_args!(
+        "`image` does not apply to {kind}, where the app starts normally"
+    ));
+    false
 }
 
 /// With no glibc to fall back on, the launcher refuses only a host on which nothing could run.

@@ -1,5 +1,11 @@
 //! Finds an image that fits this start and resumes it, or has one recorded.
 
+#![expect(
+    clippy::large_enum_variant,
+    clippy::result_large_err,
+    reason = "there is no allocator"
+)]
+
 mod clocks;
 mod debugger;
 mod layout;
@@ -115,7 +121,6 @@ unsafe fn restore_any(
 }
 
 /// Why one image was not resumed.
-#[expect(clippy::large_enum_variant, reason = "there is no allocator")]
 enum Unfit {
     Faulty(Fault),
     NotTheApp,
@@ -124,7 +129,6 @@ enum Unfit {
 
 /// # Safety
 /// Nothing but the launcher may have run in this process.
-#[expect(clippy::result_large_err, reason = "there is no allocator")]
 unsafe fn restore(
     launcher: &Launcher,
     process: Process,

@@ -14,14 +14,17 @@ pub enum Query {
     Settings,
     LongSettings,
     Size,
+    /// The length of a regular file. It fails for anything else.
+    Length,
 }
 
 impl Query {
-    const ALL: [Self; 4] = [
+    const ALL: [Self; 5] = [
         Self::Position,
         Self::Settings,
         Self::LongSettings,
         Self::Size,
+        Self::Length,
     ];
 
     pub fn of_ioctl(request: u32) -> Option<Self> {
@@ -68,6 +71,7 @@ impl Reply {
             Query::Settings => (control(TCGETS), size_of::<abi::termios>()),
             Query::LongSettings => (control(TCGETS2), size_of::<abi::termios2>()),
             Query::Size => (control(TIOCGWINSZ), size_of::<abi::winsize>()),
+            Query::Length => (length_of(stream).unwrap_or(-1), 0),
         };
         Self {
             result,
@@ -80,6 +84,11 @@ impl Reply {
     pub fn written(&self) -> &[u8] {
         &self.written[..self.length]
     }
+}
+
+fn length_of(stream: usize) -> Option<isize> {
+    let status = rustix::fs::fstat(system::borrow(stream)).ok()?;
+    (status.st_mode & abi::S_IFMT == abi::S_IFREG).then_some(status.st_size as isize)
 }
 
 #[derive(Clone, Copy)]

@@ -130,6 +130,7 @@ impl Zone {
                 auxvec::AT_EXECFN | auxvec::AT_PLATFORM => {
                     strings.add_text(unsafe { CStr::from_ptr(value as _) })?
                 }
+                // SAFETY: the kernel gives so many bytes.
                 auxvec::AT_RANDOM => strings.add(unsafe { &*(value as *const [u8; 16]) })?,
                 _ => value,
             });

@@ -3,21 +3,23 @@
 
 #![expect(non_upper_case_globals, reason = "these are the kernel's names")]
 
+mod sockets;
+mod standard_streams;
+
 use linux_raw_sys::general::*;
-use linux_raw_sys::net::{AF_INET, AF_INET6, AF_UNIX};
 use linux_raw_sys::prctl::PR_SET_VMA;
 use rustix::fs::{self, OFlags};
 use rustix::io::Errno;
 
-use super::super::question::{Question, Topic};
-use super::super::streams::{self, Query};
-use super::super::system;
 use super::descriptors::Kind;
 use super::paths::Path;
 use super::signals;
 use super::tracer::Tracer;
 use crate::control::Allowance;
 use crate::cpu::{self, Interrupted};
+use crate::engine::question::{Question, Topic};
+use crate::engine::streams::Query;
+use crate::engine::system;
 
 /// What becomes of a call.
 enum Verdict {
@@ -83,7 +85,7 @@ unsafe fn judge(tracer: &mut Tracer, call: Call) -> Verdict {
             .or_else(|| on_descriptor(tracer, call))
             .or_else(|| on_thread(tracer, call))
             .or_else(|| on_surroundings(tracer, call))
-            .or_else(|| on_socket(tracer, call))
+            .or_else(|| sockets::judge(tracer, call))
     };
     if let Some(verdict) = verdict {
         return verdict;
@@ -211,7 +213,7 @@ unsafe fn on_descriptor(tracer: &mut Tracer, call: Call) -> Option<Verdict> {
     }
     let Some(kind) = tracer.descriptors.kind(number) else {
         // SAFETY: the caller vouches for the arguments.
-        return unsafe { on_stream(tracer, call) };
+        return unsafe { standard_streams::judge(tracer, call) };
     };
     let is_file = matches!(kind, Kind::File | Kind::Memory);
     Some(match call.number {
@@ -250,50 +252,6 @@ unsafe fn on_descriptor(tracer: &mut Tracer, call: Call) -> Option<Verdict> {
         __NR_utimensat if kind == Kind::Memory && second == 0 => Verdict::Make,
         _ => return None,
     })
-}
-
-/// # Safety
-/// As for [`judge`].
-unsafe fn on_stream(tracer: &mut Tracer, call: Call) -> Option<Verdict> {
-    let [stream, second, third, ..] = call.arguments;
-    let stream = stream as u32 as usize;
-    if stream >= streams::COUNT {
-        return None;
-    }
-    let query = match call.number {
-        // The runtime opens CPython's streams again when it is resumed.
-        __NR_fstat | __NR_newfstatat | __NR_statx | __NR_fcntl if tracer.is_starting() => {
-            return Some(Verdict::Make);
-        }
-        // Standard output is not repeated, since how it is buffered depends on where it leads.
-        __NR_write if stream == 2 => {
-            // SAFETY: the caller vouches for the buffer.
-            let text = unsafe { core::slice::from_raw_parts(second as *const u8, third) };
-            if tracer.log.warn(text).is_err() {
-                tracer.stop(format_args!("writes too much to standard error"));
-            }
-            return Some(Verdict::Answer(third as isize));
-        }
-        __NR_fcntl if second as u32 == F_DUPFD_CLOEXEC && tracer.allows(Allowance::StreamCopy) => {
-            return Some(Verdict::Open(Kind::StreamCopy));
-        }
-        __NR_lseek if second == 0 && third as u32 == SEEK_CUR => Query::Position,
-        __NR_ioctl => Query::of_ioctl(second as u32)?,
-        _ => return None,
-    };
-    let reply = tracer.job.surroundings.streams.reply(query, stream);
-    if !tracer.is_starting() {
-        // A pipe, a file and `/dev/null` do not all refuse with the same error.
-        tracer.input(match query != Query::Position && reply.result < 0 {
-            true => Question::of(Topic::Terminal, stream),
-            false => Question::of(Topic::Stream, query.about(stream)),
-        });
-    }
-    if let written @ [_, ..] = reply.written() {
-        // SAFETY: the caller vouches for the buffer.
-        unsafe { (third as *mut u8).copy_from(written.as_ptr(), written.len()) };
-    }
-    Some(Verdict::Answer(reply.result))
 }
 
 /// # Safety
@@ -392,47 +350,4 @@ unsafe fn on_surroundings(tracer: &mut Tracer, call: Call) -> Option<Verdict> {
     };
     tracer.input(Question::of(topic, number));
     Some(Verdict::Make)
-}
-
-/// Lets a library find out which sockets the host has. That reaches nobody, so each start can ask
-/// again.
-///
-/// # Safety
-/// As for [`judge`].
-unsafe fn on_socket(tracer: &mut Tracer, call: Call) -> Option<Verdict> {
-    let [first, second, third, ..] = call.arguments;
-    if call.number == __NR_socket {
-        if !matches!(first as u32, AF_UNIX | AF_INET | AF_INET6) {
-            return None;
-        }
-        // The higher bits of the type are flags of the descriptor.
-        let kind = first & 0xffff | (second & 0xf) << 16 | (third & 0xffff) << 32;
-        tracer.input(Question::of(Topic::Socket, kind));
-        return Some(Verdict::Open(Kind::Socket(kind)));
-    }
-    let (__NR_bind | __NR_connect, Kind::Socket(kind)) =
-        (call.number, tracer.descriptors.kind(first)?)
-    else {
-        return None;
-    };
-    // SAFETY: the caller vouches for the address.
-    let name = unsafe { core::slice::from_raw_parts(second as *const u8, third as u32 as usize) };
-    let is_local = kind as u32 & 0xffff == AF_UNIX;
-    match (call.number, name.get(2..)?) {
-        // Port zero is any that is free.
-        (__NR_bind, [0, 0, ..]) if !is_local => {
-            tracer.input(Question::about(Topic::Socket, name, kind));
-            Some(Verdict::Make)
-        }
-        // glibc looks for a name service's daemon. The image holds for as long as there is none.
-        (__NR_connect, path @ [b'/', ..]) if is_local => {
-            let path = core::ffi::CStr::from_bytes_until_nul(path).ok()?;
-            if !matches!(fs::stat(path), Err(Errno::NOENT)) {
-                return None;
-            }
-            tracer.input(Question::about(Topic::Status, path.to_bytes_with_nul(), 0));
-            Some(Verdict::Answer(system::failure(Errno::NOENT)))
-        }
-        _ => None,
-    }
 }
