@@ -3,6 +3,7 @@ import importlib.util
 import os
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 kind, thread_count, module_count = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
@@ -16,7 +17,7 @@ def read(name: str) -> None:
 
 def work(first: int) -> None:
     """A thread has modules of its own, as it would have objects of its own."""
-    actions = {
+    actions: dict[str, tuple[int, Callable[[str], object]]] = {
         "stat": (100, lambda name: os.stat(f"{directory}/{name}.py")),
         "read": (10, read),
         "find": (10, importlib.util.find_spec),

@@ -192,7 +192,8 @@ fn a_damaged_or_foreign_image_is_discarded() {
         symlink(moved, image).unwrap();
     }
     let (damaged, foreign) = ("was damaged", "was not this user's");
-    let harms: [(fn(&Path), &str); 7] = [
+    type Harm = fn(&Path);
+    let harms: [(Harm, &str); 7] = [
         (|image| flip(image, |_| 100), damaged),
         (|image| flip(image, |length| length / 2), damaged),
         (cut_short, damaged),

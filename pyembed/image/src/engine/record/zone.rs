@@ -124,10 +124,10 @@ impl Zone {
         push(0);
         for &mut [key, value] in auxiliary {
             push(key);
-            // SAFETY: the kernel gives strings and 16 random bytes under these keys.
             push(match key as u32 {
                 auxvec::AT_SYSINFO_EHDR => self.vdso,
                 auxvec::AT_EXECFN | auxvec::AT_PLATFORM => {
+                    // SAFETY: the kernel gives a string.
                     strings.add_text(unsafe { CStr::from_ptr(value as _) })?
                 }
                 // SAFETY: the kernel gives so many bytes.
