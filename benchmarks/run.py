@@ -4,6 +4,7 @@
 import argparse
 import os
 import random
+import shutil
 import statistics
 import sys
 import time
@@ -16,7 +17,7 @@ import chart
 from builds import Tools, Workload, import_stdlib, write_if_changed
 from memory import private_bytes
 from popular import POPULAR, asking_for_help
-from timing import Command, FailedError, Run, duration, evict, in_turns, print_table, ratio, ratios
+from timing import Command, FailedError, Run, await_recorders, duration, evict, in_turns, print_table, ratio, ratios
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 FAST_EXIT = "[startup]\nfast-exit = true"
@@ -82,6 +83,40 @@ def popular(tools: Tools, rounds: int) -> None:
     rows["Median"] = {column: f"{statistics.median(figures):.2f}" for column, figures in columns.items()}
     rows["Worst"] = {column: f"{max(figures):.2f}" for column, figures in columns.items()}
     print_table("`--help`", rows)
+
+
+def misses(tools: Tools, rounds: int) -> None:
+    store = tools.directory / "empty-store"
+
+    def start_afresh() -> None:
+        await_recorders(store)
+        shutil.rmtree(store, ignore_errors=True)
+
+    rows = {}
+    for title, workload in start_up_workloads(tools).items():
+        bundle = replace(workload.bundle("image-fast", IMAGE_AND_FAST_EXIT), prepare=start_afresh)
+        forms = {
+            name: replace(bundle, variables={"XDG_CACHE_HOME": str(store), "PYEMBED_IMAGE": mode})
+            for name, mode in {"`PYEMBED_IMAGE=off`": "off", "A miss": ""}.items()
+        }
+        rows[title] = ratios(in_turns(forms, rounds * 3 if workload.name == "hello" else max(rounds // 3, 3)))
+    start_afresh()
+    print_table("With no image yet", rows)
+
+
+def carried(tools: Tools, rounds: int) -> None:
+    """It carries this machine's glibc."""
+    workload = Workload(tools, "hello")
+    forms = {"never": workload.bundle()}
+    for when in ("auto", "always"):
+        forms[when] = workload.bundle(when, f'[bundle]\ncarry-glibc = "{when}"\nglibc-directory = "/"')
+    figures = in_turns(forms, rounds * 10)
+    rows = {f'`"{when}"`': {"Size": size(command), "Start": duration(figures[when])} for when, command in forms.items()}
+    print_table("`carry-glibc`", rows)
+
+
+def size(command: Command) -> str:
+    return f"{Path(command.words[0]).stat().st_size / 1e6:.2f} MB"
 
 
 def cold(tools: Tools, rounds: int) -> None:
@@ -245,19 +280,13 @@ def sizes(tools: Tools, rounds: int) -> None:
         '`compression = "max"` and `image`': workload.with_image("max-image", f"{smallest}\n{IMAGE}"),
     } | workload.pyinstaller("onefile")
     figures = in_turns({"Stock": workload.stock()} | forms, rounds * 2)
-    rows = {
-        name: {
-            "Size": f"{Path(it.words[0]).stat().st_size / 1e6:.2f} MB",
-            "Start": ratio(figures[name], figures["Stock"]),
-        }
-        for name, it in forms.items()
-    }
+    rows = {name: {"Size": size(it), "Start": ratio(figures[name], figures["Stock"])} for name, it in forms.items()}
     print_table("Hello world", rows)
 
 
 SECTIONS: list[Callable[[Tools, int], None]] = [
-    *(startup, pyinstaller, popular, cold, imports, contributions, running, files, threads, placed, memory, lazy),
-    *(scale, rebuild, sizes),
+    *(startup, pyinstaller, popular, misses, cold, imports, contributions, running, files, threads, placed),
+    *(memory, lazy, scale, rebuild, sizes, carried),
 ]
 
 

@@ -1,5 +1,6 @@
 """Runs commands in turns and sums up their times."""
 
+import contextlib
 import fcntl
 import os
 import statistics
@@ -94,6 +95,16 @@ def evict(files: Iterable[Path]) -> None:
         descriptor = os.open(file, os.O_RDONLY)
         os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
         os.close(descriptor)
+
+
+def await_recorders(store: Path) -> None:
+    """Waits for the processes that a bundle has left to record an image in `store`."""
+    mark = f"XDG_CACHE_HOME={store}\0".encode()
+    for process in Path("/proc").glob("[0-9]*"):
+        # It is another user's, or has ended.
+        with contextlib.suppress(OSError):
+            while mark in (process / "environ").read_bytes():
+                time.sleep(0.01)
 
 
 def check(*words: str | Path) -> None:

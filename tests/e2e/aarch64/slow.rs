@@ -109,6 +109,44 @@ fn a_rust_program_embeds_python() {
     }
 }
 
+#[test]
+#[ignore = "compiles `packager` for aarch64"]
+fn packager_runs_on_aarch64_and_builds_for_x86_64() {
+    let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join("aarch64-packager");
+    run(Command::new(env!("CARGO"))
+        .args([
+            "build",
+            "--package",
+            "packager",
+            "--target",
+            TARGET,
+            "--target-dir",
+        ])
+        .arg(&directory)
+        .current_dir(repository())
+        .env("PACKAGER_PAYLOADS", "x86_64"))
+    .ok();
+    let project = Project::script("", "import platform, sqlite3; print(platform.machine())");
+    let words = Host::usual().emulator();
+    let mut command = Command::new(&words[0]);
+    command
+        .args(&words[1..])
+        .arg(directory.join(TARGET).join("debug/packager"));
+    command
+        .arg("build")
+        .arg(project.path("app.toml"))
+        .arg("-o")
+        .arg(project.output());
+    command
+        .args(["--target", "x86_64-unknown-linux-gnu", "--python"])
+        .arg(host::twin());
+    command
+        .env("PACKAGER_PYTHON", host::python())
+        .env("PACKAGER_PYTHON_MIRROR", "file:///nowhere");
+    run(command.env("PACKAGER_CACHE_DIR", project.outside("cache"))).ok();
+    assert_eq!(run(&mut bare(project.output())).ok(), "x86_64\n");
+}
+
 /// `PACKAGER_TEST_CASES` names a folder of apps. Each is a folder with a `main.py`, and may have a
 /// `requirements.txt`, an `app-extra.toml` with more tables, and a `src/build.sh` that compiles its
 /// libraries with `gcc` or `g++`.
@@ -141,6 +179,10 @@ fn check_case(case: &Path) {
     }
     let project = Project::new(&config, &[]);
     copy(&fs_err::canonicalize(case).unwrap(), &project.path(""));
+    run(Command::new("chmod")
+        .args(["-R", "u+w"])
+        .arg(project.path("")))
+    .ok();
     if project.path("src/build.sh").exists() {
         cross_compile(&project);
     }

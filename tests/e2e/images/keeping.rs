@@ -262,6 +262,28 @@ fn the_first_process_of_a_container_gets_no_recorder_but_uses_an_image() {
 }
 
 #[test]
+#[ignore = "needs root"]
+fn a_setuid_program_neither_records_nor_resumes() {
+    let home = Home::new();
+    let program = copy(&BUNDLE, &home.0.path().join("app"));
+    let as_nobody = ["--reuid=65534", "--regid=65534", "--clear-groups"];
+    for (path, mode) in [(home.0.path(), 0o755), (&*program, 0o4755)] {
+        fs_err::set_permissions(path, PermissionsExt::from_mode(mode)).unwrap();
+    }
+    for mode in ["record", "explain"] {
+        let mut command = bare("setpriv");
+        command
+            .args(as_nobody)
+            .arg(&program)
+            .env("PYEMBED_IMAGE", mode);
+        let finished = run(command.env("HOME", home.0.path()).current_dir(&home.0));
+        assert_eq!((&*finished.stdout, &*finished.stderr), ("None\n", ""));
+    }
+    home.await_recorders();
+    assert_eq!(home.images().len(), 0);
+}
+
+#[test]
 #[ignore = "builds a bundle"]
 fn off_writes_nothing() {
     let home = Home::new();

@@ -90,6 +90,34 @@ fn the_name_or_else_the_first_argument_chooses() {
 }
 
 #[test]
+#[ignore = "needs Linux 5.11"]
+fn each_resumes_from_an_image_of_its_own() {
+    let project = project(&format!("{CONFIG}[startup]\nimage = true"));
+    project.build();
+    symlink("app", project.outside("out/first")).unwrap();
+    let start = |line: &str, mode| {
+        let mut command = bare("bash");
+        command.args(["-c", line]).env("PYEMBED_IMAGE", mode);
+        let directory = project.outside("out");
+        run(command.env("HOME", &directory).current_dir(directory))
+    };
+    let lines = [
+        "./first a",
+        "./app first a",
+        "./app second a",
+        "./app loose",
+    ];
+    for line in lines {
+        start(line, "record").ok();
+    }
+    for line in lines.map(|line| line.to_owned() + " more") {
+        let resumed = start(&line, "explain");
+        assert!(resumed.stderr.contains("image: hit"), "{resumed:?}");
+        assert_eq!(resumed.ok(), start(&line, "off").ok());
+    }
+}
+
+#[test]
 fn without_a_command_they_are_listed() {
     let list = "commands:\n  first\n  second\n  loose\n  shell\n";
     assert!(shell("./app --help").contains(list));
