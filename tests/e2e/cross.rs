@@ -175,7 +175,7 @@ mod slow {
     }
 
     #[test]
-    #[ignore = "installs two interpreters from conda-forge, and packages from the index"]
+    #[ignore = "installs from conda-forge and the index, and needs `PACKAGER_PAYLOADS=all`"]
     fn conda_forge_stands_in_for_both_interpreters() {
         let code = "import docopt, platform, sys, markupsafe._speedups\n\
             print(platform.machine(), sys._is_gil_enabled())";

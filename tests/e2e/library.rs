@@ -47,9 +47,10 @@ fn data_files_native_code_and_children_work() {
 }
 
 #[test]
-#[ignore = "builds a library"]
+#[ignore = "needs conda-forge's Python"]
 fn any_thread_may_shut_down() {
-    check_any_thread_shuts_down(&DEFAULT);
+    let python = interpreter_of(&listed_in("PACKAGER_TEST_CONDA")[0]);
+    check_any_thread_shuts_down(&Hosts::build("conda", &python, ""));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Starts Python, admits calls while it runs, and shuts it down.
 
+use std::cell::Cell;
 use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -25,6 +26,10 @@ static GATE: AtomicUsize = AtomicUsize::new(0);
 static WAS_STARTED: Mutex<bool> = Mutex::new(false);
 static LAST_CALL_ENDED: Condvar = Condvar::new();
 static PYTHON: OnceLock<Shared> = OnceLock::new();
+
+thread_local! {
+    static HAS_STARTED_PYTHON: Cell<bool> = const { Cell::new(false) };
+}
 
 struct Shared(Interpreter);
 
@@ -65,6 +70,7 @@ pub fn start(arguments: Option<&[&CStr]>, flags: u32) -> Result<(), Failure> {
     let started = with_python_loaded(|config| configure(config, arguments, flags).start());
     let python = started.and_then(|it| it).map_err(Failure::failed)?;
     PYTHON.get_or_init(|| Shared(python));
+    HAS_STARTED_PYTHON.set(true);
     GATE.fetch_or(OPEN, Ordering::Release);
     Ok(())
 }
@@ -159,9 +165,35 @@ pub fn shut_down() -> Result<(), Failure> {
         unsafe { functions.release(py) };
         release_main_thread(py).map_err(Failure::failed)
     });
+    // From 3.13 on, a finalisation on another thread frees that thread's state while it is in use.
+    if !HAS_STARTED_PYTHON.get() && Python::attach(|py| py.version_info() >= (3, 13)) {
+        return halt().and(prepared);
+    }
     // SAFETY: only one call closes the gate, and nothing is admitted afterwards.
     unsafe { python.shut_down_shared() }.map_err(Failure::failed)?;
     prepared
+}
+
+/// Takes the first steps of a finalisation, and then keeps Python's lock, which stops daemon threads.
+fn halt() -> Result<(), Failure> {
+    let halted = Python::attach(|py| {
+        let sys = py.import("sys")?;
+        if sys.getattr("modules")?.contains("threading")? {
+            py.import("threading")?.call_method0("_shutdown")?;
+        }
+        py.import("atexit")?.call_method0("_run_exitfuncs")?;
+        for name in ["stdout", "stderr"] {
+            let stream = sys.getattr(name)?;
+            if !stream.is_none() && !stream.getattr("closed")?.is_truthy()? {
+                stream.call_method0("flush")?;
+            }
+        }
+        PyResult::Ok(())
+    });
+    let halted = halted.map_err(Failure::failed);
+    // SAFETY: Python is still running, and this is never undone.
+    unsafe { ffi::PyGILState_Ensure() };
+    halted
 }
 
 /// Before 3.13, `threading` keeps a lock for the thread that first imported it. At the end it

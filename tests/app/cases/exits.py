@@ -19,8 +19,9 @@ LEFTOVERS = {
     "atexit": "import atexit; thing = atexit.register(print, 'at exit')",
     "thread": "import threading; threading.Timer(0.05, print, ['joined']).start(); thing = 1",
     "native": (
-        "import importlib.machinery as m, importlib.util as u, cases\n"
-        "loader = m.ExtensionFileLoader('noisy', cases.HERE + '/native/noisy.so')\n"
+        "import importlib.machinery as m, importlib.util as u, cases, sys\n"
+        "name = 'noisy-t' if 't' in sys.abiflags else 'noisy'\n"
+        "loader = m.ExtensionFileLoader('noisy', f'{cases.HERE}/native/{name}.so')\n"
         "thing = u.module_from_spec(u.spec_from_loader('noisy', loader)).make()"
     ),
     "stdio": "import ctypes; thing = ctypes.CDLL(None).printf(b'from C')",

@@ -89,7 +89,7 @@ def same_through_c():
     print(libc.scandir(f"{DATA}/nested".encode(), ctypes.byref(ctypes.c_void_p()), None, None))
     found = (ctypes.c_size_t * 16)()
     print(libc.glob(f"{DATA}/n*/*.txt".encode(), 0, None, found), found[0])
-    openat = 257
+    openat = {"x86_64": 257, "aarch64": 56}[os.uname().machine]
     print(os.read(libc.syscall(openat, -100, WORDS.encode(), 0), 5))
     print(os.pathconf(WORDS, "PC_NAME_MAX"), os.listxattr(WORDS))
     print(sqlite3.connect(f"file:{DATA}/empty.db?mode=ro", uri=True).execute("pragma page_count").fetchall())
@@ -98,7 +98,7 @@ def same_through_c():
 def same_through_newer_and_fortified_calls():
     libc, buffer = ctypes.CDLL(None, use_errno=True), ctypes.create_string_buffer(99)
     print(getattr(libc, "__readlink_chk")(f"{DATA}/link".encode(), buffer, 99, 99), buffer.value)
-    faccessat, readlinkat = 269, 267
+    faccessat, readlinkat = {"x86_64": (269, 267), "aarch64": (48, 78)}[os.uname().machine]
     directory = os.open(DATA, os.O_RDONLY)
     print(libc.syscall(faccessat, directory, b"words.txt", 4), libc.syscall(readlinkat, directory, b"link", buffer, 99))
 

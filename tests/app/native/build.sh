@@ -35,4 +35,5 @@ seq 100 > not-elf.so
 $cxx $options -DTHROWER exceptions.cpp -o thrower.so
 $cxx $options exceptions.cpp -o catcher.so -l:thrower.so
 $cc -O1 -shared -fPIC noisy.c -o noisy.so
+$cc -O1 -shared -fPIC -DFREE_THREADED noisy.c -o noisy-t.so
 $cc -DPROGRAM libraries.c -o program

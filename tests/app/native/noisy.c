@@ -1,7 +1,13 @@
 // An extension module whose objects and exit hook say when they end. The stable ABI needs no headers.
 #include <stdio.h>
 
+#ifdef FREE_THREADED
+typedef struct { long owner; int flags; unsigned references; long shared_references; void *type; } Object;
+#define STATIC_OBJECT {.references = -1}
+#else
 typedef struct { long references; void *type; } Object;
+#define STATIC_OBJECT {.references = 1}
+#endif
 typedef struct { const char *name; void *function; long flags; const char *doc; } Method;
 typedef struct { int slot; void *function; } Slot;
 typedef struct { const char *name; int size, item_size; unsigned flags; Slot *slots; } TypeSpec;
@@ -31,6 +37,6 @@ static Object *make(Object *module, Object *unused) {
 
 Object *PyInit_noisy(void) {
     static Method methods[] = {{"make", make, NO_ARGUMENTS}, {0}};
-    static ModuleDefinition definition = {.head = {1}, .name = "noisy", .methods = methods};
+    static ModuleDefinition definition = {.head = STATIC_OBJECT, .name = "noisy", .methods = methods};
     return PyModuleDef_Init(&definition);
 }

@@ -70,7 +70,7 @@ fn gdb_stops_in_a_bundled_library_and_names_its_callers() {
         &format!("set sysroot {}", host.root.display()),
         &format!("target remote {}", socket.display()),
         "set breakpoint pending on",
-        "break padded",
+        "break unpadded",
         "continue",
         "backtrace",
         "continue",
@@ -79,7 +79,7 @@ fn gdb_stops_in_a_bundled_library_and_names_its_callers() {
     }
     let printed = run(&mut gdb).ok();
     assert!(app.wait().unwrap().success());
-    for name in ["padded", "ffi_call", "_PyEval_EvalFrameDefault"] {
+    for name in ["unpadded", "_ctypes_callproc", "_PyEval_EvalFrameDefault"] {
         assert!(printed.contains(&format!(" in {name} (")), "{printed}");
     }
 }

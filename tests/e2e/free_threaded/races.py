@@ -107,10 +107,14 @@ def lazy_names():
 def exit_among_daemons():
     shared = {}
 
+    # Not made by the threads: stock CPython can hang at its exit if a daemon thread is making a class.
+    class Made:
+        pass
+
     def churn():
         while True:
             key = random.randrange(500)
-            shared[key] = [type("Made", (), {})(), io.BytesIO(), {key: [key]}]
+            shared[key] = [Made(), io.BytesIO(), {key: [key]}]
 
     for _ in range(4):
         threading.Thread(target=churn, daemon=True).start()
