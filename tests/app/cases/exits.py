@@ -51,7 +51,9 @@ def same_long_chain():
     chain = ()
     for number in range(100_000):
         chain = (chain, number)
-        gc.collect(0)
+        # Without the GIL there are no generations, so each collection would take the whole heap.
+        if "t" not in sys.abiflags:
+            gc.collect(0)
     sys.holder = [chain]
 
 
