@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
+use crate::exits::{check_fast_exit, check_single_leftovers};
 use crate::harness::{Project, bare, interpreter_of, listed_in, run};
-use crate::parity::{MODULES, check_fast_exit, check_leftovers};
+use crate::parity::MODULES;
 use crate::sample::Sample;
 
 const FREE_THREADED: &str = "[python]\nfree-threaded = true";
@@ -134,7 +135,8 @@ mod slow {
     fn exits_and_lazy_imports_are_as_with_the_gil() {
         for (number, python) in interpreters().into_iter().enumerate() {
             let name = format!("free-threaded-exits-{number}");
-            check_leftovers(&Sample::build(&name, &python, ""));
+            // The order in which this collector finalises several follows their addresses.
+            check_single_leftovers(&Sample::build(&name, &python, ""));
             check_fast_exit(&format!("{name}-fast"), &python);
             crate::lazy_imports::check(python);
         }

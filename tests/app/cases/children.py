@@ -83,7 +83,7 @@ def same_from_the_smallest_stack():
         print(ctypes.CDLL(f"{HERE}/native/counter-1.so").count())
 
     # Newer versions allow no less than 52 KiB.
-    threading.stack_size(32768 if sys.version_info < (3, 14) else 53248)
+    threading.stack_size(max(32768 if sys.version_info < (3, 14) else 53248, os.sysconf("SC_THREAD_STACK_MIN")))
     threading.Thread(target=work).start()
 
 
