@@ -21,6 +21,7 @@ pub fn holding(bytes: &[u8]) -> Sandbox {
 fn inspect_prints_a_summary() {
     let expected = r#"exit 0
 Name         fixture
+Target       x86_64-unknown-linux-gnu
 Python       3.13.1
 Entry point  script app/main.py
 Size         5.22 kB

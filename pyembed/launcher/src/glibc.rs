@@ -33,7 +33,10 @@ pub fn choose<'a>(
         // The user may know a stand-in for `ld.so` that works, such as NixOS's nix-ld.
         (None, b"host") => return HostLoader::open(path)?.map(),
         (Some(_), b"host") => {
-            let host = HostLoader::open(path).map_err(|_| Failure::NoGlibcAsWished)?;
+            let host = HostLoader::open(path).map_err(|failure| match failure {
+                Failure::NoGlibc => Failure::NoGlibcAsWished,
+                other => other,
+            })?;
             return host.map();
         }
         (None, _) => {
@@ -88,7 +91,10 @@ struct HostLoader {
 
 impl HostLoader {
     fn open(path: &CStr) -> Result<Self, Failure> {
-        let file = File::open(path).map_err(|_| Failure::NoGlibc)?;
+        let file = File::open(path).map_err(|errno| match errno {
+            system::Errno::TOO_MANY_FILES => Failure::NoMemoryFiles(errno),
+            _ => Failure::NoGlibc,
+        })?;
         match file.length().and_then(|it| system::view(file, it as usize)) {
             Ok(bytes) => Ok(Self { file, bytes }),
             Err(errno) => {

@@ -10,6 +10,7 @@ use crate::failure::Failure;
 use crate::threads::Attached;
 use crate::{Bytes, bytes, life, names};
 
+/// cbindgen:ignore
 unsafe extern "C" {
     fn PyObject_CallOneArg(
         function: *mut ffi::PyObject,
