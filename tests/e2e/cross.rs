@@ -81,7 +81,7 @@ fn a_foreign_prefix_is_bundled_with_no_compiler_or_emulator_and_can_be_examined(
     let summary = inspect(&output);
     assert_eq!(summary["target"], AARCH64);
     let libraries = summary["host"]["libraries"].as_object().unwrap();
-    assert!(libraries.contains_key("libX11.so.6"), "{libraries:?}");
+    assert!(libraries.is_empty(), "{libraries:?}");
     run(&mut packager("verify", &output)).ok();
     let unpacked = project.outside("unpacked");
     run(packager("extract", &output).arg(&unpacked)).ok();

@@ -98,17 +98,6 @@ fn numpy_and_cryptography_run_in_threads_and_pools_with_the_gil_off() {
 
 #[test]
 #[ignore = "needs the interpreters that `.ci/run` installs"]
-fn it_behaves_as_it_does_from_disk() {
-    for (number, python) in interpreters().iter().enumerate() {
-        let sample = Sample::build(&format!("free-threaded-{number}"), python, "");
-        for module in MODULES {
-            sample.check_module(module, |_| {});
-        }
-    }
-}
-
-#[test]
-#[ignore = "needs the interpreters that `.ci/run` installs"]
 fn an_image_is_done_without() {
     let settings = format!("{FREE_THREADED}\n[bundle]\nstdlib = 'used'\n[startup]\nimage = true");
     let mut project = Project::script(&settings, "print('started')");
@@ -123,6 +112,17 @@ fn an_image_is_done_without() {
 
 mod slow {
     use super::*;
+
+    #[test]
+    #[ignore = "takes a minute"]
+    fn it_behaves_as_it_does_from_disk() {
+        for (number, python) in interpreters().iter().enumerate() {
+            let sample = Sample::build(&format!("free-threaded-{number}"), python, "");
+            for module in MODULES {
+                sample.check_module(module, |_| {});
+            }
+        }
+    }
 
     #[test]
     #[ignore = "takes minutes"]

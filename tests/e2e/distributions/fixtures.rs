@@ -100,7 +100,7 @@ pub fn serve_once(bytes: Vec<u8>) -> String {
 /// A copy of `packager` with this hash written over the default's, so that the product needs no way
 /// to change a pin.
 fn packager_pinned_to(hash: &str, project: &Project) -> PathBuf {
-    let source = include_str!("../../../packager/src/python/standalone.rs");
+    let source = include_str!("../../../packager/src/python/pins.rs");
     let (_, from_pin) = source.split_once("minor: 13,").unwrap();
     let pin = from_pin.split('"').nth(1).unwrap();
     let mut program = fs_err::read(env!("CARGO_BIN_EXE_packager")).unwrap();
