@@ -127,7 +127,8 @@ class Workload:
             try:
                 if not is_newer(Path(command.words[0]), self.script):
                     run(self.pyinstaller_command(mode))
-                run(command)
+                if run(command).output != run(self.stock()).output:
+                    raise FailedError(f"PyInstaller's {mode} build of `{self.name}` prints something else")
                 forms[f"PyInstaller {mode}"] = command
             except FailedError as error:
                 print(f"warning: {error}", file=sys.stderr)

@@ -15,7 +15,10 @@ def private_bytes(command: Command) -> int:
     reading, writing = os.pipe()
     os.write(writing, bytes(fcntl.fcntl(writing, fcntl.F_GETPIPE_SZ)))
     environment = ENVIRONMENT | command.variables
-    with subprocess.Popen(command.words, env=environment, stdout=writing, stderr=subprocess.DEVNULL) as process:
+    # A start-up image holds only while the same signals are ignored as when `run` recorded it.
+    with subprocess.Popen(
+        command.words, env=environment, stdout=writing, stderr=subprocess.DEVNULL, restore_signals=False
+    ) as process:
         try:
             directory = Path(f"/proc/{process.pid}")
             while "pipe_write" not in (directory / "wchan").read_text():
