@@ -12,6 +12,8 @@ class Tool:
     # What PyInstaller has to be told to collect, besides the tool's own package and the metadata.
     hints: tuple[str, ...] = ()
     status: int = 0
+    # PyInstaller's build of a tool that runs `sys.executable` starts itself without end.
+    runs_python: bool = False
 
 
 POPULAR = {
@@ -23,7 +25,7 @@ POPULAR = {
     "flake8": Tool("flake8.main.cli:main", ("mccabe",)),
     "httpie": Tool("httpie.__main__:main"),
     "mkdocs": Tool("mkdocs.__main__:cli"),
-    "pip-audit": Tool("pip_audit._cli:audit"),
+    "pip-audit": Tool("pip_audit._cli:audit", runs_python=True),
     "pre-commit": Tool("pre_commit.main:main"),
     "pytest": Tool("pytest:console_main"),
     "sphinx": Tool("sphinx.cmd.build:main"),

@@ -75,7 +75,9 @@ def popular(tools: Tools, rounds: int) -> None:
         workload = asking_for_help(tools, package)
         forms = {"Stock": workload.stock(), "Bundle": workload.bundle()}
         forms["`image` and `fast-exit`"] = workload.with_image("image-fast", IMAGE_AND_FAST_EXIT)
-        rows[package] = ratios(in_turns(forms | workload.pyinstaller("onedir"), max(rounds // 2, 3)))
+        if not POPULAR[package].runs_python:
+            forms |= workload.pyinstaller("onedir")
+        rows[package] = ratios(in_turns(forms, max(rounds // 2, 3)))
     columns: dict[str, list[float]] = {}
     for row in rows.values():
         for column in list(row)[1:]:
