@@ -11,6 +11,7 @@ use crate::threads::Attached;
 use crate::{Bytes, bytes, life, names};
 
 /// cbindgen:ignore
+#[expect(unused_doc_comments, reason = "it keeps this out of the header")]
 unsafe extern "C" {
     fn PyObject_CallOneArg(
         function: *mut ffi::PyObject,
