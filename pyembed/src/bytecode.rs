@@ -87,7 +87,7 @@ pub fn path_for_module(source: &[u8]) -> Option<Vec<u8>> {
         return None;
     }
     let name = name_for(name, cache_tag()?, LEVEL.load(Ordering::Relaxed));
-    Some([directory, DIRECTORY, &name].join(&b'/'))
+    Some(files::join(&[directory, DIRECTORY, &name]))
 }
 
 fn cache_tag() -> Option<&'static str> {

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, CString, c_int};
 use std::io::{self, Write as _};
 
+use host::process::{command_name, is_same_name};
 use pyembed_format::{Command, List, Settings, Start};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -56,14 +57,14 @@ impl Usage {
 pub fn choose<'s>(settings: &Settings<'s>, call: &Call) -> Result<Chosen<'s>, Usage> {
     let named = |name: &[u8]| {
         let mut commands = settings.commands.iter();
-        commands.find(|command| command.name.as_bytes() == name)
+        commands.find(|command| is_same_name(command.name.as_bytes(), name))
     };
     let (name, file_name) = (last_name(call.name), last_name(call.path));
     let mut program = call.path.to_owned();
     let mut rest = call.arguments;
 
     let start = if let Some(command) = named(name).or_else(|| named(file_name)) {
-        if command.name.as_bytes() != file_name {
+        if !is_same_name(command.name.as_bytes(), file_name) {
             program = installed_path(command);
         }
         Start::Script(command.script)
@@ -125,14 +126,14 @@ pub fn borrowed(strings: &[CString]) -> Vec<&CStr> {
 }
 
 fn last_name(path: &CStr) -> &[u8] {
-    files::split(path.to_bytes()).1
+    command_name(files::split(path.to_bytes()).1)
 }
 
 /// Programs show the end of `sys.argv[0]` as their name, and run it to start themselves again.
 /// Where the executed path would not do for that, the command's place in the bundle does.
 fn installed_path(command: Command) -> CString {
     let script = files::absolute(command.script);
-    let path = [files::split(&script).0, command.name.as_bytes()].join(&b'/');
+    let path = files::join(&[files::split(&script).0, command.name.as_bytes()]);
     // No setting can hold a zero byte.
     CString::new(path).unwrap_or_default()
 }

@@ -11,15 +11,29 @@ use pyo3::prelude::*;
 
 use crate::python::{self, Object};
 
+const SEPARATOR: u8 = host::SEPARATORS[0];
+
 /// The path at which the program sees an entry.
 pub fn absolute(path: &BundlePath) -> Vec<u8> {
     let [_, rest @ ..] = path.absolute_parts();
-    [host::root(), &rest.concat()].concat()
+    let mut rest = rest.concat();
+    for byte in rest.iter_mut().filter(|byte| **byte == b'/') {
+        *byte = SEPARATOR;
+    }
+    [host::root(), &rest].concat()
+}
+
+pub fn join(names: &[&[u8]]) -> Vec<u8> {
+    names.join(&SEPARATOR)
+}
+
+pub fn is_separator(byte: &u8) -> bool {
+    host::SEPARATORS.contains(byte)
 }
 
 /// The directory of an absolute path, and the last name.
 pub fn split(path: &[u8]) -> (&[u8], &[u8]) {
-    match path.iter().rposition(|&byte| byte == b'/') {
+    match path.iter().rposition(is_separator) {
         Some(slash) => (&path[..slash], &path[slash + 1..]),
         None => (b"", path),
     }

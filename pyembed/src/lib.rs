@@ -4,24 +4,39 @@
 //! [`Config`] starts Python from it. `docs/embedding.md` goes through it step by step.
 
 #![warn(missing_docs)]
+// Only on Linux can a program of another kind be the host.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
+
+// All that depends on the operating system. Each system has a crate with the same surface.
+#[cfg(target_os = "linux")]
+extern crate pyembed_vfs as host;
+#[cfg(windows)]
+extern crate pyembed_windows as host;
 
 mod app;
+#[cfg(target_os = "linux")]
 mod bundle;
 mod bytecode;
 mod commands;
+#[cfg(target_os = "linux")]
 mod embed;
 mod error;
 mod exit;
 mod files;
+#[cfg_attr(not(target_os = "linux"), path = "image/absent.rs")]
 mod image;
 mod importer;
+#[cfg(target_os = "linux")]
 mod large_files;
 mod optimisation;
 mod program;
 mod python;
+mod restarts;
 mod start;
 
+#[cfg(target_os = "linux")]
 pub use bundle::{Bundle, File};
+#[cfg(target_os = "linux")]
 pub use embed::{Config, Interpreter, Module, allow_child_interpreters};
 pub use error::Error;
 #[doc(hidden)]

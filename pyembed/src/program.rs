@@ -3,7 +3,6 @@
 
 use std::ffi::{CStr, CString, c_int};
 
-use host::image::Recording;
 use host::process::{self, InterpreterRequest};
 use pyembed_format::{Bundle, List, Settings};
 use pyo3::prelude::*;
@@ -12,7 +11,8 @@ use pyo3::types::PyList;
 use crate::commands::{self, Call, Usage};
 use crate::exit::{self, Outcome};
 use crate::start::{self, Allocator, Invocation, Profile, Stopped};
-use crate::{app, image, python};
+use crate::image::{self, Recording};
+use crate::{app, python, restarts};
 
 /// Checking a record takes some nanoseconds. A larger index is checked only where it is used.
 const MOST_ENTRIES_CHECKED_AT_START: u32 = 8192;
@@ -25,6 +25,7 @@ const CANNOT_EXECUTE: c_int = 126;
 /// What `python` exits with, as for a bad value in one of its variables.
 const FAILED_TO_INITIALIZE: c_int = 1;
 
+#[cfg_attr(windows, link(name = "python3XX", kind = "raw-dylib"))]
 unsafe extern "C" {
     fn Py_RunMain() -> c_int;
 }
@@ -58,7 +59,7 @@ impl Failure {
             Self::Stopped(Stopped::Failed(reason)) => (reason, FAILED_TO_INITIALIZE),
             Self::Refused(reason) => (reason, CANNOT_EXECUTE),
         };
-        eprintln!("error: this program cannot start: {reason}");
+        process::report(&format!("this program cannot start: {reason}"));
         status
     }
 }
@@ -140,7 +141,7 @@ fn open(bytes: &'static [u8]) -> pyembed_format::Result<&'static Bundle<'static>
 /// Python must not have been started, and there must be no other thread.
 unsafe fn run_app(bundle: &'static Bundle<'static>, call: &Call) -> Result<c_int, Failure> {
     let recording = Recording::find();
-    if recording.is_none() && host::is_restarting_without_end(call.arguments) {
+    if recording.is_none() && restarts::are_endless(call.arguments) {
         let reason = "it keeps starting itself without end; \
             to start Python, run `sys.executable` exactly as it is spelled";
         return Err(Failure::Refused(reason.into()));

@@ -1,6 +1,6 @@
 //! Small services of CPython's C API that PyO3 lacks, or offers only once Python has started.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CStr;
 
 use pyo3::exceptions::{PyAttributeError, PyKeyError};
 use pyo3::ffi;
@@ -14,6 +14,8 @@ pub type Object<'py> = Bound<'py, PyAny>;
 /// count and a type in their headers.
 pub const IS_FREE_THREADED: bool = size_of::<ffi::PyObject>() > 2 * size_of::<usize>();
 
+// These are outside the stable ABI. The packager writes the version over the `XX` in a DLL's imports.
+#[cfg_attr(windows, link(name = "python3XX", kind = "raw-dylib"))]
 unsafe extern "C" {
     fn PyInstanceMethod_New(function: *mut ffi::PyObject) -> *mut ffi::PyObject;
     fn PyMarshal_ReadObjectFromString(data: *const u8, length: isize) -> *mut ffi::PyObject;
@@ -40,8 +42,8 @@ pub fn set_running_main(_: Python, is_running: bool) {
     // SAFETY: both functions take an interpreter, to which this thread is attached. The first fails
     // only if a thread has the mark already, and none has before the app runs.
     unsafe {
-        let address = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
-        if let Some(set) = std::mem::transmute::<*mut libc::c_void, Option<Setter>>(address) {
+        let address = host::process::symbol_of_python(name);
+        if let Some(set) = std::mem::transmute::<*mut std::ffi::c_void, Option<Setter>>(address) {
             set(ffi::PyInterpreterState_Get());
         }
     }
@@ -102,10 +104,22 @@ pub fn to_tuple<'py>(items: &Object<'py>) -> PyResult<Bound<'py, PyTuple>> {
     }
 }
 
+/// What `os.fsdecode` does, unless a variable has asked for the legacy encoding.
+#[cfg(windows)]
+pub fn decode<'py>(py: Python<'py>, path: &[u8]) -> PyResult<Object<'py>> {
+    let (start, length) = (path.as_ptr().cast(), path.len() as isize);
+    // SAFETY: the pointer and length are a slice's, and the result is a new reference.
+    unsafe {
+        let text = ffi::PyUnicode_DecodeUTF8(start, length, c"surrogatepass".as_ptr());
+        Bound::from_owned_ptr_or_err(py, text)
+    }
+}
+
 /// What `os.fsdecode` does.
+#[cfg(not(windows))]
 pub fn decode<'py>(py: Python<'py>, path: &[u8]) -> PyResult<Object<'py>> {
     // Until its codecs are loaded, CPython needs the zero at the end.
-    let path = CString::new(path)?;
+    let path = std::ffi::CString::new(path)?;
     // SAFETY: the path is a C string, and the result is a new reference.
     unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyUnicode_DecodeFSDefault(path.as_ptr())) }
 }

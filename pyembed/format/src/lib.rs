@@ -18,6 +18,7 @@ mod index;
 mod layout;
 mod path;
 pub mod pattern;
+pub mod pe;
 mod settings;
 pub mod units;
 #[cfg(feature = "write")]

@@ -13,6 +13,7 @@ const MOST_EXIT_HOOKS: usize = 32;
 /// What the process will exit with, unless flushing fails.
 static STATUS: Mutex<Option<c_int>> = Mutex::new(None);
 
+#[cfg_attr(windows, link(name = "python3XX", kind = "raw-dylib"))]
 unsafe extern "C" {
     fn PyInterpreterState_Head() -> *mut ffi::PyInterpreterState;
     fn PyInterpreterState_Next(state: *mut ffi::PyInterpreterState)

@@ -13,6 +13,7 @@ use pyo3::{Borrowed, ffi};
 use super::components::{self, Node, NodeMap};
 use crate::python::Object;
 
+#[cfg_attr(windows, link(name = "python3XX", kind = "raw-dylib"))]
 unsafe extern "C" {
     fn PyObject_CallFinalizer(object: *mut ffi::PyObject);
     fn PyObject_IS_GC(object: *mut ffi::PyObject) -> c_int;

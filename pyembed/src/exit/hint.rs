@@ -1,8 +1,9 @@
-//! Says what would have allowed a write, where the app ends because SQLite could not do one.
+//! Adds what the bundle knows to the exception that ends the app.
 //!
-//! An `OSError` says so in its own text, but SQLite's errors do not quote the system's.
+//! An `OSError` says in its own text what would have allowed a write, but SQLite's errors do not
+//! quote the system's.
 
-use pyo3::exceptions::PySystemExit;
+use pyo3::exceptions::{PyException, PySystemExit};
 use pyo3::prelude::*;
 
 use crate::python::Object;
@@ -13,6 +14,10 @@ const SQLITE_CANTOPEN: u32 = 14;
 const LONGEST_CHAIN: usize = 100;
 
 pub fn add(exception: &Object) -> PyResult<()> {
+    if exception.is_instance_of::<PyException>() && host::restore_files() {
+        let hint = "hint: some of this program's files had been deleted, and are back; run it again";
+        exception.call_method1("add_note", (hint,))?;
+    }
     let Some(refusal) = host::refusal_of_update() else {
         return Ok(());
     };

@@ -9,14 +9,15 @@ mod thaw;
 use std::ffi::{CStr, CString};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use host::image::{Callbacks, Input, Loan, Recording};
+pub use host::image::Recording;
+use host::image::{Callbacks, Input, Loan};
 use host::process;
 use pyembed_format::Settings;
 use pyo3::prelude::*;
 use pyo3::{ffi, types::PyList};
 
 use crate::commands::{self, Call, Chosen};
-use crate::{bytecode, python};
+use crate::{bytecode, python, restarts};
 
 /// `image.py`.
 static MODULE: OnceLock<Py<PyModule>> = OnceLock::new();
@@ -100,7 +101,7 @@ unsafe extern "C" fn accept(stack: *const usize) -> bool {
     let Some(bundle) = host::bundle() else {
         return false;
     };
-    if process::interpreter_request(name).is_some() || host::is_restarting_without_end(arguments) {
+    if process::interpreter_request(name).is_some() || restarts::are_endless(arguments) {
         return false;
     }
     host::default_variables(bundle.settings());

@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList};
 
 use super::stock::Stock;
+use crate::files;
 use crate::python::{self, Object};
 
 /// The arguments of `find_spec`.
@@ -74,7 +75,13 @@ pub fn search<'py>(stock: &Stock, query: &Query<'_, 'py>) -> PyResult<Found<'py>
         .rsplit(|&byte| byte == b'.')
         .next()
         .unwrap_or_default();
-    let mut found = Found::Nothing;
+    // Some packages write modules among their own, which only the disk then has.
+    let may_be_added = !host::IS_READ_ONLY && query.path.is_some();
+    let mut found = if may_be_added {
+        Found::Unknown
+    } else {
+        Found::Nothing
+    };
     for place in &places {
         match search_place(stock, query, place, last_name)? {
             Portion::Module(spec) => return Ok(Found::Spec(spec)),
@@ -234,14 +241,16 @@ fn new_spec<'py>(
     file: &ModuleFile,
 ) -> PyResult<Object<'py>> {
     let py = name.py();
-    while let Some(shorter) = directory.strip_suffix(b"/") {
+    while let [shorter @ .., last] = directory
+        && files::is_separator(last)
+    {
         directory = shorter;
     }
     let directory = match file.package {
-        Some(package) => &[directory, package].join(&b'/'),
+        Some(package) => &files::join(&[directory, package]),
         None => directory,
     };
-    let origin = python::decode(py, &[directory, file.name].join(&b'/'))?;
+    let origin = python::decode(py, &files::join(&[directory, file.name]))?;
     let loader = stock.loaders[file.file_type].call1(py, (name, &origin))?;
     let spec = stock.spec_class.bind(py).call1((name, loader))?;
     spec.setattr(intern!(py, "origin"), origin)?;

@@ -5,6 +5,7 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
+use host::process::{Letter, as_given};
 use pyo3::exceptions::PyMemoryError;
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -84,23 +85,27 @@ struct RawConfig {
 struct RawPreConfig {
     unchanged: [c_int; 5],
     coerce_c_locale: c_int,
-    also_unchanged: [c_int; 3],
+    /// Windows has one more, for its legacy encoding.
+    also_unchanged: [c_int; 3 + cfg!(windows) as usize],
     allocator: c_int,
     rest: [c_int; 32],
 }
 
 const PYMEM_ALLOCATOR_MALLOC: c_int = 3;
 
-type Arguments = *const *const c_char;
+type Arguments = *const *const Letter;
 
+#[cfg_attr(windows, link(name = "python3XX", kind = "raw-dylib"))]
 unsafe extern "C" {
     fn PyPreConfig_InitPythonConfig(config: *mut RawPreConfig);
+    #[cfg_attr(windows, link_name = "Py_PreInitializeFromArgs")]
     fn Py_PreInitializeFromBytesArgs(
         config: *const RawPreConfig,
         count: isize,
         arguments: Arguments,
     ) -> Status;
     fn PyConfig_InitPythonConfig(config: *mut RawConfig);
+    #[cfg_attr(windows, link_name = "PyConfig_SetArgv")]
     fn PyConfig_SetBytesArgv(config: *mut RawConfig, count: isize, arguments: Arguments) -> Status;
     fn Py_InitializeFromConfig(config: *const RawConfig) -> Status;
     fn PyConfig_Clear(config: *mut RawConfig);
@@ -114,7 +119,8 @@ unsafe extern "C" {
 /// # Safety
 /// At most once in a process. With `coerce_locale`, no other thread may be using the environment.
 pub unsafe fn initialize(configuration: &Configuration) -> Result<(), Stopped> {
-    let arguments = pointers_to(configuration.command_line);
+    let command_line = spelled(configuration.command_line);
+    let arguments = pointers_to(&command_line);
     let count = arguments.len() as isize;
     let home = [configuration.home, b"\0"].concat();
     // SAFETY: the caller vouches for the moment. Both structures are larger than CPython's, which
@@ -141,7 +147,11 @@ pub unsafe fn initialize(configuration: &Configuration) -> Result<(), Stopped> {
     }
 }
 
-fn pointers_to(strings: &[&CStr]) -> Vec<*const c_char> {
+fn spelled(arguments: &[&CStr]) -> Vec<Vec<Letter>> {
+    arguments.iter().copied().map(as_given).collect()
+}
+
+fn pointers_to(strings: &[Vec<Letter>]) -> Vec<*const Letter> {
     strings.iter().map(|text| text.as_ptr()).collect()
 }
 
@@ -171,7 +181,8 @@ pub fn set_arguments(py: Python, arguments: &[&CStr]) -> PyResult<()> {
     if arguments.is_empty() {
         return Ok(());
     }
-    let pointers = pointers_to(arguments);
+    let spelled = spelled(arguments);
+    let pointers = pointers_to(&spelled);
     // SAFETY: this thread is attached, so the configuration is its interpreter's. The call only
     // replaces that configuration's list of arguments with a copy of these.
     let status = unsafe {

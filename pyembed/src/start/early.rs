@@ -34,6 +34,7 @@ struct Builtin {
     initialize: Option<Initialize>,
 }
 
+#[cfg_attr(windows, link(name = "python3XX", kind = "raw-dylib"))]
 unsafe extern "C" {
     static mut PyImport_Inittab: *mut Builtin;
 }
@@ -96,6 +97,11 @@ fn install(py: Python) -> PyResult<()> {
     // PyO3 would make this class when it first meets an exception, and deadlocks if there is no
     // memory for it then.
     py.get_type::<PanicException>();
+    if cfg!(windows) {
+        // CPython has read its variables, and is about to copy them all for `os.environ`.
+        host::hide_variables(&[]);
+        super::search_path::drop_outside_entries(py)?;
+    }
     bytecode::match_interpreter(py)?;
     importer::install(py, hook.bundle)?;
     if hook.site == Site::Postponed {

@@ -10,15 +10,15 @@
 
 mod cpython;
 mod early;
+mod search_path;
 
 use std::ffi::{CStr, CString};
 
 use pyembed_format::{Bundle, Settings};
 use pyo3::prelude::*;
-use pyo3::types::PyList;
 
 use crate::optimisation::Optimisation;
-use crate::{commands, files, importer, large_files, python};
+use crate::{commands, files, importer, python};
 pub use cpython::{Allocator, Stopped, set_arguments};
 
 /// Variables that would move the standard library. CPython would also unset the last of them.
@@ -194,7 +194,9 @@ unsafe fn initialize(
     // SAFETY: the version is a constant, and this thread is attached.
     let (version, state) = unsafe { (pyo3::ffi::Py_Version, pyo3::ffi::PyInterpreterState_Get()) };
     host::announce_python(version, state as usize);
-    Python::attach(|py| Ok(large_files::install(py)?))
+    #[cfg(target_os = "linux")]
+    Python::attach(crate::large_files::install)?;
+    Ok(())
 }
 
 /// In a virtual environment, the program's own path is only the base interpreter's.
@@ -212,7 +214,7 @@ fn set_executable(py: Python, path: &CStr, is_started_directly: bool) -> PyResul
 /// The sources go where `PYTHONPATH` would put them: just before the standard library.
 fn add_sources(py: Python, bundle: &Bundle) -> PyResult<()> {
     let search_path = python::sys_list(py, c"path")?;
-    let start = start_of_standard_library(&search_path);
+    let start = search_path::start_of_standard_library(&search_path);
     for (number, source) in bundle.settings().sources.iter().enumerate() {
         search_path.insert(
             start + number,
@@ -220,19 +222,6 @@ fn add_sources(py: Python, bundle: &Bundle) -> PyResult<()> {
         )?;
     }
     Ok(())
-}
-
-/// CPython's own entries start with the place where a zipped standard library could be.
-fn start_of_standard_library(search_path: &Bound<PyList>) -> usize {
-    for (place, entry) in search_path.iter().enumerate() {
-        if let Some(path) = python::encode(&entry)
-            && path.as_bytes().starts_with(host::root())
-            && path.as_bytes().ends_with(b".zip")
-        {
-            return place;
-        }
-    }
-    0
 }
 
 #[cfg(test)]

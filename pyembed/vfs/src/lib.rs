@@ -55,11 +55,11 @@ pub use loader::announce_python;
 #[doc(hidden)]
 pub use loader::stub;
 pub use mounted::{Options, bundle};
-pub use paths::{intact, path_of, root};
+pub use paths::{IS_READ_ONLY, SEPARATORS, intact, path_of, restore_files, root};
 pub use privilege::is_privileged;
 pub use read_only::refusal_of_update;
 pub use resolve::Lookup;
-pub use restarts::is_restarting_without_end;
+pub use restarts::{Ancestor, ancestors};
 pub use route::look_up;
 pub use start::mount;
 pub use system::{Errno, die, has_memory};

@@ -7,6 +7,11 @@ use pyembed_format::{Entry, ROOT};
 
 use crate::system;
 
+/// What parts the names in a path.
+pub const SEPARATORS: &[u8] = b"/";
+/// No program can add a module to a directory of the bundle unseen.
+pub const IS_READ_ONLY: bool = true;
+
 /// With `files = "disk"`, the real directory that holds all that the root does.
 pub(crate) static PLACED_ROOT: OnceLock<&'static CStr> = OnceLock::new();
 
@@ -15,6 +20,11 @@ pub fn root() -> &'static [u8] {
     PLACED_ROOT
         .get()
         .map_or(ROOT.as_bytes(), |root| root.to_bytes())
+}
+
+/// Whether deleted files had to be placed again. The app reads its own from the bundle, so never.
+pub fn restore_files() -> bool {
+    false
 }
 
 /// Ends the process if the index is damaged: to carry on would make files vanish without a word.

@@ -186,6 +186,35 @@ pub(crate) fn inherited_directory() -> Option<u32> {
     spelling::decode(encoded)?.checked_sub(1)
 }
 
+/// What the system's arguments are made of.
+pub type Letter = u8;
+
+/// An argument as the system gave it, with a zero at its end.
+pub fn as_given(argument: &CStr) -> Vec<Letter> {
+    argument.to_bytes_with_nul().to_vec()
+}
+
+/// The name of a program as it is typed, given that of its file.
+pub fn command_name(file: &[u8]) -> &[u8] {
+    file
+}
+
+/// Whether two names are those of one file.
+pub fn is_same_name(one: &[u8], other: &[u8]) -> bool {
+    one == other
+}
+
+/// The address of a function that not every version of CPython has, or null.
+pub fn symbol_of_python(name: &CStr) -> *mut libc::c_void {
+    // SAFETY: the name is a C string.
+    unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }
+}
+
+/// Tells the user of an error.
+pub fn report(message: &str) {
+    eprintln!("error: {message}");
+}
+
 /// Ends the process as Ctrl-C would. A shell stops a script only if its child died of the signal.
 pub fn die_of_interrupt() {
     // SAFETY: no memory is involved.

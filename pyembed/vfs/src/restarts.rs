@@ -1,4 +1,4 @@
-//! Notices an app that keeps starting itself where it means to start Python.
+//! Tells which of this process's ancestors are the same command.
 //!
 //! A process that cannot be examined, because it has ended or is another user's, counts as some
 //! other program.
@@ -9,41 +9,32 @@ use std::io::Read;
 
 use crate::{process, system};
 
-/// How many ancestors may be this very command. An app may recurse on purpose, steered by its
-/// environment or input.
-const MOST_REPEATS: usize = 24;
-/// The same where the arguments are plainly meant for `python`. Each level may start many workers,
-/// so it is low.
-const MOST_REPEATS_AS_PYTHON: usize = 2;
-/// How many other programs, such as shells, may stand between two levels.
-const LONGEST_GAP: usize = 2;
+/// A process that started this one, directly or not.
+pub struct Ancestor {
+    pub is_this_program: bool,
+    /// Never true of another program.
+    pub has_same_arguments: bool,
+}
 
-/// `arguments` are this process's, without the program's name.
-pub fn is_restarting_without_end(arguments: &[&CStr]) -> bool {
-    let is_for_python = |argument: &&CStr| argument.to_bytes().starts_with(b"from multiprocessing");
-    let limit = if arguments.iter().any(is_for_python) {
-        MOST_REPEATS_AS_PYTHON
-    } else {
-        MOST_REPEATS
-    };
+/// The parent first. Arguments count as the same if their `essence` is.
+pub fn ancestors(
+    arguments: &[&CStr],
+    essence: fn(&[u8]) -> Vec<u8>,
+) -> impl Iterator<Item = Ancestor> {
     let own_file = process::own_status();
-    let (mut gap, mut repeats) = (0, 0);
-    let mut ancestor = std::os::unix::process::parent_id();
-    loop {
-        if system::is_same_file(file_of(ancestor), own_file) {
-            gap = 0;
-            repeats += usize::from(has_arguments(ancestor, arguments));
-        } else {
-            gap += 1;
-        }
-        if repeats >= limit || gap > LONGEST_GAP {
-            return repeats >= limit;
-        }
-        let Some(parent) = parent_of(ancestor) else {
-            return false;
+    let mut last = None;
+    std::iter::from_fn(move || {
+        let pid = match last {
+            Some(child) => parent_of(child)?,
+            None => std::os::unix::process::parent_id(),
         };
-        ancestor = parent;
-    }
+        last = Some(pid);
+        let is_this_program = system::is_same_file(file_of(pid), own_file);
+        Some(Ancestor {
+            is_this_program,
+            has_same_arguments: is_this_program && has_arguments(pid, arguments, essence),
+        })
+    })
 }
 
 fn file_of(pid: u32) -> system::Result<libc::stat> {
@@ -53,7 +44,7 @@ fn file_of(pid: u32) -> system::Result<libc::stat> {
     system::stat(path.as_c_str())
 }
 
-fn has_arguments(pid: u32, arguments: &[&CStr]) -> bool {
+fn has_arguments(pid: u32, arguments: &[&CStr], essence: fn(&[u8]) -> Vec<u8>) -> bool {
     let Ok(command) = std::fs::read(format!("/proc/{pid}/cmdline")) else {
         return false;
     };
@@ -63,17 +54,8 @@ fn has_arguments(pid: u32, arguments: &[&CStr]) -> bool {
         .split(|&byte| byte == 0);
     let ours = arguments
         .iter()
-        .map(|argument| without_numbers(argument.to_bytes()));
-    words.skip(1).map(without_numbers).eq(ours)
-}
-
-/// Code passed with `-c` often names descriptors, whose numbers differ from one level to the next.
-fn without_numbers(argument: &[u8]) -> Vec<u8> {
-    let mut kept = argument.to_vec();
-    if argument.contains(&b'(') {
-        kept.retain(|byte| !byte.is_ascii_digit());
-    }
-    kept
+        .map(|argument| essence(argument.to_bytes()));
+    words.skip(1).map(essence).eq(ours)
 }
 
 fn parent_of(pid: u32) -> Option<u32> {
@@ -95,12 +77,6 @@ fn parent_in(status: &[u8]) -> Option<u32> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_code_loses_its_numbers() {
-        assert_eq!(without_numbers(b"spawn_main(fd=12)"), b"spawn_main(fd=)");
-        assert_eq!(without_numbers(b"--depth=12"), b"--depth=12");
-    }
 
     #[test]
     fn the_parent_is_found_after_any_name() {

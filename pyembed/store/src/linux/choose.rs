@@ -8,8 +8,8 @@ use rustix::fs::{self, Access, AtFlags, CWD, Mode, OFlags, StatVfsMountFlags};
 use rustix::io::{Errno, Result};
 use rustix::process::{getegid, geteuid};
 
-use crate::files::{create_directory, open_directory};
-use crate::text::{LONGEST_PATH, Name, Text, decimal};
+use super::files::{create_directory, open_directory};
+use super::text::{LONGEST_PATH, Name, Text, decimal};
 
 /// The directories that the environment names. One that is not absolute is ignored.
 #[derive(Clone, Copy, Default)]

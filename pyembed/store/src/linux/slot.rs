@@ -8,11 +8,12 @@ use rustix::io::{self, Errno, Result};
 use rustix::mm::{self, MapFlags, ProtFlags};
 use rustix::process::geteuid;
 
-use crate::choose::{self, Places};
-use crate::evict::{self, Policy};
-use crate::files::{self, Lock, create_directory, open_directory, open_or_create};
+use super::choose::{self, Places};
+use super::evict;
+use crate::policy::Policy;
+use super::files::{self, Lock, create_directory, open_directory, open_or_create};
 use crate::layout::{CHANGING, LINKED, MARKS, SLOT, USED};
-use crate::text::{LONGEST_PATH, Name, Text};
+use super::text::{LONGEST_PATH, Name, Text};
 
 /// A slot that is not evicted while this process, or a fork of it, lives.
 pub struct Slot {

@@ -6,7 +6,7 @@ use rustix::fd::OwnedFd;
 use rustix::fs::{self, CWD, Mode, OFlags};
 use rustix::io::{self, Result};
 
-use crate::files::{self, open_directory};
+use super::files::{self, open_directory};
 
 /// Whether `name` is in some process's program, working directory or first arguments.
 pub(crate) fn any_mentions(name: &[u8]) -> Result<bool> {
