@@ -63,9 +63,10 @@ fn build_one(payload: &Payload, workspace: &Path, out: &Path) {
         let copied = fs::copy(compiled.products.join(file), directory.join(name));
         copied.expect("cannot copy the payload");
     };
-    copy("libpyembed_runtime.so", "runtime");
+    let parts = compile::Parts::of(payload);
+    copy(parts.runtime_file, "runtime");
     if payload.abi == Abi::Stable {
-        copy("launcher", "launcher");
+        copy(parts.launcher_file, "launcher");
     }
     let crates = crates::describe(&crates::Build {
         messages: &compiled.messages,

@@ -17,13 +17,19 @@ const CLEARED: [&str; 6] = [
     "CARGO_BUILD_BUILD_DIR",
 ];
 
-/// The launcher has no thread pointer for a stack protector to read, and no libc to fortify.
-/// The rest leaves out zstd's alternative decoders, which would double its size, and the
+/// The launcher for Linux has no thread pointer for a stack protector to read, and no libc to fortify.
+const FREESTANDING: &str = " -fno-stack-protector -U_FORTIFY_SOURCE -fcf-protection=none";
+/// The launcher for Windows needs no DLL of Visual C++, and both parts share CPython's C library.
+const WINDOWS_FLAGS: [&str; 4] = [
+    "-Ctarget-feature=+crt-static",
+    "-Clink-arg=/NODEFAULTLIB:libucrt.lib",
+    "-Clink-arg=/DEFAULTLIB:ucrt.lib",
+    "-Clink-arg=/Brepro",
+];
+
+/// These leave out zstd's alternative decoders, which would double the launcher's size, and the
 /// compressors that would take most of the time to compile.
-const C_FLAGS: [&str; 14] = [
-    "-fno-stack-protector",
-    "-U_FORTIFY_SOURCE",
-    "-fcf-protection=none",
+const C_FLAGS: [&str; 11] = [
     "-DDYNAMIC_BMI2=0",
     "-DHUF_FORCE_DECOMPRESS_X1",
     "-DZSTD_FORCE_DECOMPRESS_SEQUENCES_SHORT",
@@ -37,6 +43,36 @@ const C_FLAGS: [&str; 14] = [
     "-DZSTD_EXCLUDE_BTULTRA_BLOCK_COMPRESSOR",
 ];
 
+/// The packages that make a payload, and the files that they give.
+pub struct Parts {
+    runtime: &'static str,
+    launcher: &'static str,
+    launcher_feature: &'static str,
+    pub runtime_file: &'static str,
+    pub launcher_file: &'static str,
+}
+
+impl Parts {
+    pub fn of(payload: &Payload) -> Self {
+        if payload.is_for_windows() {
+            return Self {
+                runtime: "pyembed-windows-runtime",
+                launcher: "pyembed-windows-launcher",
+                launcher_feature: "pyembed-windows-launcher/windows",
+                runtime_file: "pyembed_windows_runtime.dll",
+                launcher_file: "windows-launcher.exe",
+            };
+        }
+        Self {
+            runtime: "pyembed-runtime",
+            launcher: "pyembed-launcher",
+            launcher_feature: "pyembed-launcher/freestanding",
+            runtime_file: "libpyembed_runtime.so",
+            launcher_file: "launcher",
+        }
+    }
+}
+
 pub struct Compiled {
     /// The directory that has the runtime, and for the stable ABI the launcher too.
     pub products: PathBuf,
@@ -46,6 +82,7 @@ pub struct Compiled {
 
 /// `shared` is the directory for the builds of all payloads.
 pub fn compile(payload: &Payload, workspace: &Path, shared: &Path) -> Compiled {
+    let parts = Parts::of(payload);
     let mut cargo = Command::new(from_cargo("CARGO"));
     for name in CLEARED {
         cargo.env_remove(name);
@@ -54,14 +91,13 @@ pub fn compile(payload: &Payload, workspace: &Path, shared: &Path) -> Compiled {
         .current_dir(workspace)
         .args(["build", "--profile", "payload"])
         .args(["--message-format", "json-render-diagnostics"])
-        .args(["--target", &payload.triple, "-p", "pyembed-runtime"])
+        .args(["--target", &payload.triple, "-p", parts.runtime])
         .env("PYO3_NO_PYTHON", "1")
         .env("CFLAGS", c_flags(payload));
     toolchain::choose_linker(&mut cargo, &payload.triple);
     let directory = match payload.abi {
         Abi::Stable => {
-            cargo.args(["-p", "pyembed-launcher"]);
-            cargo.args(["--features", "pyembed-launcher/freestanding"]);
+            cargo.args(["-p", parts.launcher, "--features", parts.launcher_feature]);
             shared.to_owned()
         }
         Abi::FreeThreaded(minor) => {
@@ -74,7 +110,10 @@ pub fn compile(payload: &Payload, workspace: &Path, shared: &Path) -> Compiled {
     let finished = cargo
         .arg("--target-dir")
         .arg(&directory)
-        .env("CARGO_ENCODED_RUSTFLAGS", rust_flags(workspace, &directory))
+        .env(
+            "CARGO_ENCODED_RUSTFLAGS",
+            rust_flags(payload, workspace, &directory),
+        )
         .stderr(Stdio::inherit())
         .output()
         .expect("cannot run cargo");
@@ -90,6 +129,9 @@ pub fn compile(payload: &Payload, workspace: &Path, shared: &Path) -> Compiled {
 
 fn c_flags(payload: &Payload) -> String {
     let mut flags = C_FLAGS.join(" ");
+    if !payload.is_for_windows() {
+        flags += FREESTANDING;
+    }
     if payload.triple.starts_with("aarch64") {
         // These helpers ask libc about the CPU, and the launcher has none.
         flags += " -mno-outline-atomics";
@@ -113,15 +155,18 @@ fn configure_pyo3(directory: &Path, minor: u32) -> PathBuf {
 }
 
 /// Flags that keep this machine's paths out of the payload, joined as Cargo wants them.
-fn rust_flags(workspace: &Path, build_directory: &Path) -> String {
+fn rust_flags(payload: &Payload, workspace: &Path, build_directory: &Path) -> String {
     let mut private = vec![workspace.to_owned()];
     private.extend(cargo_home());
     private.push(sysroot());
     private.push(build_directory.to_owned());
-    let flags: Vec<_> = private
+    let mut flags: Vec<_> = private
         .iter()
         .map(|path| format!("--remap-path-prefix={}=", path.display()))
         .collect();
+    if payload.is_for_windows() {
+        flags.extend(WINDOWS_FLAGS.map(str::to_owned));
+    }
     flags.join("\x1f")
 }
 

@@ -6,7 +6,13 @@ use std::fmt;
 /// Says which payloads to build, beside the native one for the stable ABI.
 pub const VARIABLE: &str = "PACKAGER_PAYLOADS";
 
-const CPUS: [&str; 2] = ["x86_64", "aarch64"];
+const WINDOWS: &str = "x86_64-pc-windows-msvc";
+/// Each target's triple, after its name in [`VARIABLE`].
+const TARGETS: [(&str, &str); 3] = [
+    ("x86_64", "x86_64-unknown-linux-gnu"),
+    ("aarch64", "aarch64-unknown-linux-gnu"),
+    ("windows", WINDOWS),
+];
 pub const ABIS: [Abi; 3] = [Abi::Stable, Abi::FreeThreaded(14), Abi::FreeThreaded(15)];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,11 +30,6 @@ pub struct Payload {
 }
 
 impl Payload {
-    fn new(cpu: &str, abi: Abi) -> Self {
-        let triple = format!("{cpu}-unknown-linux-gnu");
-        Self { triple, abi }
-    }
-
     /// The payload of the same target that is built with the launcher.
     pub fn for_stable_abi(&self) -> Self {
         Self::stable(&self.triple)
@@ -41,8 +42,13 @@ impl Payload {
         }
     }
 
-    fn cpu(&self) -> &str {
-        self.triple.split('-').next().unwrap_or(&self.triple)
+    pub fn is_for_windows(&self) -> bool {
+        self.triple == WINDOWS
+    }
+
+    fn target_name(&self) -> &str {
+        let known = TARGETS.iter().find(|(_, triple)| *triple == self.triple);
+        known.map_or(&self.triple, |(name, _)| name)
     }
 }
 
@@ -50,8 +56,8 @@ impl Payload {
 impl fmt::Display for Payload {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self.abi {
-            Abi::Stable => write!(formatter, "{}", self.cpu()),
-            Abi::FreeThreaded(minor) => write!(formatter, "{}-3.{minor}t", self.cpu()),
+            Abi::Stable => write!(formatter, "{}", self.target_name()),
+            Abi::FreeThreaded(minor) => write!(formatter, "{}-3.{minor}t", self.target_name()),
         }
     }
 }
@@ -78,9 +84,13 @@ pub fn choose(native: &str, can_build: impl Fn(&str) -> bool) -> Vec<Payload> {
 
 fn all() -> Vec<Payload> {
     let mut all = Vec::new();
-    for cpu in CPUS {
-        all.extend(ABIS.map(|abi| Payload::new(cpu, abi)));
+    for (_, triple) in TARGETS {
+        all.extend(ABIS.map(|abi| Payload {
+            abi,
+            ..Payload::stable(triple)
+        }));
     }
+    all.retain(|payload| payload.abi == Abi::Stable || !payload.is_for_windows());
     all
 }
 
@@ -90,7 +100,7 @@ fn named(name: &str, native: &Payload) -> Vec<Payload> {
         "native" => return Vec::new(),
         _ => {}
     }
-    let spellings = [name.to_owned(), format!("{}-{name}", native.cpu())];
+    let spellings = [name.to_owned(), format!("{}-{name}", native.target_name())];
     let mut found = all();
     found.retain(|payload| spellings.contains(&payload.to_string()));
     let known = Vec::from_iter(all().iter().map(Payload::to_string)).join("`, `");

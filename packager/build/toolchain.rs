@@ -39,9 +39,7 @@ pub fn require(triple: &str) {
     assert!(
         from_cargo("TARGET") == triple || can_build(triple),
         "there is no toolchain for `{triple}`\n\
-         hint: run `rustup target add {triple}`, and install `{}` or name a C compiler with `{}`",
-        usual_compiler(triple),
-        compiler_variable(triple),
+         hint: install Rust's standard library and a C compiler for it, as `docs/targets.md` says",
     );
 }
 

@@ -4,8 +4,8 @@ A request is three fields, each after its length: the path, the source and the l
 the bytecode. The report's first line is `invalid`, followed by the error, or `compiled`, followed by a line of
 imports and a line of global names.
 
-Every module is compiled in a process of its own: what `marshal` writes depends on the strings that were
-interned earlier, and the output must be reproducible.
+What `marshal` writes depends on the strings that were interned earlier, and the output must be reproducible. So each
+module is compiled in a process of its own, where that is cheap.
 """
 
 import ast
@@ -14,6 +14,8 @@ import marshal
 import os
 import sys
 import warnings
+from collections.abc import Callable
+from functools import partial
 from types import CodeType
 
 TYPE_CHECKING = False
@@ -73,17 +75,34 @@ def send(fields: tuple[bytes, bytes]) -> None:
     sys.stdout.buffer.flush()
 
 
+if sys.platform == "win32":
+    # Modules share only the strings of one character or none, so all of those are interned beforehand.
+    SHARED_STRINGS = [sys.intern(text) for text in ["", *map(chr, range(256))]]
+
+    def in_isolation(work: Callable[[], None]) -> None:
+        work()
+
+else:
+
+    def in_isolation(work: Callable[[], None]) -> None:
+        child = os.fork()
+        if child == 0:
+            work()
+            os._exit(0)
+        if os.waitpid(child, 0)[1] != 0:
+            raise SystemExit(1)
+
+
+def answer(path: bytes, source: bytes, level: int) -> None:
+    send(compile_module(path.decode(errors="surrogateescape"), source, level))
+
+
 def main() -> None:
     warnings.simplefilter("ignore")
     # Sets up what `ast` makes on first use, once instead of in every child.
     compile_module("", b"if a.b: import c", 0)
     while (path := receive()) is not None and (source := receive()) is not None and (level := receive()):
-        child = os.fork()
-        if child == 0:
-            send(compile_module(path.decode(errors="surrogateescape"), source, level[0]))
-            os._exit(0)
-        if os.waitpid(child, 0)[1] != 0:
-            raise SystemExit(1)
+        in_isolation(partial(answer, path, source, level[0]))
 
 
 main()

@@ -36,7 +36,11 @@ variables!(PACKAGER_GLIBC_MIRROR);
 // The runtime's.
 variables!(PYEMBED_IMAGE);
 // The system's.
-variables!(HTTPS_PROXY, LD_LIBRARY_PATH, NO_COLOR, XDG_CONFIG_DIRS);
+variables!(HTTPS_PROXY, LD_LIBRARY_PATH, NO_COLOR);
+#[cfg(unix)]
+variables!(XDG_CONFIG_DIRS);
+#[cfg(windows)]
+variables!(PROGRAMDATA);
 variables!(SSL_CERT_FILE, SSL_CLIENT_CERT, TCL_LIBRARY, XDG_CACHE_HOME);
 // The tools that compile source packages.
 variables!(AR, CC, CXX, LDCXXSHARED, LDSHARED);

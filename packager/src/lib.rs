@@ -6,7 +6,7 @@
 // What only the command uses is unused in a build script.
 #![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
-#[cfg(feature = "cli")]
+#[cfg(all(feature = "cli", unix))]
 mod bench;
 mod bundle;
 mod cache;
@@ -16,12 +16,13 @@ mod config;
 mod embed;
 mod env;
 mod glibc;
+mod host;
 #[cfg(feature = "cli")]
 mod init;
 #[cfg(feature = "cli")]
 mod inspect;
 mod install;
-mod path_bytes;
+mod interpreter;
 mod platform;
 mod process;
 mod python;

@@ -1,13 +1,13 @@
 //! Telling cheaply whether a file or a directory tree has changed.
 
 use std::fs::Metadata;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
+
+use crate::host;
 
 /// A hash of several fields, in which the boundaries between them count.
 #[derive(Default)]
@@ -22,20 +22,13 @@ impl Key {
     }
 
     pub fn add_path(&mut self, path: &Path) -> &mut Self {
-        self.add(path.as_os_str().as_bytes())
+        self.add(path.as_os_str().as_encoded_bytes())
     }
 
     /// Adds what changes whenever the file is written or replaced.
     pub fn add_identity(&mut self, file: &Metadata) -> &mut Self {
-        let times = [
-            file.mtime(),
-            file.mtime_nsec(),
-            file.ctime(),
-            file.ctime_nsec(),
-        ];
-        self.add(file.ino().to_le_bytes())
-            .add(file.len().to_le_bytes())
-            .add(times.map(i64::to_le_bytes).as_flattened())
+        self.add(file.len().to_le_bytes())
+            .add(host::identity(file).map(i64::to_le_bytes).as_flattened())
     }
 
     pub fn finish(&self) -> String {
@@ -98,7 +91,7 @@ fn digest(root: &Path, filter: Filter, evidence: Evidence) -> Result<String> {
             Err(error) if error.depth() > 0 => continue,
             entry => entry?,
         };
-        let below_root = &entry.path().as_os_str().as_bytes()[root.as_os_str().len()..];
+        let below_root = &entry.path().as_os_str().as_encoded_bytes()[root.as_os_str().len()..];
         key.add(below_root);
         if !entry.file_type().is_dir() {
             add_file(&mut key, &entry, evidence)?;
@@ -117,8 +110,7 @@ fn add_file(key: &mut Key, entry: &DirEntry, evidence: Evidence) -> Result<()> {
         // A dangling link, a pipe or a socket has no contents.
         _ => return Ok(()),
     };
-    let is_executable = metadata.mode() & 0o100 != 0;
-    key.add([u8::from(is_executable)]);
+    key.add([u8::from(host::is_executable(path, &metadata))]);
     match evidence {
         Evidence::Metadata => {
             key.add_identity(&metadata);

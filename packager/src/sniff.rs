@@ -3,6 +3,10 @@
 use std::io::{self, Read as _};
 use std::path::Path;
 
+use object::LittleEndian;
+use object::pe::{ImageDosHeader, ImageNtHeaders64, Machine};
+use object::read::pe::ImageNtHeaders as _;
+
 /// How every ELF file starts, whatever its word size and byte order.
 pub const ELF: &[u8] = b"\x7fELF";
 /// How PE files, Mach-O files and universal Mach-O files start.
@@ -17,9 +21,11 @@ pub fn head(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// A file that cannot be read does not count. Whoever goes on to use it will meet that error.
-pub fn is_elf(path: &Path) -> bool {
-    head(path).is_ok_and(|bytes| bytes.starts_with(ELF))
+/// The CPU of a program or library for Windows.
+pub fn windows_machine(head: &[u8]) -> Option<Machine> {
+    let mut offset = ImageDosHeader::parse(head).ok()?.nt_headers_offset().into();
+    let (headers, _) = ImageNtHeaders64::parse(head, &mut offset).ok()?;
+    Some(headers.file_header.machine.get(LittleEndian))
 }
 
 pub fn is_for_windows_or_macos(head: &[u8]) -> bool {

@@ -1,11 +1,14 @@
 //! The platform that a bundle is built for. Every question about it is answered here.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use object::pe::IMAGE_FILE_MACHINE_AMD64;
 use pyembed_format::elf::{FileHeader, Machine};
 use serde::{Deserialize, Serialize};
 use zerocopy::FromBytes as _;
+
+use crate::sniff;
 
 /// What the manylinux policies let a wheel expect of its host, beyond glibc.
 const MANYLINUX_LIBRARIES: [&str; 14] = [
@@ -31,31 +34,20 @@ const MANYLINUX_MINORS: [u32; 12] = [17, 28, 31, 32, 33, 34, 35, 36, 37, 38, 39,
 pub struct Target {
     os: Os,
     cpu: Cpu,
-    libc: Libc,
 }
 
+/// Each has a folder in `platform/`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-enum Os {
+pub enum Os {
+    /// With glibc.
     Linux,
+    Windows,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum Cpu {
     X86_64,
     Aarch64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-enum Libc {
-    Glibc,
-}
-
-impl Os {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Linux => "linux",
-        }
-    }
 }
 
 impl Cpu {
@@ -67,31 +59,33 @@ impl Cpu {
     }
 }
 
-impl Libc {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Glibc => "gnu",
-        }
-    }
-}
-
 impl Target {
     pub const X86_64_LINUX: Self = Self {
         os: Os::Linux,
         cpu: Cpu::X86_64,
-        libc: Libc::Glibc,
     };
     pub const AARCH64_LINUX: Self = Self {
         cpu: Cpu::Aarch64,
         ..Self::X86_64_LINUX
     };
-    pub const ALL: [Self; 2] = [Self::X86_64_LINUX, Self::AARCH64_LINUX];
+    pub const X86_64_WINDOWS: Self = Self {
+        os: Os::Windows,
+        ..Self::X86_64_LINUX
+    };
+    pub const ALL: [Self; 3] = [
+        Self::X86_64_LINUX,
+        Self::AARCH64_LINUX,
+        Self::X86_64_WINDOWS,
+    ];
 
     /// The build machine.
-    #[cfg(target_arch = "x86_64")]
-    pub const HOST: Self = Self::X86_64_LINUX;
-    #[cfg(target_arch = "aarch64")]
-    pub const HOST: Self = Self::AARCH64_LINUX;
+    pub const HOST: Self = if cfg!(windows) {
+        Self::X86_64_WINDOWS
+    } else if cfg!(target_arch = "aarch64") {
+        Self::AARCH64_LINUX
+    } else {
+        Self::X86_64_LINUX
+    };
 
     /// Some target other than the build machine.
     #[cfg(test)]
@@ -109,18 +103,85 @@ impl Target {
 
     /// Its name, as Rust and python-build-standalone spell it.
     pub fn triple(self) -> &'static str {
-        match (self.cpu, self.os, self.libc) {
-            (Cpu::X86_64, Os::Linux, Libc::Glibc) => "x86_64-unknown-linux-gnu",
-            (Cpu::Aarch64, Os::Linux, Libc::Glibc) => "aarch64-unknown-linux-gnu",
+        match (self.os, self.cpu) {
+            (Os::Linux, Cpu::X86_64) => "x86_64-unknown-linux-gnu",
+            (Os::Linux, Cpu::Aarch64) => "aarch64-unknown-linux-gnu",
+            (Os::Windows, _) => "x86_64-pc-windows-msvc",
         }
     }
 
-    /// The target whose CPU runs a program that starts with these bytes, if there is one.
+    /// The target that runs a program which starts with these bytes, if there is one.
     pub fn of_program(start: &[u8]) -> Option<Self> {
-        let (header, _) = FileHeader::ref_from_prefix(start).ok()?;
-        let is_its_cpu = |target: &Self| header.machine == target.machine().number();
-        let found = Self::ALL.into_iter().find(is_its_cpu);
-        found.filter(|_| start.starts_with(b"\x7fELF"))
+        Self::ALL.into_iter().find(|target| target.runs(start))
+    }
+
+    /// A file that cannot be read is no program. Whoever goes on to use it will meet that error.
+    pub fn of_file(path: &Path) -> Option<Self> {
+        Self::of_program(&sniff::head(path).ok()?)
+    }
+
+    fn runs(self, start: &[u8]) -> bool {
+        match self.os {
+            Os::Linux => FileHeader::ref_from_prefix(start).is_ok_and(|(header, _)| {
+                start.starts_with(sniff::ELF) && header.machine == self.machine().number()
+            }),
+            Os::Windows => sniff::windows_machine(start) == Some(IMAGE_FILE_MACHINE_AMD64),
+        }
+    }
+
+    pub fn os(self) -> Os {
+        self.os
+    }
+
+    /// Whether its programs use glibc. All that is about ELF files or Debian holds only if so.
+    pub fn has_glibc(self) -> bool {
+        self.os == Os::Linux
+    }
+
+    /// Whether the runtime serves files and libraries from memory. If not, the launcher places them.
+    pub fn has_file_system(self) -> bool {
+        self.os == Os::Linux
+    }
+
+    /// Whether a Rust, C or Go program can be the host of a bundle.
+    pub fn has_embedding(self) -> bool {
+        self.os == Os::Linux
+    }
+
+    pub fn has_free_threading(self) -> bool {
+        self.os == Os::Linux
+    }
+
+    /// What the name of a program ends with.
+    pub fn program_suffix(self) -> &'static str {
+        match self.os {
+            Os::Linux => "",
+            Os::Windows => ".exe",
+        }
+    }
+
+    /// The oldest system on which bundles run, unless its glibc decides that.
+    pub fn oldest_system(self) -> Option<&'static str> {
+        match self.os {
+            Os::Linux => None,
+            Os::Windows => Some("Windows 10"),
+        }
+    }
+
+    /// The platform in the name of a wheel that was compiled on such a machine.
+    pub fn tag_of_own_builds(self) -> String {
+        match self.os {
+            Os::Linux => format!("linux_{}", self.cpu.name()),
+            Os::Windows => "win_amd64".to_owned(),
+        }
+    }
+
+    /// The name in `PACKAGER_PAYLOADS` of its launcher and runtime.
+    pub fn payload_name(self) -> &'static str {
+        match self.os {
+            Os::Linux => self.cpu.name(),
+            Os::Windows => "windows",
+        }
     }
 
     /// Whether this machine can run the target's programs, and has libraries that fit them.
@@ -131,11 +192,6 @@ impl Target {
     /// Whether its launcher can record and resume start-up images.
     pub fn has_images(self) -> bool {
         self == Self::X86_64_LINUX
-    }
-
-    /// The CPU as `uname -m` and triples name it.
-    pub fn cpu_name(self) -> &'static str {
-        self.cpu.name()
     }
 
     /// The CPU as messages name it.
@@ -150,6 +206,7 @@ impl Target {
     pub fn description(self) -> String {
         match self.os {
             Os::Linux => format!("{} Linux", self.cpu_description()),
+            Os::Windows => format!("{} Windows", self.cpu_description()),
         }
     }
 
@@ -170,8 +227,7 @@ impl Target {
 
     /// The name that Debian's directories and CPython's files use, such as `x86_64-linux-gnu`.
     pub fn multiarch(self) -> String {
-        let Self { os, cpu, libc } = self;
-        format!("{}-{}-{}", cpu.name(), os.name(), libc.name())
+        format!("{}-linux-gnu", self.cpu.name())
     }
 
     /// Where a prefix that is laid out as Debian's `/usr` keeps its libraries.
@@ -197,14 +253,17 @@ impl Target {
 
     /// Whether a wheel may need the library of this name without carrying it.
     pub fn wheels_may_expect(self, library: &[u8]) -> bool {
-        let allowed = match self.libc {
-            Libc::Glibc => MANYLINUX_LIBRARIES,
-        };
-        allowed.iter().any(|name| name.as_bytes() == library)
+        self.has_glibc()
+            && MANYLINUX_LIBRARIES
+                .iter()
+                .any(|name| name.as_bytes() == library)
     }
 
     /// The newest value of uv's `--python-platform` whose wheels all run on `glibc`.
     pub fn uv_platform(self, glibc: GlibcVersion) -> String {
+        if !self.has_glibc() {
+            return self.triple().to_owned();
+        }
         let minor = MANYLINUX_MINORS
             .into_iter()
             .rfind(|&known| known <= glibc.minor)
@@ -214,8 +273,10 @@ impl Target {
 
     /// How the directories of the Pythons that uv installs end, such as `linux-x86_64-gnu`.
     pub fn uv_installation_suffix(self) -> String {
-        let Self { os, cpu, libc } = self;
-        format!("{}-{}-{}", os.name(), cpu.name(), libc.name())
+        match self.os {
+            Os::Linux => format!("linux-{}-gnu", self.cpu.name()),
+            Os::Windows => format!("windows-{}-none", self.cpu.name()),
+        }
     }
 
     /// The platform's variables in the markers of requirements.
@@ -226,6 +287,12 @@ impl Target {
                 sys_platform: "linux",
                 platform_system: "Linux",
                 platform_machine: self.cpu.name(),
+            },
+            Os::Windows => MarkerValues {
+                os_name: "nt",
+                sys_platform: "win32",
+                platform_system: "Windows",
+                platform_machine: "AMD64",
             },
         }
     }
@@ -243,6 +310,7 @@ impl Target {
         match (self.os, self.cpu) {
             (Os::Linux, Cpu::X86_64) => "linux-64",
             (Os::Linux, Cpu::Aarch64) => "linux-aarch64",
+            (Os::Windows, _) => "win-64",
         }
     }
 }

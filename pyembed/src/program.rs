@@ -10,8 +10,8 @@ use pyo3::types::PyList;
 
 use crate::commands::{self, Call, Usage};
 use crate::exit::{self, Outcome};
-use crate::start::{self, Allocator, Invocation, Profile, Stopped};
 use crate::image::{self, Recording};
+use crate::start::{self, Allocator, Invocation, Profile, Stopped};
 use crate::{app, python, restarts};
 
 /// Checking a record takes some nanoseconds. A larger index is checked only where it is used.

@@ -13,7 +13,7 @@ use crate::bundle::Inputs;
 use crate::config::{App, Start};
 use crate::sniff::head;
 use crate::text::printable;
-use crate::{env, path_bytes, process};
+use crate::{env, host, process};
 
 const SEARCH_PATH: &str = "PYTHONPATH";
 const CACHE_PREFIX: &str = "PYTHONPYCACHEPREFIX";
@@ -157,7 +157,7 @@ fn variables(inputs: &Inputs, environment: &Path) -> Result<Variables> {
         return Ok(variables);
     }
     if app.invocation.options.ignores_variables {
-        let lines: Vec<_> = sources.iter().map(|it| path_bytes::of(it)).collect();
+        let lines: Vec<_> = sources.iter().map(|it| host::bytes_of(it)).collect();
         let packages = environment.join(&inputs.distribution.facts.packages);
         fs_err::write(packages.join("app-sources.pth"), lines.join(&b'\n'))?;
         return Ok(variables);

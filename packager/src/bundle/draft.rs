@@ -1,25 +1,22 @@
 //! Writes a file so that it appears whole or not at all.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
-use std::os::fd::AsRawFd as _;
-use std::os::unix::fs::OpenOptionsExt as _;
+use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use anyhow::{Context as _, Result};
-use rustix::fs::{AtFlags, CWD, OFlags};
 use tempfile::TempPath;
+
+use crate::host;
 
 /// Starts the name of an output that is still being written.
 pub const PARTIAL_PREFIX: &str = ".packager-partial-";
-const DESCRIPTORS: &str = "/proc/self/fd";
 const BUFFER_SIZE: usize = 2 << 20;
 
-/// The permissions of a new file, before the umask.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
-    Data = 0o666,
-    Executable = 0o777,
+    Data,
+    Executable,
 }
 
 /// Has `fill` write a new file, and only then puts it at `path`.
@@ -66,41 +63,20 @@ fn write_in(
 ) -> Result<TempPath> {
     fs_err::create_dir_all(directory)?;
     let mut names = tempfile::Builder::new();
-    names.prefix(PARTIAL_PREFIX);
+    names
+        .prefix(PARTIAL_PREFIX)
+        .suffix(std::env::consts::EXE_SUFFIX);
+    let is_executable = mode == Mode::Executable;
 
-    if let Some(file) = create_unnamed(directory, mode) {
+    if let Some(file) = host::create_unnamed(directory, is_executable) {
         fill(&file)?;
-        let named = names.make_in(directory, |path| give_name(&file, path))?;
+        let named = names.make_in(directory, |path| host::give_name(&file, path))?;
         return Ok(named.into_temp_path());
     }
-    let mut options = File::options();
-    options
-        .read(true)
-        .write(true)
-        .create_new(true)
-        .mode(mode as u32);
-    let named = names.make_in(directory, |path| options.open(path))?;
+    let mut options = host::new_file_options(is_executable);
+    let named = names.make_in(directory, |path| options.create_new(true).open(path))?;
     fill(named.as_file())?;
     Ok(named.into_temp_path())
-}
-
-/// A file without a name leaves nothing behind if the build is killed.
-fn create_unnamed(directory: &Path, mode: Mode) -> Option<File> {
-    // Only `/proc` can give it a name later.
-    if !Path::new(DESCRIPTORS).exists() {
-        return None;
-    }
-    let mut options = File::options();
-    options.read(true).write(true).mode(mode as u32);
-    options.custom_flags(OFlags::TMPFILE.bits() as i32);
-    // Not every file system has such files. Any other error recurs when a named one is made.
-    options.open(directory).ok()
-}
-
-fn give_name(file: &File, path: &Path) -> io::Result<()> {
-    let descriptor = format!("{DESCRIPTORS}/{}", file.as_raw_fd());
-    rustix::fs::linkat(CWD, &descriptor, CWD, path, AtFlags::SYMLINK_FOLLOW)?;
-    Ok(())
 }
 
 pub fn fill_buffered(file: &File, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {

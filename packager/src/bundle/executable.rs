@@ -9,18 +9,18 @@ use super::draft::{Draft, Mode, fill_buffered};
 use super::job::Inputs;
 use super::link::Launch;
 use super::phases::{Assembled, assemble};
+use crate::interpreter::Unusable;
 use crate::platform::{self, Platform, Trial};
-use crate::python::Unusable;
 use crate::report::hinted;
 
 pub fn write_executable(inputs: &Inputs, output: &Path) -> Result<()> {
     let report = &inputs.context.report;
     let python = inputs.distribution;
     let platform = platform::with_payload(python.target, python.series());
-    let Assembled { bundle, glibc, .. } = assemble(inputs, Launch::Standalone)?;
+    let Assembled { bundle, hosts, .. } = assemble(inputs, Launch::Standalone)?;
 
     let progress = report.phase("Writing");
-    let launcher = platform.launcher(bundle.length())?;
+    let launcher = platform.launcher(inputs.app, bundle.length())?;
     let draft = Draft::write(output, Mode::Executable, |file| {
         fill_buffered(file, |stream| {
             stream.write_all(&launcher)?;
@@ -29,13 +29,13 @@ pub fn write_executable(inputs: &Inputs, output: &Path) -> Result<()> {
         platform.finish_executable(file)
     })?;
     drop(progress);
-    try_and_put_in_place(draft, output, &glibc, &*platform, inputs)
+    try_and_put_in_place(draft, output, &hosts, &*platform, inputs)
 }
 
 pub fn try_and_put_in_place(
     draft: Draft,
     output: &Path,
-    glibc: &str,
+    hosts: &str,
     platform: &dyn Platform,
     inputs: &Inputs,
 ) -> Result<()> {
@@ -44,7 +44,7 @@ pub fn try_and_put_in_place(
     check_starts(&draft.path, platform, inputs)?;
     draft.put_in_place()?;
 
-    report.status(glibc);
+    report.status(hosts);
     report.status(format_args!(
         "Built `{}` ({})",
         output.display(),
@@ -56,7 +56,13 @@ pub fn try_and_put_in_place(
 fn check_starts(executable: &Path, platform: &dyn Platform, inputs: &Inputs) -> Result<()> {
     let report = &inputs.context.report;
     let _progress = report.phase("Starting it once");
-    let how = match platform.try_start(executable)? {
+    let target = inputs.distribution.target;
+    let trial = if target.is_build_machine() {
+        platform.try_start(executable)?
+    } else {
+        Trial::Untried(format!("it is for {}", target.description()))
+    };
+    let how = match trial {
         Trial::Started => return Ok(()),
         Trial::Untried(reason) => {
             report.note(format_args!(

@@ -4,8 +4,8 @@ use super::layout::Layout;
 use crate::Context;
 use crate::config::App;
 use crate::install::Packages;
+use crate::interpreter::{BuildPython, Release, TargetPython};
 use crate::platform::{self, Platform};
-use crate::python::{BuildPython, Release, TargetPython};
 use crate::report::Report;
 
 pub struct Inputs<'a> {

@@ -3,9 +3,9 @@
 use pyembed_format::{BundlePath, BundlePathBuf};
 
 use crate::config::{App, Compression};
+use crate::interpreter::TargetPython;
 use crate::platform::Platform;
-use crate::python::TargetPython;
-use crate::{path_bytes, tool_directory};
+use crate::{host, tool_directory};
 
 /// The name of the file that is written beside a library.
 pub const LIBRARY_HEADER: &str = "pyembed.h";
@@ -44,22 +44,29 @@ impl Layout {
         platform: &dyn Platform,
     ) -> Self {
         let facts = &distribution.facts;
-        let native = platform.native_paths(distribution.series());
         let stdlib = match facts.stdlib.strip_prefix(&distribution.prefix) {
-            Ok(inside) => BundlePathBuf::from(path_bytes::of(inside)),
+            Ok(inside) => BundlePathBuf::from(&host::bytes_of(inside)),
             Err(_) => BundlePathBuf::from(&format!("lib/python{}", distribution.series())),
         };
+        let native = platform.native_paths(distribution.series(), &stdlib);
         Self {
             interpreter: native.interpreter,
             interpreter_aliases: native.aliases,
             libraries: native.libraries,
-            native_modules: stdlib.join(native.modules),
+            native_modules: native.modules,
             stdlib,
             packages: BundlePathBuf::from(&facts.packages),
             scripts: BundlePathBuf::from(&facts.scripts),
             levels: levels_of(app),
             cache_tag: cache_tag.to_owned(),
         }
+    }
+
+    /// Whether a path is in the standard library, or among its native modules.
+    pub fn is_standard(&self, path: &BundlePath) -> bool {
+        // `site-packages` may be inside the standard library's directory.
+        (path.starts_with(&self.stdlib) || path.starts_with(&self.native_modules))
+            && !path.starts_with(&self.packages)
     }
 
     /// The levels for one file. The runtime's own modules are the same at all, so one serves.
@@ -135,4 +142,32 @@ pub fn normalize(path: &BundlePath) -> Option<BundlePathBuf> {
         }
     }
     Some(BundlePathBuf::from(&names.join(&b'/')))
+}
+
+/// The path that leads from a directory to `target`.
+pub fn relative(start: &BundlePath, target: &BundlePath) -> BundlePathBuf {
+    let mut text = BundlePathBuf::default();
+    for directory in start.ancestors() {
+        if let Some(rest) = target.strip_prefix(directory) {
+            text = text.join(rest);
+            break;
+        }
+        text = text.join("..");
+    }
+    if text.is_root() { ".".into() } else { text }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn links_are_relative() {
+        let text =
+            |link, target| relative(directory_of(BundlePath::new(link)), BundlePath::new(target));
+        assert_eq!(text("bin/python", "bin/python3.13"), "python3.13".into());
+        assert_eq!(text("app/a/b/link", "app/c/file"), "../../c/file".into());
+        assert_eq!(text("app/a/loop", "app"), "..".into());
+        assert_eq!(text("app/loop", "app"), ".".into());
+    }
 }

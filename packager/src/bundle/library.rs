@@ -25,7 +25,7 @@ pub fn write_library(inputs: &Inputs, output: &Path) -> Result<()> {
     // The refusal would otherwise come only after the compiling.
     python.shared_library()?;
     let platform = platform::with_payload(python.target, python.series());
-    let Assembled { bundle, glibc, .. } = assemble(inputs, Launch::Library)?;
+    let Assembled { bundle, hosts, .. } = assemble(inputs, Launch::Library)?;
 
     let progress = inputs.context.report.phase("Writing");
     let name = output.file_name().context("the output has no name")?;
@@ -39,7 +39,7 @@ pub fn write_library(inputs: &Inputs, output: &Path) -> Result<()> {
         })
     })?;
     drop(progress);
-    try_and_put_in_place(draft, output, &glibc, &*platform, inputs)?;
+    try_and_put_in_place(draft, output, &hosts, &*platform, inputs)?;
     replace_file(&header, |file| Ok(file.write_all(HEADER.as_bytes())?))
 }
 

@@ -5,7 +5,6 @@
 
 use std::fs::File;
 use std::io::{self, Seek as _, Write as _};
-use std::os::unix::fs::FileExt as _;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicI64, Ordering};
 
@@ -15,6 +14,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::blob::{Blob, Hash};
 use crate::cache::Cache;
+use crate::host;
 use crate::snapshot::Key;
 
 /// An object of up to this size is read in one call.
@@ -81,7 +81,7 @@ impl Objects {
         let file = File::open(path)?;
         let size = file.metadata()?.len();
         let mut tail = vec![0; size.min(SMALL) as usize];
-        file.read_exact_at(&mut tail, size.saturating_sub(SMALL))?;
+        host::read_at(&file, &mut tail, size.saturating_sub(SMALL))?;
 
         let (_, trailer) = Trailer::read_from_suffix(&tail).map_err(|_| damaged())?;
         let note_end = size - size_of::<Trailer>() as u64;
@@ -94,7 +94,7 @@ impl Objects {
             Object { note, data }
         } else {
             let mut note = vec![0; note_length as usize];
-            file.read_exact_at(&mut note, data_length)?;
+            host::read_at(&file, &mut note, data_length)?;
             let data = Blob::of_file_start(path.into(), data_length)?;
             Object { note, data }
         };

@@ -15,7 +15,7 @@ use super::select::{report_unresolved, select};
 pub struct Assembled {
     pub bundle: Packed,
     /// A line that says which hosts it runs on.
-    pub glibc: String,
+    pub hosts: String,
     /// The inputs that the configuration does not name.
     pub neighbours: Vec<PathBuf>,
 }
@@ -45,7 +45,7 @@ pub fn assemble(inputs: &Inputs, launch: Launch) -> Result<Assembled> {
 
     Ok(Assembled {
         bundle,
-        glibc: linked.describe_glibc(job.app.carry_glibc),
+        hosts: linked.describe_hosts(&job),
         neighbours: collected.neighbours.clone(),
     })
 }

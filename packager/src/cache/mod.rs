@@ -16,13 +16,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context as _, Result};
-use rustix::fs::FlockOperation;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
 
 use self::lock::{lock, lock_if_unused};
 use crate::env;
+use crate::host::{self, Lock};
 use crate::report::{Report, hinted};
 use crate::snapshot::{Key, Snapshot};
 use crate::tool_directory::{BYTECODE, CACHE_MARKER};
@@ -66,8 +66,8 @@ impl Cache {
 
     fn create_and_lock(root: &Path) -> Result<Self> {
         fs_err::create_dir_all(root)?;
-        let in_use = lock(root, FlockOperation::LockShared)?;
-        let store = fs_err::canonicalize(root)?.join(STORE);
+        let in_use = lock(root, Lock::Shared)?;
+        let store = host::real_path(root)?.join(STORE);
         if !store.exists() {
             fs_err::create_dir_all(&store)?;
             fs_err::write(store.join(CACHE_MARKER), BACKUP_EXCLUSION)?;
@@ -90,7 +90,7 @@ impl Cache {
         let directory = self.directory(&format!("{kind}/{key}"))?;
         Ok(Entry {
             cache: self,
-            _exclusive: lock(&directory, FlockOperation::LockExclusive)?,
+            _exclusive: lock(&directory, Lock::Exclusive)?,
             directory,
         })
     }
@@ -240,7 +240,7 @@ impl Entry<'_> {
 
     /// Keeps other builds from removing `generation` until this one ends.
     fn hold(&self, generation: PathBuf) -> Result<PathBuf> {
-        let in_use = lock(&generation, FlockOperation::LockShared)?;
+        let in_use = lock(&generation, Lock::Shared)?;
         self.cache.keep(in_use);
         Ok(generation)
     }

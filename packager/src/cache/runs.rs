@@ -5,23 +5,22 @@
 //! written.
 
 use std::fs::File;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use rustix::fs::FlockOperation;
 
 use super::lock::{lock, lock_if_unused};
+use crate::host::{self, Lock};
 
 pub const KIND: &str = "run";
 
 /// Makes room in `runs`, and returns a new directory there with its lock.
 pub fn begin(runs: &Path) -> Result<(PathBuf, File)> {
     // Without this, another run could remove the new directory before it is locked.
-    let _exclusive = lock(runs, FlockOperation::LockExclusive)?;
+    let _exclusive = lock(runs, Lock::Exclusive)?;
     remove_ended(runs)?;
     let directory = tempfile::Builder::new().prefix("r").tempdir_in(runs)?;
-    let in_use = lock(directory.path(), FlockOperation::LockShared)?;
+    let in_use = lock(directory.path(), Lock::Shared)?;
     Ok((directory.keep(), in_use))
 }
 
@@ -43,7 +42,7 @@ fn has_running_program(directory: &Path) -> Result<bool> {
         let entry = entry?;
         if entry.file_type()?.is_file()
             && let Err(error) = File::options().write(true).open(entry.path())
-            && error.kind() == ErrorKind::ExecutableFileBusy
+            && host::is_busy(&error)
         {
             return Ok(true);
         }

@@ -6,11 +6,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use super::output::{print_result, write_document};
-use super::source::{Output, Source};
-use crate::bench;
+use super::source::Source;
 use crate::report::Report;
-use crate::target::Target;
 
 pub const EXAMPLE: &str = "\
 Example:
@@ -39,7 +36,19 @@ pub struct Arguments {
     arguments: Vec<OsString>,
 }
 
+#[cfg(not(unix))]
+pub fn run(_: &Arguments, _: Report) -> Result<()> {
+    let hint = "time the result of `packager build` with a tool such as hyperfine";
+    Err(crate::report::hinted("`bench` runs only on Linux", hint))
+}
+
+#[cfg(unix)]
 pub fn run(arguments: &Arguments, report: Report) -> Result<()> {
+    use super::output::{print_result, write_document};
+    use super::source::Output;
+    use crate::bench;
+    use crate::target::Target;
+
     let source = &arguments.source;
     let app = source.load_for_this_machine(&report)?;
     let words = source.words();

@@ -8,7 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::source::{Output, Source};
 use crate::bundle;
-use crate::config::App;
+use crate::config::{App, Product};
 use crate::platform::Payload;
 use crate::report::Report;
 use crate::target::Target;
@@ -22,8 +22,8 @@ Examples:
   packager build --from httpie              Bundle a tool from the index
   packager build --python /usr/bin/python3  Bundle an interpreter of this machine
   packager build --library                  Make a shared library and its header
-  packager build --target aarch64-unknown-linux-gnu
-                                            Build for another CPU";
+  packager build --target x86_64-pc-windows-msvc
+                                            Build for another system or CPU";
 
 #[derive(Args)]
 pub struct Arguments {
@@ -48,38 +48,32 @@ fn target_parser() -> impl TypedValueParser<Value = Target> {
 pub fn run(arguments: &Arguments, report: Report) -> Result<()> {
     let source = &arguments.source;
     let requested = arguments.output.as_deref();
-    let app = arguments.load(&report)?;
+    let app = arguments.load()?;
     let targets = arguments.targets(&app);
     if let [target] = targets[..] {
         let output = requested.map_or(Output::Default, Output::File);
         return build(source, app, target, output, report);
     }
     for &target in &targets {
+        app.check_product(target)?;
         Payload::check_target(target)?;
     }
     for target in targets {
         // A build completes the app with what it installs, so each starts from the input.
-        let output = Output::Among(requested, target);
-        build(
-            source,
-            arguments.load(&report)?,
-            target,
-            output,
-            report.clone(),
-        )
-        .with_context(|| format!("for `{target}`"))?;
+        let output = Output::Among(requested);
+        build(source, arguments.load()?, target, output, report.clone())
+            .with_context(|| format!("for `{target}`"))?;
     }
     Ok(())
 }
 
 impl Arguments {
-    fn load(&self, report: &Report) -> Result<App> {
-        let app = self.source.load()?;
-        Ok(if self.library {
-            app.into_library(report)
-        } else {
-            app
-        })
+    fn load(&self) -> Result<App> {
+        let mut app = self.source.load()?;
+        if self.library {
+            app.product = Product::Library;
+        }
+        Ok(app)
     }
 
     /// At least one, and none twice.
@@ -97,8 +91,10 @@ impl Arguments {
 
 fn build(source: &Source, app: App, target: Target, output: Output, report: Report) -> Result<()> {
     source.prepare(app, target, output, report, |inputs| {
-        let path = output.path(inputs.app).context("there is no output")?;
-        if inputs.app.is_library {
+        let path = output
+            .path(inputs.app, target)
+            .context("there is no output")?;
+        if inputs.app.product == Product::Library {
             bundle::write_library(inputs, &path)
         } else {
             bundle::write_executable(inputs, &path)

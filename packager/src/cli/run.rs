@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::ffi::OsString;
 use std::io::ErrorKind;
-use std::os::unix::process::CommandExt as _;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -11,11 +10,11 @@ use anyhow::Result;
 use clap::Args;
 
 use super::source::{Output, Source};
-use crate::bundle;
 use crate::cache::Cache;
 use crate::config::{App, Start};
 use crate::report::{Report, hinted};
 use crate::target::Target;
+use crate::{bundle, host};
 
 pub const EXAMPLE: &str = "\
 Example:
@@ -49,9 +48,7 @@ pub fn run(arguments: &Arguments, report: Report) -> Result<()> {
     )?;
     let executable = executable.into_inner();
 
-    // The app takes this process over, so its status, signals and streams need no forwarding. That
-    // also closes the cache's locks.
-    let error = Command::new(&executable).args(&arguments.arguments).exec();
+    let error = host::become_program(Command::new(&executable).args(&arguments.arguments));
     let cause = format!("cannot run `{}`: {error}", executable.display());
     if error.kind() == ErrorKind::PermissionDenied {
         let hint = "set `PACKAGER_CACHE_DIR` to a directory from which programs may run";
@@ -61,9 +58,11 @@ pub fn run(arguments: &Arguments, report: Report) -> Result<()> {
 }
 
 /// The app's name may be that of one of its commands, which would then overrule `--command`.
-fn executable_name(app: &App) -> &str {
+fn executable_name(app: &App) -> String {
     match &app.start {
-        Start::Command(command) if app.invocation.commands.contains(&app.name) => command,
-        _ => &app.name,
+        Start::Command(command) if app.invocation.commands.contains(&app.name) => {
+            format!("{command}{}", Target::HOST.program_suffix())
+        }
+        _ => app.file_name(Target::HOST),
     }
 }

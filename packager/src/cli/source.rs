@@ -8,11 +8,11 @@ use clap::Args;
 
 use crate::bundle::Inputs;
 use crate::cache::Cache;
-use crate::config::{App, Overrides, library_for};
+use crate::config::{App, Overrides};
 use crate::platform::Payload;
 use crate::report::Report;
 use crate::target::Target;
-use crate::{Context, install, python};
+use crate::{Context, host, install, python};
 
 #[derive(Args)]
 pub struct Source {
@@ -50,7 +50,7 @@ pub enum Output<'a> {
     Default,
     File(&'a Path),
     /// One of several, named for its target. The path is a directory, or the start of the name.
-    Among(Option<&'a Path>, Target),
+    Among(Option<&'a Path>),
 }
 
 impl Source {
@@ -113,8 +113,9 @@ impl Source {
         report: Report,
         work: impl Fn(&Inputs) -> Result<()>,
     ) -> Result<()> {
+        app.check_product(target)?;
         // The output is checked before the slow part, unless its name is yet to be found.
-        let early = output.choose(&mut app)?;
+        let early = output.choose(&mut app, target)?;
         let context = Context {
             cache: Cache::open()?,
             report,
@@ -131,12 +132,13 @@ impl Source {
             &context,
             |distribution, build_python| {
                 Payload::find(target, distribution.series())?;
+                app.drop_inapplicable(target, distribution.free_threaded, &context.report);
                 if let Some(path) = &early {
                     distribution.check_output(path)?;
                 }
                 let packages = install::install(&mut app, distribution, build_python, &context)?;
                 // The installation may also have shown more inputs.
-                if let Some(path) = output.choose(&mut app)? {
+                if let Some(path) = output.choose(&mut app, target)? {
                     distribution.check_output(&path)?;
                 }
                 work(&Inputs {
@@ -153,33 +155,28 @@ impl Source {
 
 impl Output<'_> {
     /// `None` if nothing is written.
-    pub fn path(self, app: &App) -> Option<PathBuf> {
-        let (mut path, target) = match self {
+    pub fn path(self, app: &App, target: Target) -> Option<PathBuf> {
+        let shared = match self {
             Self::None => return None,
-            Self::Default => return Some(app.default_output()),
+            Self::Default => return Some(app.default_output(target)),
             Self::File(path) => return Some(path.to_owned()),
-            Self::Among(None, target) => (app.default_output(), target),
-            Self::Among(Some(path), target) if is_directory(path) => {
-                (path.join(app.file_name()), target)
-            }
-            Self::Among(Some(path), target) => (path.to_owned(), target),
+            Self::Among(None) => app.default_output(target),
+            Self::Among(Some(path)) if is_directory(path) => path.join(app.file_name(target)),
+            Self::Among(Some(path)) => path.to_owned(),
         };
-        if app.is_library {
-            return Some(library_for(target, &path));
-        }
-        path.as_mut_os_string().push(format!("-{target}"));
-        Some(path)
+        Some(app.output_among(&shared, target))
     }
 
-    fn choose(self, app: &mut App) -> Result<Option<PathBuf>> {
+    fn choose(self, app: &mut App, target: Target) -> Result<Option<PathBuf>> {
         if app.open.name && !matches!(self, Self::File(_)) {
             return Ok(None);
         }
-        let path = self.path(app);
-        path.map(|path| app.choose_output(Some(&path))).transpose()
+        let path = self.path(app, target);
+        path.map(|path| app.choose_output(Some(&path), target))
+            .transpose()
     }
 }
 
 fn is_directory(path: &Path) -> bool {
-    path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/")
+    path.is_dir() || host::bytes_of(path).ends_with(b"/")
 }

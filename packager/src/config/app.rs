@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use globset::GlobSet;
 
+use super::applicability::Product;
 use super::invocation::Invocation;
 use super::patterns::Included;
 use super::python::PythonRequest;
@@ -21,6 +22,13 @@ pub const PINNED_GLIBC: GlibcVersion = GlibcVersion::new(2, 36);
 pub struct Open {
     pub start: bool,
     pub name: bool,
+}
+
+/// How the program appears on Windows.
+#[derive(Debug)]
+pub struct WindowsLook {
+    pub icon: Option<PathBuf>,
+    pub console: bool,
 }
 
 #[derive(Debug)]
@@ -58,7 +66,7 @@ pub struct App {
     pub interpreter: bool,
     /// What to build for, unless the command line says. With none, it is the build machine.
     pub targets: Vec<Target>,
-    /// The oldest glibc that the bundle must run on, be it the host's or the carried one.
+    /// The oldest glibc that the user wants the bundle to run on.
     pub glibc: Option<GlibcVersion>,
     pub carry_glibc: CarryGlibc,
     /// The absolute path of a system's root, whose glibc is carried in place of the pinned one.
@@ -68,8 +76,18 @@ pub struct App {
     pub fast_exit: bool,
     /// Whether the bundle resumes from a start-up image.
     pub image: bool,
-    /// Whether the output is a shared library for a host, and not an executable.
-    pub is_library: bool,
+    pub windows: WindowsLook,
+    pub product: Product,
     /// The absolute path of the output, once chosen. Writing it is no edit to the project.
     pub output: Option<PathBuf>,
+}
+
+impl App {
+    /// The oldest glibc that wheels must suit, be it a host's or the one that will be downloaded.
+    pub fn glibc_for_wheels(&self) -> Option<GlibcVersion> {
+        if self.carry_glibc == CarryGlibc::Never || self.glibc_directory.is_some() {
+            return self.glibc;
+        }
+        Some(self.glibc.unwrap_or(PINNED_GLIBC).min(PINNED_GLIBC))
+    }
 }

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::app::{App, Open};
+use super::app::{App, Open, WindowsLook};
+use super::applicability::Product;
 use super::document::Document;
 use super::invocation::{Invocation, check_keeps_lock};
 use super::names;
@@ -39,6 +40,7 @@ pub(super) fn from_settings(
         python,
         bundle,
         startup,
+        windows,
     } = settings;
     let mut start = values.start(app)?;
     requirements.add_settings(document, app)?;
@@ -95,14 +97,22 @@ pub(super) fn from_settings(
         bundle_exclude: values.globs(&bundle.exclude)?,
         interpreter: bundle.interpreter.unwrap_or(true),
         targets: values.targets(bundle.target.as_ref())?,
-        glibc: values.oldest_glibc(bundle)?,
+        glibc: values.glibc(bundle.glibc.as_ref())?,
         carry_glibc: bundle.carry_glibc,
         glibc_directory: values.glibc_directory(bundle)?,
         lazy_imports: startup.lazy_imports,
         eager_imports: values.modules(&startup.eager_imports)?,
         fast_exit: startup.fast_exit,
         image: startup.image,
-        is_library: false,
+        windows: WindowsLook {
+            icon: windows
+                .icon
+                .as_ref()
+                .map(|it| values.file(it))
+                .transpose()?,
+            console: windows.console.unwrap_or(true),
+        },
+        product: Product::Executable,
         output: None,
     })
 }

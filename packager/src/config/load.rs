@@ -14,6 +14,7 @@ use super::schema::Settings;
 use super::selection::Overrides;
 use super::start::Start;
 use super::{keys, project_defaults, script};
+use crate::host;
 use crate::report::hinted;
 
 const INPUT_HINT: &str =
@@ -58,7 +59,7 @@ impl App {
 fn locate(input: &Path) -> Result<PathBuf> {
     let shown = input.display();
     if input.is_dir() {
-        let directory = fs_err::canonicalize(input)?;
+        let directory = host::real_path(input)?;
         if directory.join("app.toml").is_file() {
             return Ok(directory.join("app.toml"));
         }
@@ -70,7 +71,7 @@ fn locate(input: &Path) -> Result<PathBuf> {
         && let Some(directory) = absolute.parent()
         && let Some(name) = absolute.file_name()
     {
-        return Ok(fs_err::canonicalize(directory)?.join(name));
+        return Ok(host::real_path(directory)?.join(name));
     }
     let cause = format!("there is no such file or directory: `{shown}`");
     Err(hinted(cause, INPUT_HINT))

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use url::Url;
 
+use crate::host;
+
 /// More than `Url` escapes: in a requirement, uv gives `;`, `@`, `[` and `$` a meaning too.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/')
@@ -13,8 +15,17 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'_');
 
 pub fn file_url(path: &Path) -> String {
-    let escaped = percent_encode(path.as_os_str().as_encoded_bytes(), ESCAPED);
-    format!("file://{escaped}")
+    let bytes = host::bytes_of(path);
+    match &*bytes {
+        [drive, b':', rest @ ..] if path.is_absolute() => {
+            format!(
+                "file:///{}:{}",
+                char::from(*drive),
+                percent_encode(rest, ESCAPED)
+            )
+        }
+        path => format!("file://{}", percent_encode(path, ESCAPED)),
+    }
 }
 
 /// `None` for any text but the `file:` URL of a path on this machine.

@@ -1,12 +1,11 @@
 //! What the user asked for, read from an `app.toml`, a script or a project. It gives an [`App`].
 
 mod app;
+mod applicability;
 mod assemble;
 mod document;
 pub mod invocation;
 mod keys;
-#[cfg(feature = "cli")]
-mod library;
 mod load;
 mod locations;
 mod lock;
@@ -28,10 +27,11 @@ mod tests;
 mod values;
 pub mod writable;
 
-pub use self::app::{App, PINNED_GLIBC};
+pub use self::app::App;
+#[cfg(test)]
+pub use self::app::PINNED_GLIBC;
+pub use self::applicability::Product;
 pub use self::document::{Document, read_table};
-#[cfg(feature = "cli")]
-pub use self::library::library_for;
 pub use self::locations::{expand_home, file_url, follow_link, is_remote, local_path, path_of_url};
 pub use self::lock::{Export, Exported, Lock, Tool};
 #[cfg(feature = "cli")]

@@ -5,38 +5,61 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::app::App;
+use super::applicability::Product;
 use super::start::Start;
+use crate::host;
 use crate::report::hinted;
-use crate::sniff;
+use crate::target::Target;
 
 impl App {
-    pub fn default_output(&self) -> PathBuf {
-        self.base.join("dist").join(self.file_name())
+    pub fn default_output(&self, target: Target) -> PathBuf {
+        self.base.join("dist").join(self.file_name(target))
     }
 
     /// The name of the output's file, unless the user gives one.
-    pub fn file_name(&self) -> String {
-        if self.is_library {
-            format!("lib{}.so", self.name)
-        } else {
-            self.name.clone()
+    pub fn file_name(&self, target: Target) -> String {
+        if self.product == Product::Library {
+            return format!("lib{}.so", self.name);
         }
+        let suffix = target.program_suffix();
+        format!(
+            "{}{suffix}",
+            self.name.strip_suffix(suffix).unwrap_or(&self.name)
+        )
+    }
+
+    /// What becomes of the output's `path` when there is one for each of several targets.
+    pub fn output_among(&self, path: &Path, target: Target) -> PathBuf {
+        let name = path.file_name().unwrap_or_default();
+        // A linker needs the same name for all, so each library gets a directory.
+        if self.product == Product::Library {
+            return path.with_file_name(target.triple()).join(name);
+        }
+        let suffix = target.program_suffix();
+        let has_suffix = !suffix.is_empty() && name.as_encoded_bytes().ends_with(suffix.as_bytes());
+        let mut stem = path
+            .file_stem()
+            .filter(|_| has_suffix)
+            .unwrap_or(name)
+            .to_owned();
+        stem.push(format!("-{target}{suffix}"));
+        path.with_file_name(stem)
     }
 
     /// Settles where the executable goes, refusing a place where it would destroy something.
-    pub fn choose_output(&mut self, requested: Option<&Path>) -> Result<PathBuf> {
+    pub fn choose_output(&mut self, requested: Option<&Path>, target: Target) -> Result<PathBuf> {
         let output = match requested {
             Some(path) => path.to_owned(),
-            None => self.default_output(),
+            None => self.default_output(target),
         };
-        self.check_output(&output)?;
+        self.check_output(&output, target)?;
         self.output = Some(with_canonical_directory(&output)?);
         Ok(output)
     }
 
-    fn check_output(&self, output: &Path) -> Result<()> {
-        if output.is_dir() || output.as_os_str().as_encoded_bytes().ends_with(b"/") {
-            let example = output.join(self.file_name());
+    fn check_output(&self, output: &Path, target: Target) -> Result<()> {
+        if output.is_dir() || host::bytes_of(output).ends_with(b"/") {
+            let example = output.join(self.file_name(target));
             return Err(hinted(
                 format!("the output is a directory: `{}`", output.display()),
                 format!("name a file, such as `-o {}`", example.display()),
@@ -53,7 +76,7 @@ impl App {
         if !output.is_file() {
             return Err(refusal("the output is not a regular file", output));
         }
-        if self.names_file(output) || self.has_source(&fs_err::canonicalize(output)?)? {
+        if self.names_file(output) || self.has_source(&host::real_path(output)?)? {
             return Err(refusal("the output would overwrite an input", output));
         }
         Ok(())
@@ -62,6 +85,7 @@ impl App {
     /// Whether the configuration names this very file, under any of its paths.
     fn names_file(&self, file: &Path) -> bool {
         let mut named = Vec::from_iter(&self.input_files);
+        named.extend(&self.windows.icon);
         named.extend(&self.requirements.local_paths);
         if let Start::Script(script) = &self.start {
             named.push(script);
@@ -79,7 +103,7 @@ impl App {
         }
         let may_be_earlier_output = file.starts_with(self.base.join("dist"))
             || fs_err::metadata(file)?.len() == 0
-            || sniff::is_elf(file);
+            || Target::of_file(file).is_some();
         Ok(!may_be_earlier_output)
     }
 }
@@ -96,7 +120,7 @@ fn with_canonical_directory(path: &Path) -> Result<PathBuf> {
         && let Some(name) = absolute.file_name()
         && directory.exists()
     {
-        return Ok(fs_err::canonicalize(directory)?.join(name));
+        return Ok(host::real_path(directory)?.join(name));
     }
     Ok(absolute)
 }

@@ -74,6 +74,10 @@ tables! {
         fast_exit: bool,
         image: bool,
     }
+    windows: WindowsTable {
+        icon: Option<Text>,
+        console: Option<bool>,
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]

@@ -61,7 +61,10 @@ fn reads_every_table_from_a_file_saved_on_windows() {
             attribute: "App.run".into()
         }
     );
-    assert_eq!(app.default_output(), tree.path("dist/pkg"));
+    assert_eq!(
+        app.default_output(crate::target::Target::HOST),
+        tree.path("dist/pkg")
+    );
     assert_eq!(app.sources, [tree.path("src")]);
     assert_eq!(
         (app.stdlib, app.compression, app.glibc),
@@ -86,7 +89,7 @@ fn reads_the_keys_for_other_hosts() {
     let app = Tree::new(&[("app.toml", text)]).load("").unwrap();
     assert_eq!(app.targets[0].to_string(), "x86_64-unknown-linux-gnu");
     assert_eq!((app.carry_glibc, app.image), (CarryGlibc::Auto, true));
-    assert_eq!(app.glibc, Some(PINNED_GLIBC));
+    assert_eq!(app.glibc_for_wheels(), Some(PINNED_GLIBC));
 }
 
 #[test]
@@ -302,7 +305,11 @@ fn the_output_never_replaces_an_input() {
         ("earlier", "\x7fELF"),
     ]);
     std::os::unix::fs::symlink("main.py", tree.path("link")).unwrap();
-    let choose = |name: &str| tree.load("").unwrap().choose_output(Some(&tree.path(name)));
+    let choose = |name: &str| {
+        tree.load("")
+            .unwrap()
+            .choose_output(Some(&tree.path(name)), crate::target::Target::HOST)
+    };
     for name in ["app.toml", "main.py", "link", "data.txt"] {
         assert_fails(choose(name), "would overwrite an input");
     }

@@ -8,7 +8,6 @@ use globset::{GlobSet, GlobSetBuilder};
 use pep440_rs::VersionSpecifiers;
 use toml::Spanned;
 
-use super::app::PINNED_GLIBC;
 use super::document::Document;
 use super::locations::expand_home;
 use super::names::{closest, is_module_name, is_program_name};
@@ -16,12 +15,13 @@ use super::patterns::{self, Included, Pattern};
 use super::python::{FREE_THREADED_HINT, Location, PythonRequest, RequestedVersion, is_sha256};
 use super::schema::{AppTable, BundleTable, CarryGlibc, Files, PythonTable, Text};
 use super::start::Start;
+use crate::host;
 use crate::target::{GlibcVersion, Target};
 
 const PATTERN_HINT: &str =
     "patterns use `*`, `**`, `?`, `[ab]` and `{a,b}`, as in `tests/**` or `*.log`";
-const TARGET_HINT: &str = "use \"x86_64-unknown-linux-gnu\" or \"aarch64-unknown-linux-gnu\"; \
-    for Alpine and other hosts without glibc, also set `carry-glibc`";
+const TARGET_HINT: &str = "use \"x86_64-unknown-linux-gnu\", \"aarch64-unknown-linux-gnu\" or \
+    \"x86_64-pc-windows-msvc\"; for Alpine and other hosts without glibc, also set `carry-glibc`";
 
 pub struct Values<'a> {
     document: &'a Document,
@@ -146,7 +146,7 @@ impl<'a> Values<'a> {
             && let Some(directory) = path.parent()
             && let Some(name) = path.file_name()
         {
-            return Ok(fs_err::canonicalize(directory)?.join(name));
+            return Ok(host::real_path(directory)?.join(name));
         }
         Err(self.missing(value, "file"))
     }
@@ -158,7 +158,7 @@ impl<'a> Values<'a> {
             if !path.is_dir() {
                 return Err(self.missing(value, "directory"));
             }
-            directories.push(fs_err::canonicalize(path)?);
+            directories.push(host::real_path(path)?);
         }
         Ok(directories)
     }
@@ -262,16 +262,7 @@ impl<'a> Values<'a> {
         Ok(self.directories(table.glibc_directory.iter())?.pop())
     }
 
-    /// Wheels must also suit the glibc that will be carried.
-    pub fn oldest_glibc(&self, table: &BundleTable) -> Result<Option<GlibcVersion>> {
-        let written = self.glibc(table.glibc.as_ref())?;
-        if table.carry_glibc == CarryGlibc::Never || table.glibc_directory.is_some() {
-            return Ok(written);
-        }
-        Ok(Some(written.unwrap_or(PINNED_GLIBC).min(PINNED_GLIBC)))
-    }
-
-    fn glibc(&self, value: Option<&Text>) -> Result<Option<GlibcVersion>> {
+    pub fn glibc(&self, value: Option<&Text>) -> Result<Option<GlibcVersion>> {
         let Some(value) = value else {
             return Ok(None);
         };

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::cache::Cache;
-use crate::config::App;
+use crate::config::{App, Product};
+use crate::host;
 use crate::python::StaticLibrary;
 use crate::report::{Report, hinted};
 use crate::target::Target;
@@ -38,6 +39,8 @@ fn build(input: &Path) -> Result<()> {
     )?;
 
     let mut app = App::load(input)?;
+    app.product = Product::Embedded;
+    app.check_product(target)?;
     app.python.static_library = true;
     let watched = watch::paths(&app, &out)?;
     let context = Context {
@@ -53,6 +56,7 @@ fn build(input: &Path) -> Result<()> {
         &context,
         |distribution, build_python| {
             let library = StaticLibrary::of(distribution)?;
+            app.drop_inapplicable(target, distribution.free_threaded, &context.report);
             let installation = install::install(&mut app, distribution, build_python, &context)?;
             let inputs = bundle::Inputs {
                 app: &app,
@@ -77,7 +81,7 @@ fn build(input: &Path) -> Result<()> {
 
 fn output_directory() -> Result<PathBuf> {
     match env::OUT_DIR.path() {
-        Some(directory) => Ok(fs_err::canonicalize(directory)?),
+        Some(directory) => Ok(host::real_path(directory)?),
         None => Err(hinted(
             "`packager::embed` was not called by Cargo",
             "call it from `build.rs`",

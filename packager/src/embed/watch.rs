@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::config::{App, Start};
+use crate::host;
 use crate::report::hinted;
 use crate::tool_directory::{CACHE_MARKER, ToolDirectory};
 
@@ -18,7 +19,7 @@ pub fn paths(app: &App, out: &Path) -> Result<Vec<PathBuf>> {
         paths.push(script.clone());
     }
     for source in &app.sources {
-        check_output_is_left_out(app, &fs_err::canonicalize(source)?, out)?;
+        check_output_is_left_out(app, &host::real_path(source)?, out)?;
     }
     let requirements = &app.requirements;
     let roots = app
@@ -30,7 +31,7 @@ pub fn paths(app: &App, out: &Path) -> Result<Vec<PathBuf>> {
     for root in roots {
         // A missing path is left out, since Cargo would take it for a changed one.
         if root.exists() {
-            paths.extend(cover(&fs_err::canonicalize(root)?, out));
+            paths.extend(cover(&host::real_path(root)?, out));
         }
     }
     paths.sort();
@@ -80,7 +81,7 @@ fn cover(path: &Path, out: &Path) -> Vec<PathBuf> {
     for entry in entries.flatten() {
         let entry = entry.path();
         // Nor does a dangling link.
-        let Ok(real) = entry.canonicalize() else {
+        let Ok(real) = host::real_path(&entry) else {
             continue;
         };
         if is_written_by_tools(&entry, out) {

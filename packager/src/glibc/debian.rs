@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
 
-use crate::config::python::Location;
-use crate::python::{Unreachable, download, sha256_of, without_secrets};
+use crate::python::{Unreachable, download, mirror, sha256_of, without_secrets};
 use crate::report::hinted;
 use crate::{Context, env};
 
@@ -83,7 +82,7 @@ impl Package {
     }
 
     fn fetch(&self, context: &Context) -> Result<File> {
-        let url = self.url(mirror()?.as_deref());
+        let url = self.url(mirror(env::PACKAGER_GLIBC_MIRROR)?.as_deref());
         let mut file = download(&url, "glibc", context).map_err(|error| {
             if !error.is::<Unreachable>() {
                 return error;
@@ -104,16 +103,6 @@ impl Package {
         }
         file.rewind()?;
         Ok(file)
-    }
-}
-
-fn mirror() -> Result<Option<String>> {
-    match env::PACKAGER_GLIBC_MIRROR.text() {
-        Some(mirror) if Location::url(&mirror).is_none() => Err(hinted(
-            format!("`PACKAGER_GLIBC_MIRROR` is not a URL: `{mirror}`"),
-            "start it with `https://`, `http://` or `file://`",
-        )),
-        mirror => Ok(mirror),
     }
 }
 
@@ -143,7 +132,7 @@ mod tests {
 
     #[test]
     fn every_part_is_pinned_for_every_target() {
-        for target in Target::ALL {
+        for target in Target::ALL.into_iter().filter(|it| it.has_glibc()) {
             for part in Part::ALL {
                 let package = part.pinned(target).unwrap();
                 assert!(is_sha256(package.sha256), "{}", package.name);

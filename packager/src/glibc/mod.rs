@@ -10,6 +10,7 @@ use anyhow::Result;
 pub use self::debian::Package;
 pub use self::root::Root;
 use crate::Context;
+use crate::host;
 use crate::target::Target;
 
 /// What one Debian package supplies.
@@ -96,7 +97,7 @@ impl Source<'_> {
             }
         };
         let root = Root {
-            directory: fs_err::canonicalize(directory)?,
+            directory: host::real_path(directory)?,
             target: self.target,
         };
         Ok(Supply { root, package })

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::host;
 use crate::target::Target;
 
 const MOST_LINKS: usize = 8;
@@ -27,7 +28,7 @@ impl Root {
                 Err(_relative) => path.parent()?.join(target),
             };
         }
-        let real = path.canonicalize().ok()?;
+        let real = host::real_path(&path).ok()?;
         real.starts_with(&self.directory).then_some(real)
     }
 

@@ -13,6 +13,7 @@ use anyhow::Result;
 
 use self::description::Description;
 use crate::config::{App, Document, Form, Overrides, Start};
+use crate::host;
 use crate::report::{Report, hinted};
 use crate::sources;
 
@@ -28,7 +29,7 @@ pub fn write_app_toml(directory: &Path, report: &Report) -> Result<PathBuf> {
         ));
     }
     fs_err::create_dir_all(directory)?;
-    let directory = fs_err::canonicalize(directory)?;
+    let directory = host::real_path(directory)?;
     let mut description = describe(&directory, report)?;
 
     // Reading it as `build` will means that a file which `build` would refuse is never written.

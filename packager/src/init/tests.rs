@@ -57,7 +57,8 @@ fn any_directory_gets_a_name_that_builds() {
         write_app_toml(&directory, &Report::new(Verbosity::Quiet)).unwrap();
         let mut app = App::load(&directory).unwrap();
         assert_eq!(
-            app.choose_output(None).unwrap(),
+            app.choose_output(None, crate::target::Target::HOST)
+                .unwrap(),
             directory.join("dist").join(expected)
         );
     }

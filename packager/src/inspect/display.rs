@@ -29,7 +29,11 @@ impl fmt::Display for Summary {
         writeln!(out, "Entry point  {}", self.entry_point)?;
         write!(out, "{}", self.invocation)?;
         writeln!(out, "Size         {}", DecimalBytes(self.file_size))?;
-        writeln!(out, "glibc        {}", self.host.glibc)?;
+        let mut system = "the system's";
+        if let Some(glibc) = &self.host.glibc {
+            writeln!(out, "glibc        {glibc}")?;
+            system = "glibc";
+        }
 
         let mut packages = Rows::new();
         let mut others = Rows::new();
@@ -62,7 +66,12 @@ impl fmt::Display for Summary {
         }
         section(out, "Copyleft parts", &copyleft, NO_COLUMNS)?;
         let libraries = library_rows(&self.host);
-        section(out, "Host libraries, beyond glibc", &libraries, NO_COLUMNS)?;
+        section(
+            out,
+            &format!("Host libraries, beyond {system}"),
+            &libraries,
+            NO_COLUMNS,
+        )?;
         let title = "Sizes (`exclude` under `[bundle]` drops any path without a *)";
         section(out, title, &size_rows(&self.sizes), SIZE_COLUMNS)
     }

@@ -7,14 +7,15 @@ use pyembed_format::BundlePath;
 use serde::Serialize;
 
 use crate::bundle::{CARRIED_DIRECTORY, map_file};
-use crate::platform::{MAGIC_LENGTH, Needs, Platform};
+use crate::platform::{self, Library, MAGIC_LENGTH, Needs, Platform};
 use crate::reader::{Item, Reader};
-use crate::target::GlibcVersion;
+use crate::target::{GlibcVersion, Target};
 use crate::text::printable;
 
 #[derive(Serialize)]
 pub struct Host {
-    pub glibc: Glibc,
+    /// `None` for a target that has none.
+    pub glibc: Option<Glibc>,
     /// Each library that is not bundled, with the files that need it.
     pub libraries: BTreeMap<String, Vec<String>>,
 }
@@ -103,14 +104,15 @@ fn needs_of<'a>(
 }
 
 impl Host {
-    pub fn needed_by(reader: &Reader, binaries: &[Binary], platform: &dyn Platform) -> Self {
+    pub fn needed_by(reader: &Reader, binaries: &[Binary], target: Target) -> Self {
+        let platform = platform::of(target);
         let runtime = reader.bundle.settings().preloads.iter().next();
         let mut host = Self {
-            glibc: Glibc {
+            glibc: target.has_glibc().then(|| Glibc {
                 version: GlibcVersion::OLDEST,
                 set_by: runtime.map(printable),
                 carried: Carried::of(reader),
-            },
+            }),
             libraries: BTreeMap::new(),
         };
         // A Rust program that embeds a bundle has needs of its own, which the bundle cannot meet.
@@ -120,12 +122,13 @@ impl Host {
         }
         let mut bundled = HashSet::new();
         for item in &reader.items {
-            let is_in_use = host.glibc.carried == Carried::Always || !is_carried(&item.path);
+            let is_in_use = Carried::of(reader) == Carried::Always || !is_carried(&item.path);
             if is_in_use && !item.entry.is_directory() {
-                bundled.insert(item.path.name());
+                bundled.insert(platform.library_named(item.path.name()));
             }
         }
-        let is_provided = |name: &[u8]| bundled.contains(name) || platform.is_python_library(name);
+        let is_provided =
+            |name: &[u8]| bundled.contains(&Library::new(name)) || platform.is_python_library(name);
         for binary in binaries {
             host.add(&printable(binary.path), &binary.needs, is_provided);
         }
@@ -140,11 +143,11 @@ impl Host {
                 needed_by.push(file.to_owned());
             }
         }
-        if let Some(version) = needs.glibc
-            && version > self.glibc.version
+        if let (Some(version), Some(glibc)) = (needs.glibc, &mut self.glibc)
+            && version > glibc.version
         {
-            self.glibc.version = version;
-            self.glibc.set_by = Some(file.to_owned());
+            glibc.version = version;
+            glibc.set_by = Some(file.to_owned());
         }
     }
 }

@@ -48,7 +48,9 @@ pub fn document(summary: &Summary, report: &Report) -> String {
             lacking.push(format!("`{}`", component.name));
         }
     }
-    if summary.host.glibc.carried != Carried::Never {
+    if let Some(glibc) = &summary.host.glibc
+        && glibc.carried != Carried::Never
+    {
         report.note(
             "the bundle carries glibc, whose licence asks you to ship this report with it, to \
              offer glibc's exact source, and not to forbid replacing it",

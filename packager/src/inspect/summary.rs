@@ -99,7 +99,7 @@ impl Summary {
             entry_point: entry_point(reader)?,
             invocation: Invocation::of(bundle.settings()),
             file_size: reader.file.len() as u64,
-            host: Host::needed_by(reader, &binaries, &*platform),
+            host: Host::needed_by(reader, &binaries, target),
             bill: Bill::of(reader, record.as_ref(), &binaries, &*platform)?,
             sizes: sizes::tree(reader, every_entry)?,
         })

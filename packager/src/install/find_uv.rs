@@ -7,13 +7,17 @@ use anyhow::Result;
 
 use super::local;
 use crate::config::project_of_archive;
-use crate::python::BuildPython;
+use crate::interpreter::BuildPython;
 use crate::report::hinted;
-use crate::{Context, env, process};
+use crate::{Context, env, host, process};
 
 pub const PINNED_VERSION: &str = "0.13.15";
 /// Where pip puts the program, below its `--target`.
-const INSTALLED_PROGRAM: &str = "bin/uv";
+const INSTALLED_PROGRAM: &str = if cfg!(windows) {
+    "bin/uv.exe"
+} else {
+    "bin/uv"
+};
 const HINT: &str = "put uv on `PATH`, or name it with `UV`";
 
 pub fn find_uv(python: &BuildPython, context: &Context) -> Result<PathBuf> {
@@ -103,7 +107,7 @@ fn find_pip(python: &BuildPython) -> Result<Option<Pip>> {
             }
         }
     }
-    for other in process::find_all("python3") {
+    for other in process::find_all(host::PYTHON) {
         candidates.push(Pip {
             python: other,
             wheel: None,

@@ -1,4 +1,4 @@
-//! Source packages in a build for another CPU. Those of pure Python are built; the rest cannot be.
+//! Source packages in a build for another platform. Those of pure Python are built; the rest cannot be.
 
 use anyhow::Result;
 
@@ -18,7 +18,7 @@ const BUILT_FOR_THIS_MACHINE: &str = "is not compatible with the target";
 /// The glibc to choose wheels for. With none, uv goes by this machine's.
 pub fn glibc_for_wheels(app: &App, target: Target) -> Option<GlibcVersion> {
     let assumed = (!target.is_build_machine()).then_some(ASSUMED_GLIBC);
-    app.glibc.or(assumed)
+    app.glibc_for_wheels().or(assumed)
 }
 
 /// The requirement that uv's log says it could not build: `name==version`, or a URL.
@@ -54,16 +54,21 @@ pub fn check_installed(packages: &Packages, app: &App, target: Target) -> Result
 }
 
 fn no_wheel(requirement: &str, fault: &str, app: &App, target: Target) -> anyhow::Error {
-    let glibc = app.glibc.unwrap_or(ASSUMED_GLIBC);
-    let target = target.description();
+    let name = target.description();
+    let (mut host, mut remedy) = (name.clone(), "");
+    if target.has_glibc() {
+        host += &format!(
+            " with glibc {}",
+            app.glibc_for_wheels().unwrap_or(ASSUMED_GLIBC)
+        );
+        remedy = " raise `glibc` under `[bundle]`,";
+    }
     hinted(
+        format!("`{requirement}` has no wheel for {host}, and its source {fault}"),
         format!(
-            "`{requirement}` has no wheel for {target} with glibc {glibc}, and its source {fault}"
-        ),
-        format!(
-            "only pure Python is built for another CPU; choose a release that has a wheel, raise \
-             `glibc` under `[bundle]`, or make the wheel on {target} and offer it with `--find-links` \
-             in a requirements file"
+            "only pure Python is built for another platform; choose a release that has a wheel,\
+             {remedy} or make the wheel on {name} and offer it with `--find-links` in a \
+             requirements file"
         ),
     )
 }

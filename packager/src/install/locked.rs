@@ -88,7 +88,14 @@ pub fn warn_of_unlocked(packages: &Packages, requirements: &Requirements, report
 fn install_project(attempt: &Attempt) -> Result<String> {
     let uv = attempt.uv;
     match uv.package_url() {
-        Some(url) if own::find(attempt.packages, &uv.app.requirements)?.is_none() => {
+        Some(url)
+            if own::find(
+                attempt.packages,
+                &uv.app.requirements,
+                uv.distribution.target,
+            )?
+            .is_none() =>
+        {
             let log = uv.run(attempt.command().arg("--no-deps").arg(url))?;
             attempt.name_real_project()?;
             Ok(format!("\n{log}"))
@@ -113,7 +120,11 @@ fn is_of_another_python(lock: &Path, uv: &Uv) -> Result<bool> {
 fn check_dependencies_are_met(attempt: &Attempt, lock: &Path) -> Result<()> {
     let requirements = &attempt.uv.app.requirements;
     // A package is asked by name, since its dependencies may be known only from its wheel.
-    let package = own::find(attempt.packages, requirements)?;
+    let package = own::find(
+        attempt.packages,
+        requirements,
+        attempt.uv.distribution.target,
+    )?;
     let mut wanted = manifest_options(requirements, package.is_none());
     if let Some(package) = package {
         wanted.push((package.name + &requirements.selection.extras_suffix()).into());

@@ -14,6 +14,7 @@ mod pip_config;
 mod provenance;
 mod record;
 mod resolve;
+mod scripts;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -34,15 +35,15 @@ pub use self::provenance::{Archive, Provenances, read as read_provenances};
 use self::settings::IndexSettings;
 use self::uv::Uv;
 use crate::config::{App, Installed, Requirements};
-use crate::python::{BuildPython, TargetPython};
+use crate::interpreter::{BuildPython, TargetPython};
 use crate::report::Report;
 use crate::snapshot::Key;
-use crate::{Context, cache};
+use crate::{Context, cache, host};
 
 /// Beside the prefix: the local wheels and projects that it was installed from, as they were then.
 const WATCHED: &str = "watched.json";
 /// Raise this whenever an installation needs more beside its prefix, so that none is stale.
-const REVISION: &str = "2";
+const REVISION: &str = "3";
 
 /// Installs the requirements, and completes `app` with what only its tools and its wheel can tell.
 /// Returns `None` for an app with no requirements.
@@ -59,7 +60,7 @@ pub fn install(
     }
     let packages = install_or_reuse(app, distribution, build_python, context)?;
     locked::warn_of_unlocked(&packages, &app.requirements, &context.report);
-    if let Some(installed) = own::find(&packages, &app.requirements)? {
+    if let Some(installed) = own::find(&packages, &app.requirements, distribution.target)? {
         warn_of_unused_file(&installed, &app.requirements, &context.report);
         app.complete(&installed)?;
     }
@@ -114,6 +115,9 @@ fn install_or_reuse(
         if app.requirements.needs_uv() {
             let uv = Uv::new(app, distribution, build_python, &settings, context)?;
             watched = fill::fill(&uv, &packages, &archives)?;
+            if host::INSTALLS_LAUNCHERS {
+                scripts::replace_launchers(&packages, build_python.path())?;
+            }
         }
         if let Some(record) = &app.requirements.record {
             record::write(record, &packages, build_python.path())?;
@@ -138,7 +142,7 @@ fn key(
     key.add_path(build_python.path());
     key.add(distribution.target.to_string());
     key.add(distribution.version.to_string());
-    key.add(format!("{:?}", app.glibc));
+    key.add(format!("{:?}", app.glibc_for_wheels()));
     for text in app.requirements.declarations()? {
         key.add(text);
     }

@@ -9,13 +9,16 @@ use mailparse::MailHeaderMap as _;
 use super::local::{children, read_origin};
 use super::packages::Packages;
 use crate::config::{Document, Installed, Own, Requirements, Start, normalize_project_name};
+use crate::target::Target;
 
 /// The groups of entry points that become programs.
 pub const SCRIPT_GROUPS: [&str; 2] = ["console_scripts", "gui_scripts"];
-/// The way from `site-packages` to the scripts.
-pub const SCRIPTS_IN_RECORD: &str = "../../../bin/";
 
-pub fn find(packages: &Packages, requirements: &Requirements) -> Result<Option<Installed>> {
+pub fn find(
+    packages: &Packages,
+    requirements: &Requirements,
+    target: Target,
+) -> Result<Option<Installed>> {
     let Some(own) = &requirements.own else {
         return Ok(None);
     };
@@ -26,7 +29,9 @@ pub fn find(packages: &Packages, requirements: &Requirements) -> Result<Option<I
         Own::Named(name) => directories.iter().find(|it| project_of(it) == *name),
         Own::Remote => unrequired(&directories)?,
     };
-    found.map(|directory| read(directory)).transpose()
+    found
+        .map(|directory| read(directory, packages, target))
+        .transpose()
 }
 
 fn is_from(directory: &Path, origin: &Path) -> bool {
@@ -87,7 +92,8 @@ impl Fields {
     }
 }
 
-fn read(directory: &Path) -> Result<Installed> {
+fn read(directory: &Path, packages: &Packages, target: Target) -> Result<Installed> {
+    let in_record = packages.scripts_in_record();
     let fields = Fields::read(directory)?;
     let mut scripts = BTreeMap::new();
     let mut runnable_packages = Vec::new();
@@ -98,9 +104,10 @@ fn read(directory: &Path) -> Result<Installed> {
             .last()
             .unwrap_or(line)
             .trim_matches('"');
-        if let Some(name) = path.strip_prefix(SCRIPTS_IN_RECORD)
+        if let Some(name) = path.strip_prefix(&in_record)
             && !name.contains('/')
         {
+            let name = name.strip_suffix(target.program_suffix()).unwrap_or(name);
             scripts.insert(name.to_owned(), Start::Command(name.to_owned()));
         } else if let Some((package, "__main__.py")) = path.split_once('/') {
             runnable_packages.push(package.to_owned());
@@ -122,7 +129,7 @@ fn read(directory: &Path) -> Result<Installed> {
     })
 }
 
-fn entry_points(directory: &Path) -> Result<BTreeMap<String, Start>> {
+pub fn entry_points(directory: &Path) -> Result<BTreeMap<String, Start>> {
     let mut starts = BTreeMap::new();
     let path = directory.join("entry_points.txt");
     if !path.is_file() {

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use configparser::ini::Ini;
 
-use crate::config::{Document, expand_home};
-use crate::env;
+use crate::config::Document;
 use crate::report::hinted;
+use crate::{env, host};
 
 const OPTIONS: [&str; 8] = [
     "index-url",
@@ -48,28 +48,13 @@ fn paths() -> Vec<PathBuf> {
     if named.as_deref() == Some(Path::new("/dev/null")) {
         return Vec::new();
     }
-    let mut paths = Vec::new();
-    for directory in system_directories() {
-        paths.push(directory.join("pip/pip.conf"));
-    }
-    paths.push("/etc/pip.conf".into());
+    let (mut paths, users) = host::pip_files();
     // A file that the variable names replaces the user's own.
     if !named.as_deref().is_some_and(Path::exists) {
-        paths.extend(expand_home("~/.pip/pip.conf"));
-        paths.extend(env::config_home().map(|home| home.join("pip/pip.conf")));
+        paths.extend(users);
     }
     paths.extend(named);
     paths
-}
-
-/// The system's directories of configuration, the least important first.
-pub fn system_directories() -> Vec<PathBuf> {
-    let listed = env::XDG_CONFIG_DIRS
-        .get()
-        .unwrap_or_else(|| "/etc/xdg".into());
-    let mut directories: Vec<_> = std::env::split_paths(&listed).collect();
-    directories.reverse();
-    directories
 }
 
 pub fn read(files: &[Document]) -> Result<PipOptions> {

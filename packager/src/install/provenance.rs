@@ -109,7 +109,7 @@ pub fn pins(packages: &Packages) -> Result<Option<String>> {
 /// A release that was built from source into a wheel for this machine's CPU, if there is one.
 pub fn compiled_here(packages: &Packages) -> Result<Option<String>> {
     let known = read(packages);
-    let platform = format!("-linux_{}", Target::HOST.cpu_name());
+    let platform = format!("-{}", Target::HOST.tag_of_own_builds());
     for package in installed(&packages.site_packages)? {
         let provenance = known.get(&package.directory_name);
         let archive = provenance.and_then(|it| it.archive.as_ref());

@@ -1,14 +1,12 @@
 //! Installs the metadata and the scripts of a project whose code is not installed.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::Result;
 
-use super::local;
 use super::packages::Packages;
+use super::{local, scripts};
 use crate::config::{Record, Start};
-use crate::path_bytes;
 
 /// `installer` is the interpreter that the scripts are to name.
 pub fn write(record: &Record, packages: &Packages, installer: &Path) -> Result<()> {
@@ -31,8 +29,8 @@ pub fn write(record: &Record, packages: &Packages, installer: &Path) -> Result<(
                 && !name.contains('/')
                 && let Some(start) = Start::of_entry_point(reference)
             {
-                write_script(&packages.scripts.join(name), &start, installer)?;
-                files.push(format!("{}{name}", super::own::SCRIPTS_IN_RECORD));
+                scripts::write(&packages.scripts.join(name), &start, installer)?;
+                files.push(format!("{}{name}", packages.scripts_in_record()));
             }
         }
     }
@@ -45,24 +43,5 @@ pub fn write(record: &Record, packages: &Packages, installer: &Path) -> Result<(
     Ok(fs_err::write(
         directory.join("RECORD"),
         files.join(",,\n") + ",,\n",
-    )?)
-}
-
-fn write_script(path: &Path, start: &Start, installer: &Path) -> Result<()> {
-    let Start::Entry { module, attribute } = start else {
-        return Ok(());
-    };
-    let (imported, _) = attribute.split_once('.').unwrap_or((attribute, ""));
-    let code = format!(
-        "\nimport sys\nfrom {module} import {imported}\n\
-         if __name__ == \"__main__\":\n    sys.exit({attribute}())\n"
-    );
-    fs_err::write(
-        path,
-        [b"#!", path_bytes::of(installer), code.as_bytes()].concat(),
-    )?;
-    Ok(fs_err::set_permissions(
-        path,
-        PermissionsExt::from_mode(0o755),
     )?)
 }

@@ -94,7 +94,7 @@ fn install_part(attempt: &Attempt, part: Part) -> Result<String> {
 
     let mut wheels = settings.wheels.clone();
     // An older release with a fitting wheel also beats compiling against this machine's glibc.
-    let prefers_wheels = settings.prefer_wheels || uv.app.glibc.is_some();
+    let prefers_wheels = settings.prefer_wheels || uv.app.glibc_for_wheels().is_some();
     if wheels.yes.contains(ALL) {
         // pip builds a directory even if only wheels are allowed.
         wheels.no.extend(attempt.rebuild.clone());

@@ -8,6 +8,7 @@ use super::pip_config::{self, PipOptions};
 use super::uv_config::{INDEX_KEYS, UvConfig, list_separator};
 use crate::config::{App, FileSettings, expand_home, file_url, is_remote, local_path};
 use crate::env::{self, Variable};
+use crate::host;
 use crate::snapshot::Key;
 
 /// pip's options for locations, with the variable that gives each to uv.
@@ -140,5 +141,5 @@ fn existing_path(location: &str) -> Option<PathBuf> {
         // Without a working directory, only absolute locations can be reached.
         None => local_path(location, &std::env::current_dir().unwrap_or("/".into())),
     };
-    path.canonicalize().ok()
+    host::real_path(&path).ok()
 }

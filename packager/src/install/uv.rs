@@ -1,21 +1,21 @@
 //! Runs uv with the app's settings, and turns its failures into errors with a remedy.
 
 use std::ffi::OsString;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use tempfile::TempDir;
 
 use super::find_uv::find_uv;
 use super::foreign;
 use super::settings::IndexSettings;
 use crate::config::{App, Requirements, file_url};
+use crate::interpreter::{BuildPython, TargetPython};
 use crate::process::{Finished, quote};
-use crate::python::{BuildPython, TargetPython};
 use crate::report::hinted;
-use crate::{Context, env, process};
+use crate::{Context, env, host, process};
 
 /// Where the build machine may keep its certificate authorities.
 const SYSTEM_CERTIFICATES: [&str; 3] = [
@@ -50,9 +50,7 @@ impl<'a> Uv<'a> {
     ) -> Result<Self> {
         let program = find_uv(build_python, context)?;
         // Not in the cache, whose path is more likely to have spaces, at which uv splits some.
-        let scratch = tempfile::Builder::new()
-            .permissions(PermissionsExt::from_mode(0o700))
-            .tempdir()?;
+        let scratch = host::private_directory()?;
         Ok(Self {
             app,
             distribution,
@@ -85,7 +83,7 @@ impl<'a> Uv<'a> {
             && !project.join("pyproject.toml").is_file()
             && !project.join("setup.py").is_file()
         {
-            let path = file_url(project).split_off("file://".len());
+            let path = percent_encode(&host::bytes_of(project), NON_ALPHANUMERIC).to_string();
             let code = format!(
                 "import os, setuptools, urllib.parse\n\
                  os.chdir(urllib.parse.unquote_to_bytes('{path}'))\n\
@@ -286,12 +284,15 @@ impl<'a> Uv<'a> {
             "build once without `--offline`, so that uv can fill its cache".to_owned()
         } else if !self.distribution.target.is_build_machine() {
             let (series, target) = (self.distribution.series(), self.distribution.target);
-            format!(
-                "check the requirements, and that they have wheels for Python {series} on {}; \
-                 raise `glibc` if those need a newer one",
+            let mut hint = format!(
+                "check the requirements, and that they have wheels for Python {series} on {}",
                 target.description()
-            )
-        } else if let Some(glibc) = self.app.glibc {
+            );
+            if target.has_glibc() {
+                hint += "; raise `glibc` if those need a newer one";
+            }
+            hint
+        } else if let Some(glibc) = self.app.glibc_for_wheels() {
             format!("check the requirements, and that they have wheels for glibc {glibc}")
         } else {
             let series = self.distribution.series();
@@ -337,7 +338,7 @@ pub fn manifest_options(requirements: &Requirements, with_dependencies: bool) ->
 fn should_trust_system_certificates() -> bool {
     let has_chosen = env::UV_SYSTEM_CERTS.get().is_some() || env::UV_NATIVE_TLS.get().is_some();
     let mut stores = SYSTEM_CERTIFICATES.iter().map(Path::new);
-    !has_chosen && stores.any(Path::exists)
+    !has_chosen && (cfg!(windows) || stores.any(Path::exists))
 }
 
 /// Only a requirements file that uv fetches itself can still hold an option that it ignores.

@@ -4,9 +4,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::pip_config::system_directories;
 use crate::config::{App, is_remote, local_path, read_uv_table};
 use crate::env::{self, Variable};
+use crate::host;
 use crate::snapshot::Key;
 
 pub const INDEX_KEYS: [&str; 5] = [
@@ -166,9 +166,7 @@ fn paths(base: &Path) -> Vec<PathBuf> {
         paths.push(directory.join("uv.toml"));
         paths.push(directory.join("pyproject.toml"));
     }
-    for directory in env::config_home().into_iter().chain(system_directories()) {
-        paths.push(directory.join("uv/uv.toml"));
-    }
-    paths.push("/etc/uv/uv.toml".into());
+    paths.extend(env::config_home().map(|home| home.join("uv/uv.toml")));
+    paths.extend(host::uv_system_files().into_iter().rev());
     paths
 }

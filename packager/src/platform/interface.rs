@@ -7,12 +7,24 @@ use anyhow::Result;
 use pyembed_format::{BundlePath, BundlePathBuf};
 
 use super::needs::{Library, Needs};
-use crate::python::Series;
+use crate::config::App;
+use crate::interpreter::{BuildPython, Likeness, Series, TargetPython};
+use crate::report::Report;
 
 /// How many of a file's first bytes [`Platform::is_native`] needs.
 pub const MAGIC_LENGTH: usize = 8;
 
 pub trait Platform: Sync {
+    // Reading a distribution, which is never run.
+
+    /// Where a prefix may have its interpreter, the usual place first.
+    fn interpreter_paths(&self) -> Vec<String>;
+
+    /// Reads just enough to find the interpreter's twin, which the rest of the reading may need.
+    fn likeness(&self, interpreter: &Path) -> Result<Likeness>;
+
+    fn read_distribution(&self, interpreter: &Path, twin: &BuildPython) -> Result<TargetPython>;
+
     // Recognising native code.
 
     /// Whether a file that starts with these bytes is an executable or a library.
@@ -24,6 +36,11 @@ pub trait Platform: Sync {
     /// A loose test, which no library fails.
     fn may_name_library(&self, name: &[u8]) -> bool;
 
+    /// How other files ask for the library whose file has this name.
+    fn library_named(&self, file_name: &[u8]) -> Library {
+        Library::new(file_name)
+    }
+
     /// What a name claims by its `suffix`, which starts at its first dot. The interpreter imports
     /// native modules with the suffixes in `importable`.
     fn claim_of(&self, suffix: &str, importable: &[String]) -> Claim;
@@ -34,7 +51,7 @@ pub trait Platform: Sync {
     // Finding libraries.
 
     /// Where a Python prefix keeps its native files.
-    fn native_paths(&self, series: Series) -> NativePaths;
+    fn native_paths(&self, series: Series, stdlib: &BundlePath) -> NativePaths;
 
     /// Where the loader looks in the bundle, in order, for a library that a file in `directory`
     /// needs. The paths may contain `..`.
@@ -64,6 +81,11 @@ pub trait Platform: Sync {
     /// Whether every host on which this library is of use has a copy of its own.
     fn is_left_to_hosts(&self, library: &Library) -> bool;
 
+    /// Whether wheels count on the distribution for this library, even if some carry their own.
+    fn is_shared_by_wheels(&self, _library: &Library) -> bool {
+        false
+    }
+
     // Relocation.
 
     /// A copy of a file, without what native code needs neither to run nor to be unwound.
@@ -73,19 +95,50 @@ pub trait Platform: Sync {
     /// and moves nothing that other parts of the binary may point to.
     fn redirect_path(&self, rest_of_binary: &mut [u8], length: usize);
 
+    // The app's files.
+
+    /// Refuses paths that the target cannot hold.
+    fn check_names(&self, _: &mut dyn Iterator<Item = &BundlePath>, _: &Report) -> Result<()> {
+        Ok(())
+    }
+
+    /// The files that make up the console script of this name.
+    fn script(&self, name: &[u8]) -> Script {
+        Script {
+            code: name.to_vec(),
+            launcher: None,
+        }
+    }
+
+    /// The contents of each [`Script::launcher`].
+    fn script_launcher(&self) -> Result<Vec<u8>> {
+        Ok(Vec::new())
+    }
+
+    /// Python code that runs a bundled program with the app's arguments, and ends as that does.
+    fn hand_over(&self, program: &BundlePath) -> String;
+
     // The executable.
 
     /// The library that the launcher loads first.
     fn runtime(&self) -> Runtime<'_>;
 
+    /// Refuses an interpreter that the runtime could not be loaded into, where its file shows that.
+    fn check_interpreter(&self, _interpreter: &[u8]) -> Result<()> {
+        Ok(())
+    }
+
     /// What comes before a bundle of this length in an executable.
-    fn launcher(&self, bundle_length: u64) -> Result<Vec<u8>>;
+    fn launcher(&self, app: &App, bundle_length: u64) -> Result<Vec<u8>>;
 
     /// Makes an executable of a file that holds the launcher and the bundle.
     fn finish_executable(&self, file: &File) -> Result<()>;
 
-    /// Starts the interpreter of a finished executable once. None of the app runs.
-    fn try_start(&self, executable: &Path) -> Result<Trial>;
+    /// Starts the interpreter of a finished executable once, on a machine of its own kind. None of
+    /// the app runs.
+    fn try_start(&self, _executable: &Path) -> Result<Trial> {
+        Ok(Trial::Untried("it is for another system".to_owned()))
+    }
 
     // The library for a host.
 
@@ -120,8 +173,15 @@ pub struct NativePaths {
     pub aliases: Vec<BundlePathBuf>,
     /// The directory that is searched for every library.
     pub libraries: BundlePathBuf,
-    /// The directory of the native standard modules, relative to the standard library.
-    pub modules: &'static str,
+    /// The directory of the native standard modules.
+    pub modules: BundlePathBuf,
+}
+
+/// The names of a console script's files.
+pub struct Script {
+    pub code: Vec<u8>,
+    /// The program that runs the code, where a script cannot name its interpreter.
+    pub launcher: Option<Vec<u8>>,
 }
 
 pub struct Runtime<'a> {

@@ -17,7 +17,7 @@ pub struct Needs {
 }
 
 /// A library as another file asks for it: by its name, or rarely by a path.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Library(Vec<u8>);
 
 impl Library {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::python::Series;
+use crate::interpreter::Series;
 use crate::report::hinted;
 use crate::target::Target;
 
@@ -44,7 +44,7 @@ impl Payload {
 }
 
 fn not_carried(target: Target, free_threaded: Option<u32>) -> anyhow::Error {
-    let (mut what, mut name) = (target.description(), target.cpu_name().to_owned());
+    let (mut what, mut name) = (target.description(), target.payload_name().to_owned());
     if let Some(minor) = free_threaded {
         what = format!("CPython 3.{minor}t on {what}");
         name = format!("{name}-3.{minor}t");
@@ -52,8 +52,7 @@ fn not_carried(target: Target, free_threaded: Option<u32>) -> anyhow::Error {
     let mut hint =
         format!("use a released `packager`, or build it with `PACKAGER_PAYLOADS={name}`");
     if !target.is_build_machine() {
-        let compiler = format!("{}-gcc", target.multiarch());
-        hint += &format!(", which needs `rustup target add {target}` and `{compiler}`");
+        hint += &format!(", which needs a toolchain for `{target}`");
     }
     hinted(
         format!("this `packager` was built without the runtime for {what}"),

@@ -1,8 +1,7 @@
 //! Checks a distribution's archive and unpacks it into the cache.
 
-use std::fs::{File, Permissions};
+use std::fs::File;
 use std::io::{self, BufRead as _, BufReader, Read, Seek as _};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -11,7 +10,7 @@ use sha2::{Digest as _, Sha256};
 use super::download;
 use crate::report::hinted;
 use crate::snapshot::Key;
-use crate::{Context, sniff};
+use crate::{Context, host, sniff};
 
 const KIND: &str = "python";
 const ARCHIVE_SUFFIXES: [&str; 4] = [".tar", ".tgz", ".zip", ".conda"];
@@ -123,12 +122,17 @@ fn unpack(file: File, directory: &Path) -> Result<()> {
     };
     let mut archive = tar::Archive::new(decoder);
     archive.set_mask(0o022);
+    let mut links = Vec::new();
     for entry in archive.entries()? {
         let mut entry = entry?;
         let path = entry.path()?.into_owned();
         let is_relative = path
             .components()
             .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        if is_relative && !host::HAS_LINKS && entry.header().entry_type().is_symlink() {
+            links.push((entry.link_name()?.unwrap_or_default().into_owned(), path));
+            continue;
+        }
         // `unpack_in` also refuses to write through a link that leads outside.
         if !is_relative || !entry.unpack_in(directory)? {
             bail!(
@@ -139,9 +143,10 @@ fn unpack(file: File, directory: &Path) -> Result<()> {
         let unpacked = directory.join(path);
         if entry.header().entry_type().is_dir() && !unpacked.is_symlink() {
             // A read-only directory could be neither filled nor cleaned.
-            fs_err::set_permissions(unpacked, Permissions::from_mode(0o755))?;
+            host::make_executable(&unpacked)?;
         }
     }
+    host::link_all(directory, links)?;
     // The compressed stream's checksum comes after the last entry.
     io::copy(&mut archive.into_inner(), &mut io::sink())?;
     Ok(())

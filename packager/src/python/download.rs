@@ -11,9 +11,23 @@ use url::Url;
 
 use crate::Context;
 use crate::config::path_of_url;
+use crate::config::python::Location;
+use crate::env::Variable;
 use crate::report::Phase;
+use crate::report::hinted;
 
 const ATTEMPTS: u32 = 3;
+
+/// The URL that the user has put in place of a download's usual one.
+pub fn mirror(variable: Variable) -> Result<Option<String>> {
+    match variable.text() {
+        Some(mirror) if Location::url(&mirror).is_none() => Err(hinted(
+            format!("`{}` is not a URL: `{mirror}`", variable.0),
+            "start it with `https://`, `http://` or `file://`",
+        )),
+        mirror => Ok(mirror),
+    }
+}
 
 /// The file could not be had. Unlike a wrong hash or a full disk, that is cause to look elsewhere.
 #[derive(Debug)]

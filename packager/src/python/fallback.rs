@@ -12,7 +12,7 @@ use crate::cache::Entry;
 use crate::config::python::{PATCH_LIMIT, PythonRequest, SUPPORTED_MINORS};
 use crate::report::hinted;
 use crate::snapshot::Key;
-use crate::{env, process};
+use crate::{env, host, process};
 
 const CONDA_PROGRAMS: [&str; 3] = ["micromamba", "mamba", "conda"];
 
@@ -168,7 +168,7 @@ fn from_machine(search: &Search, minor: u32) -> Option<Pythons> {
         return None;
     }
     let name_of = |minor| format!("python{}", search.series(minor));
-    let mut names = vec![name_of(minor), "python3".to_owned()];
+    let mut names = vec![name_of(minor), host::PYTHON.to_owned()];
     for other in SUPPORTED_MINORS.rev() {
         if other != minor && !search.request.releases(other).is_empty() {
             names.push(name_of(other));

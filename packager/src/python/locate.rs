@@ -4,14 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::build_python::BuildPython;
-use super::distribution::TargetPython;
-use super::refusal::{LOCATION_HINT, Refusal, cannot_bundle};
 use super::{archive, read, twin};
-use crate::config::python::{Location, SUPPORTED_MINORS};
+use crate::config::python::Location;
+use crate::host;
+use crate::interpreter::BuildPython;
+use crate::interpreter::TargetPython;
+use crate::interpreter::{LOCATION_HINT, Refusal, cannot_bundle};
 use crate::report::hinted;
 use crate::target::Target;
-use crate::{Context, process, sniff};
+use crate::{Context, platform, process, sniff};
 
 /// Where the prefix lies in a directory: it is one, or an unpacked python-build-standalone.
 const INNER_PREFIXES: [&str; 4] = ["", "python/install", "python", "install"];
@@ -69,7 +70,7 @@ impl Pythons {
 
     /// `directory` is a prefix, or holds one as an unpacked archive does.
     pub fn in_directory(directory: &Path, target: Target, context: &Context) -> Result<Self> {
-        Self::of_interpreter(&interpreter_in(directory)?, target, context)
+        Self::of_interpreter(&interpreter_in(directory, target)?, target, context)
     }
 
     /// For the build machine, one installation has both roles.
@@ -84,38 +85,36 @@ impl Pythons {
 
     /// It cannot be asked for its base interpreter, so only links are followed.
     fn of_foreign(path: &Path, target: Target, context: &Context) -> Result<Self> {
-        let executable = fs_err::canonicalize(path)?;
+        let executable = host::real_path(path)?;
         let head = sniff::head(&executable)?;
         if let Some(refusal) = Refusal::by_header(&head, target) {
             return Err(refusal.error(path, target));
         }
-        if !head.starts_with(sniff::ELF) {
+        if Target::of_program(&head).is_none() {
             let reason = format!("it is not a program for {}", target.description());
             return Err(cannot_bundle(path, reason, target));
         }
-        let build = twin::find(read::likeness(&executable, target)?, context)?;
+        let build = twin::find(platform::of(target).likeness(&executable)?, context)?;
         let bundled = read::distribution(&executable, target, &build, &context.cache)?;
         Ok(Self { bundled, build })
     }
 }
 
-pub fn interpreter_in(directory: &Path) -> Result<PathBuf> {
+pub fn interpreter_in(directory: &Path, target: Target) -> Result<PathBuf> {
     let mut prefixes = INNER_PREFIXES.map(|inner| directory.join(inner)).to_vec();
     prefixes.extend(only_child(directory)?);
-    let mut names = vec!["python3".to_owned(), "python".to_owned()];
-    for minor in SUPPORTED_MINORS.rev() {
-        names.extend([format!("python3.{minor}"), format!("python3.{minor}t")]);
-    }
-
-    for prefix in &prefixes {
-        for name in &names {
-            let candidate = prefix.join("bin").join(name);
-            if candidate.is_file() {
-                return Ok(candidate);
+    // One for another system is found too, so that it is refused for what it is.
+    for target in [target].into_iter().chain(Target::ALL) {
+        let names = platform::of(target).interpreter_paths();
+        for prefix in &prefixes {
+            let mut candidates = names.iter().map(|name| prefix.join(name));
+            if let Some(found) = candidates.find(|path| path.is_file()) {
+                return Ok(found);
             }
         }
     }
-    let cause = format!("there is no `bin/python3` in `{}`", directory.display());
+    let usual = &platform::of(target).interpreter_paths()[0];
+    let cause = format!("there is no `{usual}` in `{}`", directory.display());
     Err(hinted(cause, LOCATION_HINT))
 }
 

@@ -1,15 +1,13 @@
 //! Obtains the CPython that goes into the bundle, and an interpreter to build with.
 
 mod archive;
-mod build_python;
-mod compilers;
-mod distribution;
 mod download;
+#[cfg(test)]
+mod facts_tests;
 mod fallback;
 mod locate;
 mod pins;
 mod read;
-mod refusal;
 mod search;
 mod shared_library;
 mod standalone;
@@ -23,18 +21,14 @@ use std::ffi::OsStr;
 use anyhow::Result;
 
 pub use self::archive::hash as sha256_of;
-pub use self::build_python::{BuildPython, Release};
-#[cfg(test)]
-pub use self::distribution::Facts;
-pub use self::distribution::{Series, TargetPython};
-pub use self::download::{Unreachable, fetch as download, without_secrets};
+pub use self::download::{Unreachable, fetch as download, mirror, without_secrets};
 use self::locate::Pythons;
-pub use self::refusal::Unusable;
 use self::search::Search;
 #[cfg(feature = "cli")]
 pub use self::standalone::preferred_minor;
 pub use self::static_library::{Dependency, StaticLibrary};
 use crate::config::python::PythonRequest;
+use crate::interpreter::{BuildPython, TargetPython, Unusable};
 use crate::report::hinted;
 use crate::target::Target;
 use crate::{Context, env};
@@ -56,6 +50,15 @@ pub fn with_usable<T>(
         Some(choice) => request.overridden(choice)?,
         None => request.clone(),
     };
+    if request.free_threaded && !target.has_free_threading() {
+        return Err(hinted(
+            format!(
+                "free-threaded CPython cannot be bundled for {}",
+                target.description()
+            ),
+            "ask for a version with the GIL",
+        ));
+    }
     let mut search = Search::new(&request, target, context);
     loop {
         let Pythons { bundled, build } = find(&mut search)?;

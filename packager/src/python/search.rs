@@ -3,10 +3,10 @@
 use std::fmt::Display;
 use std::path::PathBuf;
 
-use super::distribution::Series;
 use super::locate::Pythons;
 use crate::Context;
 use crate::config::python::PythonRequest;
+use crate::interpreter::Series;
 use crate::target::Target;
 
 pub struct Search<'a> {

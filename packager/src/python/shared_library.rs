@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::distribution::TargetPython;
-use super::refusal::Unusable;
+use crate::interpreter::TargetPython;
+use crate::interpreter::Unusable;
 
 impl TargetPython {
     /// The executable cannot stand in: `ld.so` loads none into a running program.

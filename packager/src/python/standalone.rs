@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::download::Unreachable;
-use super::locate::Pythons;
+use super::download::{self, Unreachable};
+use super::locate::{self, Pythons};
 use super::pins::{PINS, Pin};
 use super::search::Search;
 use super::{archive, fallback};
-use crate::config::python::{Location, PythonRequest, PythonVersion};
+use crate::config::python::{PythonRequest, PythonVersion};
 use crate::report::hinted;
 use crate::snapshot::Key;
 use crate::{cache, env};
@@ -54,7 +54,7 @@ pub fn preferred_minor(request: &PythonRequest) -> Result<u32> {
 /// python-build-standalone if it can be had, and otherwise a fallback.
 pub fn obtain(search: &mut Search) -> Result<Pythons> {
     let request = search.request;
-    let mirror = mirror()?;
+    let mirror = download::mirror(env::PACKAGER_PYTHON_MIRROR)?;
     let minor = preferred_minor(request)?;
     if request.static_library {
         return fallback::obtain(search, minor, "the default download has no static library");
@@ -72,16 +72,6 @@ pub fn obtain(search: &mut Search) -> Result<Pythons> {
         minor,
         &format!("no download is pinned for {request}"),
     )
-}
-
-fn mirror() -> Result<Option<String>> {
-    match env::PACKAGER_PYTHON_MIRROR.text() {
-        Some(mirror) if Location::url(&mirror).is_none() => Err(hinted(
-            format!("`PACKAGER_PYTHON_MIRROR` is not a URL: `{mirror}`"),
-            "start it with `https://`, `http://` or `file://`",
-        )),
-        mirror => Ok(mirror),
-    }
 }
 
 pub fn obtain_pinned(search: &mut Search, pin: &Pin, mirror: Option<&str>) -> Result<Pythons> {
@@ -141,7 +131,7 @@ fn installed_by_uv(search: &mut Search, version: PythonVersion) -> Option<Python
         search.target.uv_installation_suffix()
     );
     let prefix = uv_installations()?.join(name);
-    if !prefix.join("bin/python3").is_file() {
+    if locate::interpreter_in(&prefix, search.target).is_err() {
         return None;
     }
     search.try_directory(prefix)

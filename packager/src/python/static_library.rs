@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use serde::Deserialize;
 
-use super::distribution::TargetPython;
+use crate::interpreter::TargetPython;
 use crate::report::hinted;
 use crate::target::Target;
 

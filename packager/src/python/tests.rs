@@ -75,7 +75,7 @@ fn install_only(python: &TargetPython) -> (Vec<u8>, Pin) {
             minor: 13,
             patch: 999,
             free_threaded: false,
-            sha256: [sha256; Target::ALL.len()],
+            sha256: vec![&*sha256; Target::ALL.len()].leak(),
         },
     )
 }
@@ -214,7 +214,7 @@ fn a_virtual_environment_leads_to_its_base() {
     let tree = Tree::new(&[]);
     let context = tree.context();
     let base = choose("python3", &context).unwrap();
-    assert!(crate::sniff::is_elf(&base.executable));
+    assert!(Target::of_file(&base.executable).is_some());
     let mut command = process::command(&base.executable);
     assert!(
         process::run(
@@ -320,6 +320,9 @@ fn each_archive_has_its_own_name_and_hash() {
     let mut hashes = BTreeSet::new();
     for pin in &PINS {
         for target in Target::ALL {
+            if pin.free_threaded && !target.has_free_threading() {
+                continue;
+            }
             assert!(names.insert(pin.url(target, Some("m"))));
             assert!(hashes.insert(pin.sha256(target)));
         }

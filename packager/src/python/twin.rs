@@ -1,74 +1,24 @@
 //! Finds a foreign Python's twin: the same release for this machine, which does the building.
 
-use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::build_python::BuildPython;
-use super::distribution::Series;
 use super::fallback::NoneFits;
 use super::search::Search;
 use super::{locate, standalone};
 use crate::config::python::{Location, PythonRequest, PythonVersion, RequestedVersion};
+use crate::interpreter::BuildPython;
+use crate::interpreter::Likeness;
+use crate::interpreter::Series;
 use crate::report::hinted;
 use crate::target::Target;
-use crate::{Context, env, process};
-
-/// The last byte of `sys.hexversion` in all but pre-releases.
-const FINAL_RELEASE: u32 = 0xf0;
-
-/// What two builds of CPython must share to compile the same bytecode and take the same wheels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Likeness {
-    pub version: PythonVersion,
-    pub hex_version: u32,
-    pub free_threaded: bool,
-}
-
-impl Likeness {
-    fn series(self) -> Series {
-        Series {
-            minor: self.version.minor,
-            free_threaded: self.free_threaded,
-        }
-    }
-
-    /// CPython keeps the format of bytecode unchanged from a series' first final release on.
-    fn is_compatible_with(self, other: Self) -> bool {
-        let is_final = |it: Self| it.hex_version & 0xff == FINAL_RELEASE;
-        self == other || (self.series() == other.series() && is_final(self) && is_final(other))
-    }
-
-    fn request(self, patch: Option<u32>) -> PythonRequest {
-        let PythonVersion { major, minor, .. } = self.version;
-        PythonRequest {
-            version: Some(RequestedVersion {
-                major,
-                minor,
-                patch,
-            }),
-            free_threaded: self.free_threaded,
-            ..PythonRequest::default()
-        }
-    }
-}
-
-impl fmt::Display for Likeness {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            formatter,
-            "CPython {}{}",
-            self.version,
-            self.series().suffix()
-        )
-    }
-}
+use crate::{Context, env, host, process};
 
 /// The same release from this machine or from the usual sources, or else another of its series.
 pub fn find(wanted: Likeness, context: &Context) -> Result<BuildPython> {
     let twin = choose(wanted, installed(wanted.series(), context), |patch| {
-        obtain(&wanted.request(patch), context)
+        obtain(&request(wanted, patch), context)
     })?;
     let (found, path) = (twin.likeness(), twin.path().display());
     if found == wanted {
@@ -80,6 +30,19 @@ pub fn find(wanted: Likeness, context: &Context) -> Result<BuildPython> {
         ));
     }
     Ok(twin)
+}
+
+fn request(wanted: Likeness, patch: Option<u32>) -> PythonRequest {
+    let PythonVersion { major, minor, .. } = wanted.version;
+    PythonRequest {
+        version: Some(RequestedVersion {
+            major,
+            minor,
+            patch,
+        }),
+        free_threaded: wanted.free_threaded,
+        ..PythonRequest::default()
+    }
 }
 
 /// `obtain` takes the patch release to ask for, if only one will do.
@@ -107,7 +70,7 @@ fn choose(
 fn installed(series: Series, context: &Context) -> impl Iterator<Item = BuildPython> {
     let mut paths = Vec::from_iter(named_in_environment());
     paths.extend(process::find_all(format!("python{series}")));
-    paths.extend(process::find_all("python3"));
+    paths.extend(process::find_all(host::PYTHON));
     // Some do not work, such as pyenv's shims for inactive versions.
     let probe = |path: PathBuf| BuildPython::behind(&path, &context.cache).ok();
     paths.into_iter().filter_map(probe)
@@ -117,7 +80,7 @@ fn installed(series: Series, context: &Context) -> impl Iterator<Item = BuildPyt
 fn named_in_environment() -> Option<PathBuf> {
     let request = PythonRequest::default().overridden(&env::PACKAGER_PYTHON.get()?);
     match request.ok()?.location? {
-        Location::Path(path) if path.is_dir() => locate::interpreter_in(&path).ok(),
+        Location::Path(path) if path.is_dir() => locate::interpreter_in(&path, Target::HOST).ok(),
         Location::Path(path) => Some(path),
         Location::Program(name) => process::find(name),
         Location::Url(_) => None,
@@ -136,7 +99,7 @@ fn obtain(request: &PythonRequest, context: &Context) -> Result<Option<BuildPyth
 
 fn missing(wanted: Likeness) -> anyhow::Error {
     let cause = format!(
-        "building for another CPU needs {wanted} for this machine too, and none could be had"
+        "building for another platform needs {wanted} for this machine too, and none could be had"
     );
     let hint = format!(
         "put `python{}` on `PATH`, set `PACKAGER_PYTHON_MIRROR`, or install micromamba",
@@ -148,6 +111,7 @@ fn missing(wanted: Likeness) -> anyhow::Error {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::interpreter::FINAL_RELEASE;
     use crate::testing::{Tree, assert_fails};
 
     fn release(minor: u32, patch: u32, level: u32) -> Likeness {

@@ -3,7 +3,6 @@
 //! Every entry is created anew, so nothing is overwritten and no existing link is followed.
 //! `std::fs` is used because `fs_err` would put the bundle's names into messages unescaped.
 
-use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -12,7 +11,7 @@ use pyembed_format::{BundlePath, Entry, Flags, Kind};
 
 use super::contents::Reader;
 use super::index::Item;
-use crate::path_bytes;
+use crate::host;
 use crate::report::{Report, hinted};
 use crate::text::printable;
 
@@ -52,9 +51,15 @@ fn write_all(
 ) -> Result<()> {
     let phase = report.phase("Extracting");
     phase.set_total(reader.items.len() as u64);
+    let mut links = Vec::new();
     for item in reader.items.iter().filter(|item| !item.path.is_root()) {
+        if let Some(fault) = host::fault_in_name(item.path.name()) {
+            let name = printable(&item.path);
+            let cause = format!("this system cannot hold a name that {fault}: `{name}`");
+            return Err(hinted(cause, "extract it on Linux"));
+        }
         let path = destination(directory, item);
-        let failed = || format!("cannot write `{}`", printable(path_bytes::of(&path)));
+        let failed = || format!("cannot write `{}`", printable(host::bytes_of(&path)));
         let file = create(&path, item.entry).with_context(failed)?;
         if is_top_level(item) {
             created.push(path.clone());
@@ -62,24 +67,23 @@ fn write_all(
         if let Some(mut file) = file {
             reader.copy(item, &mut file).with_context(failed)?;
         }
+        if item.entry.kind() == Kind::Link {
+            let text = host::path_of(item.entry.link_text()).into_owned();
+            links.push((text, host::path_of(&item.path).into_owned()));
+        }
         phase.advance(1);
     }
-    Ok(())
+    host::link_all(directory, links).context("cannot write a link")
 }
 
-/// Makes a directory or a link, or else an empty file, which is returned to be filled.
+/// Makes a directory, or else an empty file, which is returned to be filled. Links come last.
 fn create(path: &Path, entry: Entry) -> io::Result<Option<fs::File>> {
     match entry.kind() {
         Kind::Directory => fs::create_dir(path)?,
-        Kind::Link => symlink(path_bytes::to_path(entry.link_text()), path)?,
+        Kind::Link => {}
         Kind::File(_) => {
-            let is_executable = entry.has(Flags::EXECUTABLE);
-            let file = fs::File::options()
-                .write(true)
-                .create_new(true)
-                .mode(if is_executable { 0o777 } else { 0o666 })
-                .open(path)?;
-            return Ok(Some(file));
+            let mut options = host::new_file_options(entry.has(Flags::EXECUTABLE));
+            return options.create_new(true).open(path).map(Some);
         }
     }
     Ok(None)
@@ -98,5 +102,5 @@ fn is_top_level(item: &Item) -> bool {
 }
 
 fn destination(directory: &Path, item: &Item) -> PathBuf {
-    directory.join(path_bytes::to_path(&item.path))
+    directory.join(host::path_of(&item.path))
 }

@@ -15,7 +15,8 @@ const LONGEST_CHAIN: usize = 100;
 
 pub fn add(exception: &Object) -> PyResult<()> {
     if exception.is_instance_of::<PyException>() && host::restore_files() {
-        let hint = "hint: some of this program's files had been deleted, and are back; run it again";
+        let hint =
+            "hint: some of this program's files had been deleted, and are back; run it again";
         exception.call_method1("add_note", (hint,))?;
     }
     let Some(refusal) = host::refusal_of_update() else {

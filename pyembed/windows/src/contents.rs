@@ -50,7 +50,10 @@ pub fn read(entry: Entry<'_>) -> Result<Cow<'_, [u8]>, Errno> {
 }
 
 /// Passes the contents on in order, without holding all of a large file.
-pub fn for_each_part(entry: Entry, mut take: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+pub fn for_each_part(
+    entry: Entry,
+    mut take: impl FnMut(&[u8]) -> io::Result<()>,
+) -> io::Result<()> {
     if entry.chunk_size().is_none() {
         return take(&read(entry)?);
     }

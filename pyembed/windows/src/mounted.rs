@@ -55,7 +55,9 @@ pub fn root() -> &'static [u8] {
 /// Ends the process if the index is damaged: to carry on would make files vanish without a word.
 pub fn intact<T>(result: pyembed_format::Result<T>) -> T {
     result.unwrap_or_else(|_| {
-        process::report("this program cannot go on: its index is damaged; get a new copy of the file");
+        process::report(
+            "this program cannot go on: its index is damaged; get a new copy of the file",
+        );
         process::exit(process::CANNOT_EXECUTE)
     })
 }
@@ -72,7 +74,9 @@ pub fn path_of(entry: Entry) -> Vec<u8> {
 pub fn look_up(path: &[u8]) -> Option<Lookup<'static>> {
     let mut names = names_in(path);
     for expected in names_in(root()) {
-        names.next().filter(|it| it.eq_ignore_ascii_case(expected))?;
+        names
+            .next()
+            .filter(|it| it.eq_ignore_ascii_case(expected))?;
     }
     let mut entry = intact(bundle()?.root());
     while let Some(name) = names.next() {

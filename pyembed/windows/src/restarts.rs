@@ -75,5 +75,7 @@ fn parent_of(id: u32) -> Option<u32> {
 /// `handle` must be null, or open and nobody else's.
 unsafe fn owned(handle: HANDLE) -> Option<OwnedHandle> {
     // SAFETY: the caller vouches for it.
-    unsafe { HandleOrNull::from_raw_handle(handle) }.try_into().ok()
+    unsafe { HandleOrNull::from_raw_handle(handle) }
+        .try_into()
+        .ok()
 }

@@ -4,7 +4,6 @@ use anyhow::Result;
 use pyembed_format::{BundlePath, BundlePathBuf};
 
 use crate::bundle::job::Job;
-use crate::bundle::layout::absolute;
 use crate::bundle::tree::Tree;
 use crate::config::Start;
 use crate::report::hinted;
@@ -92,25 +91,31 @@ impl Planner<'_> {
 
     /// The script that runs a command. If one has to be written, it gets the `spare_name`.
     fn command(&mut self, command: &str, spare_name: &str) -> Result<BundlePathBuf> {
-        let path = self.job.layout.scripts.join(command);
-        let Some(file) = self.tree.file(&path) else {
+        let Job {
+            layout, platform, ..
+        } = self.job;
+        let suffix = self.job.distribution.target.program_suffix();
+        let code = layout
+            .scripts
+            .join(platform.script(command.as_bytes()).code);
+        // The build has rewritten each script for our Python. Any other is a program of its own.
+        if self.tree.file(&code).is_some_and(|it| it.source.is_none()) {
+            return Ok(code);
+        }
+        let program = layout.scripts.join(format!("{command}{suffix}"));
+        if self.tree.file(&program).is_none() {
             let invocation = &self.job.app.invocation;
             return Err(invocation.no_such_command(command, &self.installed_commands()));
-        };
-        // The build has rewritten each script for our Python. Any other is a program of its own.
-        if file.source.is_none() {
-            return Ok(path);
         }
-        let program = absolute(&path);
-        let program = String::from_utf8_lossy(&program);
-        let hand_over = format!("import os, sys\nos.execv({program:?}, sys.argv)\n");
-        Ok(self.generate(spare_name, &hand_over))
+        Ok(self.generate(spare_name, &platform.hand_over(&program)))
     }
 
     fn installed_commands(&self) -> Vec<String> {
+        let suffix = self.job.distribution.target.program_suffix().as_bytes();
         let paths = self.tree.children(&self.job.layout.scripts);
-        paths
-            .map(|path| String::from_utf8_lossy(path.name()).into_owned())
+        let names = paths.filter_map(|path| path.name().strip_suffix(suffix));
+        names
+            .map(|name| String::from_utf8_lossy(name).into_owned())
             .collect()
     }
 

@@ -61,6 +61,9 @@ pub fn collect(
     listing.merge(sources.listing);
     let mut tree = intake::read_unless_excluded(job, listing)?;
 
+    job.platform
+        .check_names(&mut tree.entries().map(|(path, _)| path), job.report)?;
+
     let plan = entry_point::plan(job, &tree, sources.script)?;
     for (path, text) in plan.generated {
         tree.insert(path, Body::File(File::generated(text)), Flags::EXECUTABLE);

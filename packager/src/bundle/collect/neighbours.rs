@@ -20,7 +20,7 @@ use crate::bundle::layout::{directory_of, normalize};
 use crate::bundle::literals::{module_in, quoted};
 use crate::platform::Claim;
 use crate::sources::{MOST_NAMED, list};
-use crate::{path_bytes, tool_directory};
+use crate::{host, tool_directory};
 
 /// Gives the full names that a file imports, from its paths in the bundle and on the disk, and the
 /// name of its package.
@@ -43,7 +43,7 @@ pub fn find(
     scan: Scan,
 ) -> Result<Neighbours> {
     // Python searches the directory of the real file, if the script is a link.
-    let real_script = fs_err::canonicalize(script)?;
+    let real_script = host::real_path(script)?;
     let mut search = Search {
         job,
         own,
@@ -223,7 +223,7 @@ impl Search<'_> {
     /// Adds a file or a whole directory below the root.
     fn take(&mut self, source: &Path) -> Result<()> {
         let inside = source.strip_prefix(self.root)?;
-        let path = self.destination.join(path_bytes::of(inside));
+        let path = self.destination.join(host::bytes_of(inside));
         let is_directory = source.is_dir();
         let is_known = self.listing.file(&path).is_some()
             || source.ancestors().any(|it| self.taken.contains(it));
@@ -270,7 +270,7 @@ impl Search<'_> {
             for place in platform.places_in_bundle(library, &needs, directory_of(path)) {
                 if let Some(place) = normalize(&place)
                     && let Some(inside) = place.strip_prefix(self.destination)
-                    && let file = self.root.join(path_bytes::to_path(inside))
+                    && let file = self.root.join(host::path_of(inside))
                     && file.is_file()
                 {
                     self.take(&file)?;
@@ -343,7 +343,7 @@ impl Search<'_> {
 
     fn is_listed(&self, source: &Path) -> bool {
         source.strip_prefix(self.root).is_ok_and(|inside| {
-            let path = self.destination.join(path_bytes::of(inside));
+            let path = self.destination.join(host::bytes_of(inside));
             self.listing.contains(&path)
         })
     }
@@ -356,5 +356,5 @@ fn existing(directory: &Path, names: &BTreeSet<String>) -> Vec<PathBuf> {
 }
 
 fn has_suffix(path: &Path, suffix: &str) -> bool {
-    path_bytes::of(path).ends_with(suffix.as_bytes())
+    host::bytes_of(path).ends_with(suffix.as_bytes())
 }

@@ -11,24 +11,22 @@ use crate::bundle::file::Origin;
 use crate::bundle::intake::{Listing, Walk};
 use crate::bundle::job::Job;
 use crate::bundle::layout::LIBRARY_HEADER;
-use crate::config::App;
-use crate::path_bytes;
-use crate::report::{Report, hinted};
+use crate::report::hinted;
 use crate::sources::Selection;
 
 /// In its methods, `root` is the directory on `sys.path` that holds the files.
 pub struct OwnFiles<'a> {
     selection: Selection<'a>,
     outputs: Outputs,
-    report: &'a Report,
+    job: &'a Job<'a>,
 }
 
 impl<'a> OwnFiles<'a> {
-    pub fn of(job: &Job<'a>) -> Self {
+    pub fn of(job: &'a Job<'a>) -> Self {
         Self {
             selection: Selection::new(job.app),
-            outputs: Outputs::of(job.app),
-            report: job.report,
+            outputs: Outputs::of(job),
+            job,
         }
     }
 
@@ -41,7 +39,7 @@ impl<'a> OwnFiles<'a> {
         let walk = Walk {
             origin: Origin::App,
             is_skipped: &|path, is_directory| !self.keeps(path, is_directory, root),
-            report: self.report,
+            job: self.job,
         };
         let listing = walk.list(directory, destination)?;
         let files = listing
@@ -85,7 +83,7 @@ impl<'a> OwnFiles<'a> {
 
     /// Says what was left out, and what is bundled though it may be private.
     pub fn report(&self) {
-        self.selection.report(self.report);
+        self.selection.report(self.job.report);
     }
 }
 
@@ -96,8 +94,9 @@ struct Outputs {
 }
 
 impl Outputs {
-    fn of(app: &App) -> Self {
-        let default = without_dots(&app.default_output());
+    fn of(job: &Job) -> Self {
+        let app = job.app;
+        let default = without_dots(&app.default_output(job.distribution.target));
         Self {
             chosen: without_dots(app.output.as_ref().unwrap_or(&default)),
             default,
@@ -112,7 +111,7 @@ impl Outputs {
 
     /// Whether a file is the output of this build or of an earlier one.
     fn includes(&self, file: &Path) -> bool {
-        let name = BundlePath::new(path_bytes::of(file)).name();
+        let name = file.file_name().unwrap_or_default().as_encoded_bytes();
         if file == self.chosen || name.starts_with(PARTIAL_PREFIX.as_bytes()) {
             return true;
         }

@@ -1,18 +1,20 @@
 //! The requirements as uv installed them, freed of every mention of where that was.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use pyembed_format::{BundlePath, BundlePathBuf};
+use pyembed_format::{BundlePath, BundlePathBuf, Flags};
 use serde::Deserialize;
 
 use crate::bundle::file::Origin;
 use crate::bundle::intake::{Listed, Listing, Skip, Source, Walk};
 use crate::bundle::job::Job;
-use crate::bundle::layout::{directory_of, normalize};
+use crate::bundle::layout::{directory_of, normalize, relative};
+use crate::bundle::tree::Body;
 use crate::config::path_of_url;
 use crate::install::Packages;
-use crate::{path_bytes, sniff};
+use crate::sniff;
 
 /// How uv starts a script whose interpreter's path is long or has spaces. It takes three lines.
 const SHELL_TRAMPOLINE: &[u8] = b"#!/bin/sh\n'''exec' ";
@@ -21,28 +23,49 @@ const SHELL_TRAMPOLINE: &[u8] = b"#!/bin/sh\n'''exec' ";
 pub fn list(job: &Job, packages: &Packages, installer: &Path) -> Result<Listing> {
     let mut listing = list_as_installed(job, packages)?;
 
-    let scripts = listing.below(&job.layout.scripts);
-    let scripts: Vec<_> = scripts.map(BundlePath::to_owned).collect();
-    let mut rewritten = Vec::new();
-    for path in scripts {
-        if let Some(script) = listing.file_mut(&path)
-            && let Some(source) = script.disk_path()
-            && let Some(code) = code_after_shebang(source, installer)?
-        {
-            script.source = Source::Made([job.layout.shebang(), code].concat());
-            rewritten.push(path);
-        }
-    }
-
+    let rewritten = rewrite_scripts(job, &mut listing, installer)?;
     let metadata_directories: Vec<_> = listing
         .children(&job.layout.packages)
         .filter(|path| path.has_suffix(".dist-info"))
         .map(BundlePath::to_owned)
         .collect();
     for directory in metadata_directories {
-        tidy_metadata(job, &mut listing, &directory, &rewritten)?;
+        tidy_metadata(job, packages, &mut listing, &directory, &rewritten)?;
     }
     Ok(listing)
+}
+
+/// The files that have taken the place of each script.
+type Rewritten = HashMap<BundlePathBuf, Vec<BundlePathBuf>>;
+
+/// Makes the scripts for `installer` into scripts for the bundled interpreter.
+fn rewrite_scripts(job: &Job, listing: &mut Listing, installer: &Path) -> Result<Rewritten> {
+    let scripts = Vec::from_iter(listing.below(&job.layout.scripts).map(BundlePath::to_owned));
+    let mut rewritten = Rewritten::new();
+    for path in scripts {
+        let Some(source) = listing.file(&path).and_then(Listed::disk_path) else {
+            continue;
+        };
+        let Some(code) = code_after_shebang(source, installer)? else {
+            continue;
+        };
+        let names = job.platform.script(path.name());
+        let mut files = vec![(names.code, [job.layout.shebang(), code].concat())];
+        if let Some(name) = names.launcher {
+            files.push((name, job.platform.script_launcher()?));
+        }
+        listing.remove(&path);
+        for (name, contents) in files {
+            let new_path = directory_of(&path).join(name);
+            let file = Listed {
+                origin: Origin::Package,
+                source: Source::Made(contents),
+            };
+            listing.insert(new_path.clone(), Body::File(file), Flags::EXECUTABLE);
+            rewritten.entry(path.clone()).or_default().push(new_path);
+        }
+    }
+    Ok(rewritten)
 }
 
 fn list_as_installed(job: &Job, packages: &Packages) -> Result<Listing> {
@@ -53,7 +76,7 @@ fn list_as_installed(job: &Job, packages: &Packages) -> Result<Listing> {
         let walk = Walk {
             origin: Origin::Package,
             is_skipped,
-            report: job.report,
+            job,
         };
         walk.list(directory, destination)
     };
@@ -71,9 +94,38 @@ fn list_as_installed(job: &Job, packages: &Packages) -> Result<Listing> {
     // Wheels can put data anywhere under the prefix.
     let lock = prefix.join(".lock");
     let is_not_data = |path: &Path, _| path == site_packages || path == scripts || path == lock;
-    let data_directory = directory_of(&job.layout.scripts);
-    listing.merge(list(prefix, data_directory, &is_not_data)?);
+    let mut data = list(prefix, data_directory(job), &is_not_data)?;
+    // The directories above this machine's `site-packages` are no data, unless they hold some.
+    for directory in
+        in_bundle(job, packages, BundlePath::new(&packages.site_in_prefix())).ancestors()
+    {
+        if data.below(directory).next().is_none() {
+            data.remove(directory);
+        }
+    }
+    listing.merge(data);
     Ok(listing)
+}
+
+fn data_directory<'a>(job: &'a Job) -> &'a BundlePath {
+    directory_of(&job.layout.scripts)
+}
+
+/// Where a path goes that lies in the installation's prefix, but outside its `site-packages`.
+fn in_bundle(job: &Job, packages: &Packages, path: &BundlePath) -> BundlePathBuf {
+    match path.strip_prefix(BundlePath::new(&packages.scripts_in_prefix())) {
+        Some(script) => job.layout.scripts.join(script),
+        None => data_directory(job).join(path),
+    }
+}
+
+/// Where the file is that a `RECORD` names.
+fn recorded(job: &Job, packages: &Packages, path: &str) -> Option<BundlePathBuf> {
+    if !path.starts_with("../") {
+        return normalize(&job.layout.packages.join(path));
+    }
+    let in_prefix = normalize(&BundlePath::new(&packages.site_in_prefix()).join(path))?;
+    Some(in_bundle(job, packages, &in_prefix))
 }
 
 fn is_uv_record(path: &Path) -> bool {
@@ -91,7 +143,8 @@ fn code_after_shebang(script: &Path, installer: &Path) -> Result<Option<Vec<u8>>
         let length = lines.take(1).map(<[u8]>::len).sum();
         // Any of the interpreter's names will do: `python`, `python3`, `python3.13`.
         let any_python = installer.with_file_name("python");
-        let mention = memchr::memmem::find(&head[..length], path_bytes::of(&any_python));
+        let mention =
+            memchr::memmem::find(&head[..length], any_python.as_os_str().as_encoded_bytes());
         if !head.starts_with(b"#!") || mention.is_none() {
             return Ok(None);
         }
@@ -103,9 +156,10 @@ fn code_after_shebang(script: &Path, installer: &Path) -> Result<Option<Vec<u8>>
 /// Drops the note of a local origin, keeps `RECORD` true, and marks the user's project as the app.
 fn tidy_metadata(
     job: &Job,
+    packages: &Packages,
     listing: &mut Listing,
     directory: &BundlePath,
-    rewritten: &[BundlePathBuf],
+    rewritten: &Rewritten,
 ) -> Result<()> {
     let mut is_the_app = false;
     let origin_path = directory.join("direct_url.json");
@@ -125,17 +179,22 @@ fn tidy_metadata(
     for line in record.lines() {
         // A line is `path,hash,size`, and only the path can hold a comma.
         let field = line.rsplitn(3, ',').last().unwrap_or(line);
-        let path = match normalize(&job.layout.packages.join(field.trim_matches('"'))) {
-            Some(path) if listing.contains(&path) => path,
-            _ => continue,
+        let Some(installed) = recorded(job, packages, field.trim_matches('"')) else {
+            continue;
         };
-        if is_the_app && let Some(file) = listing.file_mut(&path) {
-            file.origin = Origin::App;
-        }
-        if rewritten.contains(&path) {
-            true_record.extend([field, ",,\n"]);
-        } else {
-            true_record.extend([line, "\n"]);
+        let (paths, hash_and_size) = match rewritten.get(&installed) {
+            Some(paths) => (&paths[..], ",,"),
+            None => (std::slice::from_ref(&installed), &line[field.len()..]),
+        };
+        for path in paths {
+            if is_the_app && let Some(file) = listing.file_mut(path) {
+                file.origin = Origin::App;
+            }
+            if listing.contains(path) {
+                let quote = if field.starts_with('"') { "\"" } else { "" };
+                let path = relative(&job.layout.packages, path);
+                true_record += &format!("{quote}{path}{quote}{hash_and_size}\n");
+            }
         }
     }
     if let Some(file) = listing.file_mut(&record_path) {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use pyembed_format::{BundlePath, BundlePathBuf};
+use pyembed_format::BundlePathBuf;
 
 use super::neighbours::{self, Scan};
 use super::own_files::{OwnFiles, without_dots};
@@ -12,7 +12,7 @@ use crate::bundle::intake::{Listed, Listing};
 use crate::bundle::job::Job;
 use crate::bundle::layout::app_directory;
 use crate::config::{App, Start};
-use crate::path_bytes;
+use crate::host;
 
 pub struct Sources {
     pub listing: Listing,
@@ -126,7 +126,7 @@ impl Places {
             None => (app_directory().to_owned(), &self.base),
         };
         match path.strip_prefix(directory) {
-            Ok(rest) => Some(top.join(path_bytes::of(rest))),
+            Ok(rest) => Some(top.join(host::bytes_of(rest))),
             Err(_outside) => None,
         }
     }
@@ -134,7 +134,7 @@ impl Places {
     /// A script from outside the base and the sources goes into `app` by itself.
     fn of_script(&self, script: &Path) -> BundlePathBuf {
         self.in_bundle(&without_dots(script)).unwrap_or_else(|| {
-            let name = BundlePath::new(path_bytes::of(script)).name();
+            let name = script.file_name().unwrap_or_default().as_encoded_bytes();
             app_directory().join(name)
         })
     }

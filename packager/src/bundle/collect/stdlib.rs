@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use pyembed_format::BundlePath;
 
 use crate::bundle::file::Origin;
 use crate::bundle::intake::{Listing, Walk};
@@ -30,9 +31,14 @@ pub fn list(job: &Job) -> Result<Listing> {
     let walk = Walk {
         origin: Origin::Distribution,
         is_skipped: &|path, _| is_skipped(job, path),
-        report: job.report,
+        job,
     };
     let mut listing = walk.list(&job.distribution.facts.stdlib, &job.layout.stdlib)?;
+    for part in &job.distribution.facts.parts {
+        if part.module.is_none() && !is_skipped(job, &part.source) {
+            listing.merge(walk.list_any(&part.source, BundlePath::new(&part.path))?);
+        }
+    }
     // CPython takes this directory as a sign that it has found its installation.
     listing.add_directory(job.layout.native_modules.clone());
     Ok(listing)

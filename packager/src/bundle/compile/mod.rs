@@ -23,7 +23,7 @@ use super::job::Job;
 use super::layout::{absolute, directory_of};
 use super::objects::Objects;
 use super::tree::{Body, Tree};
-use crate::python::{BuildPython, Unusable};
+use crate::interpreter::{BuildPython, Unusable};
 use crate::report::hinted;
 use crate::snapshot::Key;
 

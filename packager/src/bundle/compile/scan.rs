@@ -12,7 +12,7 @@ use crate::bundle::blob::Blob;
 use crate::bundle::file::{File, Kind, Origin};
 use crate::bundle::job::Job;
 use crate::bundle::objects::Objects;
-use crate::python::BuildPython;
+use crate::interpreter::BuildPython;
 
 pub struct Scanner<'a> {
     pool: Pool<'a>,

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anyhow::{Result, anyhow};
 
 use crate::env;
-use crate::python::BuildPython;
+use crate::interpreter::BuildPython;
 use crate::snapshot::Key;
 
 const PROGRAM: &str = concat!(

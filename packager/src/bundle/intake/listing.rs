@@ -11,7 +11,7 @@ use crate::bundle::file::{File, Kind, Origin};
 use crate::bundle::job::Job;
 use crate::bundle::layout::own_directory;
 use crate::bundle::tree::Tree;
-use crate::path_bytes;
+use crate::host;
 
 pub type Listing = Tree<'static, Listed>;
 
@@ -50,7 +50,7 @@ pub fn read_unless_excluded(job: &Job, mut listing: Listing) -> Result<Tree<'sta
     let patterns = &job.app.bundle_exclude;
     if !patterns.is_empty() {
         listing.remove_where(|path| {
-            !path.starts_with(own_directory()) && patterns.is_match(path_bytes::to_path(path))
+            !path.starts_with(own_directory()) && patterns.is_match(host::path_of(path))
         });
     }
     read(job, listing)

@@ -9,13 +9,13 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use memchr::memmem::Finder;
-use pyembed_format::{BundlePath, ROOT};
+use pyembed_format::{BundlePathBuf, ROOT};
 
 use super::sysconfig;
 use crate::bundle::blob::{Blob, map_file};
 use crate::bundle::job::Job;
 use crate::config::Compression;
-use crate::path_bytes;
+use crate::host;
 use crate::platform::{Names, Platform};
 
 /// A file of this size or more is mapped, since much of it may be debugging information.
@@ -62,10 +62,10 @@ impl<'a> Relocation<'a> {
     }
 
     /// Where a path is in the bundle, if it lies under the prefix.
-    pub fn bundle_path<'p>(&self, path: &'p Path) -> Option<&'p BundlePath> {
+    pub fn bundle_path(&self, path: &Path) -> Option<BundlePathBuf> {
         for prefix in &self.prefixes {
             if let Ok(inside) = path.strip_prefix(prefix.path) {
-                return Some(BundlePath::new(path_bytes::of(inside)));
+                return Some(BundlePathBuf::from(&host::bytes_of(inside)));
             }
         }
         None
@@ -122,7 +122,7 @@ impl<'a> Prefix<'a> {
     fn new(path: &'a Path) -> Self {
         Self {
             path,
-            finder: Finder::new(path_bytes::of(path)),
+            finder: Finder::new(&host::bytes_of(path)).into_owned(),
         }
     }
 

@@ -1,7 +1,6 @@
 //! Lists a directory of the disk for the bundle, whatever is in it.
 
 use std::fs::Metadata;
-use std::os::unix::fs::PermissionsExt as _;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -10,13 +9,10 @@ use rayon::prelude::*;
 
 use super::listing::{Listed, Listing};
 use crate::bundle::file::Origin;
+use crate::bundle::job::Job;
 use crate::bundle::tree::Body;
-use crate::report::Report;
 use crate::text::printable;
-use crate::{path_bytes, tool_directory};
-
-/// Only the owner's bit counts, since the others depend on the umask.
-const OWNER_MAY_EXECUTE: u32 = 0o100;
+use crate::{host, tool_directory};
 
 /// Says whether to leave something out, given its path on the disk and whether it is a directory.
 pub type Skip<'a> = &'a (dyn Fn(&Path, bool) -> bool + Sync);
@@ -24,7 +20,7 @@ pub type Skip<'a> = &'a (dyn Fn(&Path, bool) -> bool + Sync);
 pub struct Walk<'a> {
     pub origin: Origin,
     pub is_skipped: Skip<'a>,
-    pub report: &'a Report,
+    pub job: &'a Job<'a>,
 }
 
 /// Something on the disk, and its path in the bundle.
@@ -43,14 +39,14 @@ enum Shape {
 }
 
 impl Shape {
-    fn of(status: &Metadata) -> Self {
+    fn of(path: &Path, status: &Metadata) -> Self {
         if status.is_symlink() {
             Self::Link
         } else if status.is_dir() {
             Self::Directory
         } else if !status.is_file() {
             Self::Special
-        } else if status.permissions().mode() & OWNER_MAY_EXECUTE != 0 {
+        } else if host::is_executable(path, status) {
             Self::File(Flags::EXECUTABLE)
         } else {
             Self::File(Flags::NONE)
@@ -59,10 +55,20 @@ impl Shape {
 }
 
 impl Walk<'_> {
-    /// A link stays a link if it leads to something else that is listed here. Otherwise its target
-    /// is copied.
+    /// A link stays a link if it leads to something else that is listed here, and the runtime serves
+    /// the files. Otherwise its target is copied.
     pub fn list(&self, directory: &Path, destination: &BundlePath) -> Result<Listing> {
         self.list_within(directory, destination, &[])
+    }
+
+    /// The same for what may be a single file.
+    pub fn list_any(&self, source: &Path, destination: &BundlePath) -> Result<Listing> {
+        if source.is_dir() {
+            return self.list(source, destination);
+        }
+        let mut listing = Listing::default();
+        listing.insert(destination.to_owned(), self.file(source), Flags::NONE);
+        Ok(listing)
     }
 
     /// `outer` holds the real paths of the directories whose links led here.
@@ -72,24 +78,26 @@ impl Walk<'_> {
         destination: &BundlePath,
         outer: &[&Path],
     ) -> Result<Listing> {
-        let real_directory = fs_err::canonicalize(directory)?;
+        let real_directory = host::real_path(directory)?;
         let walked = [outer, &[&real_directory]].concat();
         let (mut listing, links) = self.list_without_links(directory, destination)?;
         for Found { source, path, .. } in links {
             // Whatever keeps a link from being followed, a running program could not follow it.
-            let (Ok(target), Ok(status)) = (source.canonicalize(), source.metadata()) else {
+            let (Ok(target), Ok(status)) = (host::real_path(&source), source.metadata()) else {
                 self.complain("a link that leads nowhere", &source);
                 continue;
             };
-            if let Ok(rest) = target.strip_prefix(&real_directory) {
-                let inside = destination.join(path_bytes::of(rest));
+            if self.job.distribution.target.has_file_system()
+                && let Ok(rest) = target.strip_prefix(&real_directory)
+            {
+                let inside = destination.join(host::bytes_of(rest));
                 // A module is copied, since its bytecode goes by its own name.
                 if listing.contains(&inside) && !path.has_suffix(".py") {
                     listing.insert(path, Body::Link(inside), Flags::NONE);
                     continue;
                 }
             }
-            match Shape::of(&status) {
+            match Shape::of(&target, &status) {
                 Shape::Directory if walked.iter().any(|it| it.starts_with(&target)) => {
                     self.complain("a link to a directory that holds it", &source);
                 }
@@ -154,9 +162,9 @@ impl Walk<'_> {
             return Ok(None);
         }
         Ok(Some(Found {
+            shape: Shape::of(&source, &status),
             source,
             path: destination.join(name.as_encoded_bytes()),
-            shape: Shape::of(&status),
         }))
     }
 
@@ -169,11 +177,11 @@ impl Walk<'_> {
     }
 
     fn complain(&self, what: &str, path: &Path) {
-        let message = format!("leaving out {what}: `{}`", printable(path_bytes::of(path)));
+        let message = format!("leaving out {what}: `{}`", printable(host::bytes_of(path)));
         if self.origin == Origin::Distribution {
-            self.report.detail(message);
+            self.job.report.detail(message);
         } else {
-            self.report.warn(message);
+            self.job.report.warn(message);
         }
     }
 }

@@ -13,8 +13,8 @@ use crate::bundle::job::Job;
 use crate::bundle::layout::{directory_of, normalize};
 use crate::bundle::tree::Tree;
 use crate::config::Files;
+use crate::interpreter::Unusable;
 use crate::platform::{Library, Needs};
-use crate::python::Unusable;
 use crate::target::GlibcVersion;
 
 pub struct Resolved<'a> {
@@ -87,7 +87,7 @@ struct Resolver<'a> {
     job: &'a Job<'a>,
     relocation: Relocation<'a>,
     /// The names of the libraries that were in the bundle from the start, wherever they are.
-    bundled_names: HashSet<Vec<u8>>,
+    bundled_names: HashSet<Library>,
     /// The libraries that this round has found: their paths in the bundle and on the disk.
     found_on_disk: Vec<(BundlePathBuf, PathBuf)>,
     dependencies: Dependencies,
@@ -116,7 +116,7 @@ impl<'a> Resolver<'a> {
         let mut bundled_names = HashSet::new();
         for (path, _) in tree.entries() {
             if job.platform.may_name_library(path.name()) {
-                bundled_names.insert(path.name().to_vec());
+                bundled_names.insert(job.platform.library_named(path.name()));
             }
         }
         Self {
@@ -191,9 +191,13 @@ impl<'a> Resolver<'a> {
             let source = binary.file.source.as_deref();
             let directory = source.and_then(Path::parent).unwrap_or(prefix);
             platform.find_for_distribution(library, binary.needs, directory, prefix)
-        } else if self.bundled_names.contains(library.spelling()) {
+        } else if self.bundled_names.contains(library) {
             // A wheel may load one of its own libraries by path before another needs it by name.
-            return Location::Loaded;
+            let is_shared = platform.is_shared_by_wheels(library);
+            match is_shared.then(|| platform.find_in_prefix(library, prefix)) {
+                Some(Some(source)) => Some(source),
+                _ => return Location::Loaded,
+            }
         } else if is_shared_prefix(prefix) {
             None
         } else {
@@ -245,7 +249,10 @@ impl<'a> Resolver<'a> {
         if binary.is_interpreter {
             return Err(Unusable::error(
                 format!("cannot find a library that the interpreter needs: `{library}`"),
-                "put its directory in `LD_LIBRARY_PATH`",
+                match self.job.distribution.target.has_glibc() {
+                    true => "put its directory in `LD_LIBRARY_PATH`",
+                    false => "put it beside the interpreter",
+                },
             ));
         }
         self.missing.entry(library.clone()).or_insert(Asker {

@@ -30,7 +30,8 @@ pub fn report(job: &Job, missing: &Missing) {
             "`{}` needs a library that is not bundled, and that hosts may lack: `{library}`",
             asker.path
         );
-        if asker.origin == Origin::Distribution {
+        // On Linux, the distribution's optional modules lean on the host's libraries by design.
+        if asker.origin == Origin::Distribution && target.has_glibc() {
             job.report.detail(message);
         } else if warnings.len() < MOST_WARNINGS {
             warnings.push(message);

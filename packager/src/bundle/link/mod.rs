@@ -27,7 +27,7 @@ use super::job::Job;
 use super::layout::own_directory;
 use super::objects::Objects;
 use super::tree::{Body, Tree};
-use crate::config::{CarryGlibc, PINNED_GLIBC};
+use crate::config::CarryGlibc;
 use crate::install::Packages;
 use crate::report::hinted;
 use crate::target::GlibcVersion;
@@ -59,16 +59,18 @@ pub struct Linked<'a> {
     pub glibc_to_start: GlibcVersion,
     /// Set by [`carry_glibc`].
     pub carried: Option<Carried>,
-    pub launch: Launch,
 }
 
 impl Linked<'_> {
     /// A line that says which hosts the bundle runs on.
-    pub fn describe_glibc(&self, setting: CarryGlibc) -> String {
+    pub fn describe_hosts(&self, job: &Job) -> String {
+        if let Some(system) = job.distribution.target.oldest_system() {
+            return format!("Needs {system} or later");
+        }
         let GlibcNeed { version, set_by } = &self.glibc;
         match &self.carried {
             None => format!("Needs glibc {version} or later, set by `{set_by}`"),
-            Some(carried) if setting == CarryGlibc::Always => {
+            Some(carried) if job.app.carry_glibc == CarryGlibc::Always => {
                 format!("Carries glibc {}", carried.version)
             }
             Some(carried) => format!(
@@ -86,9 +88,6 @@ pub fn link<'a>(
     launch: Launch,
     objects: &Objects,
 ) -> Result<Linked<'a>> {
-    if launch == Launch::Embedded {
-        check_embeddable(job)?;
-    }
     let runtime = own_directory().join(job.platform.runtime().file_name);
     let tree = with_interpreter(job, selected, launch, &runtime)?;
     let Resolved {
@@ -126,23 +125,7 @@ pub fn link<'a>(
         missing,
         glibc,
         carried: None,
-        launch,
     })
-}
-
-/// Some settings need the launcher, which a Rust program does not have.
-fn check_embeddable(job: &Job) -> Result<()> {
-    if job.app.carry_glibc != CarryGlibc::Never {
-        return Err(hinted(
-            "a Rust program runs on the glibc that it is linked with, so it cannot carry one",
-            "remove `carry-glibc`",
-        ));
-    }
-    if job.app.image {
-        let message = "`image` does not apply to a Rust program, which starts Python normally";
-        job.report.warn(message);
-    }
-    Ok(())
 }
 
 fn with_interpreter<'a>(
@@ -179,19 +162,15 @@ fn with_interpreter<'a>(
     }
     let mut tree = Tree::over(selected);
     tree.merge(intake::read(job, listing)?);
+    if let Some(file) = tree.file(path) {
+        file.contents
+            .inspect(|bytes| job.platform.check_interpreter(bytes))??;
+    }
     Ok(tree)
 }
 
 fn check_glibc(job: &Job, need: Option<&GlibcNeed>) -> Result<()> {
-    let app = job.app;
-    // That limit is the carried glibc's, and `carry_glibc` has the better words for it.
-    if app.carry_glibc != CarryGlibc::Never
-        && app.glibc_directory.is_none()
-        && app.glibc == Some(PINNED_GLIBC)
-    {
-        return Ok(());
-    }
-    if let Some(limit) = app.glibc
+    if let Some(limit) = job.app.glibc
         && let Some(GlibcNeed { version, set_by }) = need
         && *version > limit
     {

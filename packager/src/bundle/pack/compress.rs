@@ -33,7 +33,7 @@ const LARGEST_WHOLE_LIBRARY: u64 = 32 << 20;
 
 pub struct Compressed {
     pub dictionary: Vec<u8>,
-    setting: Compression,
+    policy: Policy,
     /// The stored form of every file that is not stored raw, by the hash of its contents.
     by_hash: HashMap<Hash, (Codec, Blob)>,
 }
@@ -41,7 +41,7 @@ pub struct Compressed {
 impl Compressed {
     pub fn stored_form<'a>(&'a self, file: &'a File) -> (Codec, &'a Blob) {
         match self.by_hash.get(&file.contents.hash) {
-            Some((codec, blob)) if is_candidate(file, self.setting) => (*codec, blob),
+            Some((codec, blob)) if self.policy.wants(file) => (*codec, blob),
             _ => (Codec::Raw, &file.contents),
         }
     }
@@ -49,17 +49,21 @@ impl Compressed {
 
 pub fn compress(job: &Job, linked: &Linked, objects: &Objects) -> Result<Compressed> {
     let (setting, tree) = (job.app.compression, &linked.tree);
+    let policy = Policy {
+        setting,
+        maps_libraries: job.distribution.target.has_file_system(),
+    };
     if setting == Compression::None {
         return Ok(Compressed {
             dictionary: Vec::new(),
-            setting,
+            policy,
             by_hash: HashMap::new(),
         });
     }
     let progress = job.report.phase("Compressing");
     let mut samples = Vec::new();
     let mut unique = HashMap::new();
-    for (_, file) in tree.files().filter(|(_, file)| is_candidate(file, setting)) {
+    for (_, file) in tree.files().filter(|(_, file)| policy.wants(file)) {
         unique.insert(&file.contents.hash, file);
         // Only the distribution is learnt from, so that editing the app leaves the cache valid.
         if file.origin == Origin::Distribution && file.contents.size <= SMALL && !file.is_native() {
@@ -74,7 +78,7 @@ pub fn compress(job: &Job, linked: &Linked, objects: &Objects) -> Result<Compres
     progress.set_total(files.len() as u64);
     let launched = launched_files(job, linked);
     let encode = |file: &File| -> Result<_> {
-        let (codec, blob) = if launched.contains(&file.contents.hash) {
+        let (codec, blob) = if policy.maps_libraries && launched.contains(&file.contents.hash) {
             (Codec::Lz4, as_block(&file.contents, objects)?)
         } else {
             encoder.encode(file, objects)?
@@ -88,7 +92,7 @@ pub fn compress(job: &Job, linked: &Linked, objects: &Objects) -> Result<Compres
         .collect::<Result<_>>()?;
     Ok(Compressed {
         dictionary: encoder.dictionary,
-        setting,
+        policy,
         by_hash,
     })
 }
@@ -119,14 +123,24 @@ fn as_block(blob: &Blob, objects: &Objects) -> Result<Blob> {
     Ok(object.data)
 }
 
-fn is_candidate(file: &File, setting: Compression) -> bool {
-    let is_wanted = match setting {
-        Compression::None => false,
-        // Bytecode is unmarshalled and native code is mapped in place, so they stay raw.
-        Compression::Auto => matches!(file.kind, Kind::Data | Kind::SpareLibrary),
-        Compression::Max => true,
-    };
-    is_wanted && file.contents.size > TINY
+#[derive(Clone, Copy)]
+struct Policy {
+    setting: Compression,
+    /// Whether native code runs from the bundle, and not from a placed copy.
+    maps_libraries: bool,
+}
+
+impl Policy {
+    fn wants(self, file: &File) -> bool {
+        let is_wanted = match (self.setting, file.kind) {
+            (Compression::None, _) => false,
+            // What is unmarshalled or mapped in place stays raw.
+            (Compression::Auto, Kind::Bytecode) => false,
+            (Compression::Auto, Kind::Native) => !self.maps_libraries,
+            (Compression::Auto, Kind::Data | Kind::SpareLibrary) | (Compression::Max, _) => true,
+        };
+        is_wanted && file.contents.size > TINY
+    }
 }
 
 /// `None` for one frame. Programs seek in data, and each seek decompresses a chunk.

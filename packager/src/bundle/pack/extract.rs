@@ -7,7 +7,7 @@ use pyembed_format::{BundlePath, BundlePathBuf};
 use crate::bundle::job::Job;
 use crate::bundle::layout::{app_directory, directory_of};
 use crate::bundle::tree::Tree;
-use crate::{path_bytes, tool_directory};
+use crate::{host, tool_directory};
 
 #[derive(Default)]
 pub struct Extracted<'a>(HashSet<&'a BundlePath>);
@@ -23,7 +23,7 @@ impl<'a> Extracted<'a> {
         bases.extend(sources.iter().map(|source| &**source));
         let is_match = |path: &BundlePath| {
             let mut spellings = bases.iter().filter_map(|base| path.strip_prefix(base));
-            spellings.any(|spelling| job.app.extract.is_match(path_bytes::to_path(spelling)))
+            spellings.any(|spelling| job.app.extract.is_match(host::path_of(spelling)))
         };
 
         let mut paths: Vec<_> = tree.entries().map(|(path, _)| path).collect();

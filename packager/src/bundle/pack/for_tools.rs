@@ -12,6 +12,9 @@ pub fn entries<'a>(job: &'a Job, linked: &'a Linked) -> Vec<(BundlePathBuf, &'a 
     let (Files::Disk, Some(runtime)) = (job.app.files, linked.preloads.first()) else {
         return Vec::new();
     };
+    if !job.distribution.target.has_file_system() {
+        return Vec::new();
+    }
     // Tools know CPython only by the name of its shared library.
     let interpreter = &job.layout.interpreter;
     let as_library = own_directory().join([b"lib", interpreter.name(), b".so"].concat());

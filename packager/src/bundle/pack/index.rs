@@ -4,13 +4,13 @@ use std::io::{self, Read as _, Write};
 
 use anyhow::Result;
 use pyembed_format::write::{Builder, Content, Layout};
-use pyembed_format::{BundlePath, BundlePathBuf, Codec, Flags};
+use pyembed_format::{BundlePath, Codec, Flags};
 
 use super::compress::Compressed;
 use super::extract::Extracted;
 use crate::bundle::blob::{Blob, Hash};
 use crate::bundle::file::File;
-use crate::bundle::layout::directory_of;
+use crate::bundle::layout::{directory_of, relative};
 use crate::bundle::tree::{Body, Tree};
 
 /// Contents are stored in the order in which their entries are added.
@@ -61,7 +61,7 @@ impl<'a> Index<'a> {
         match &entry.body {
             Body::Directory => self.builder.add_directory(path, flags)?,
             Body::Link(target) => {
-                let text = link_text(path, target);
+                let text = relative(directory_of(path), target);
                 self.builder
                     .add_link(path, text.as_bytes(), target, flags)?;
             }
@@ -136,31 +136,4 @@ fn digest(parts: &[&[u8]]) -> Hash {
         hasher.update(part);
     }
     hasher.finalize().into()
-}
-
-/// The relative path from a link to its target.
-fn link_text(link: &BundlePath, target: &BundlePath) -> BundlePathBuf {
-    let mut text = BundlePathBuf::default();
-    for directory in directory_of(link).ancestors() {
-        if let Some(rest) = target.strip_prefix(directory) {
-            text = text.join(rest);
-            break;
-        }
-        text = text.join("..");
-    }
-    if text.is_root() { ".".into() } else { text }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn links_are_relative() {
-        let text = |link, target| link_text(BundlePath::new(link), BundlePath::new(target));
-        assert_eq!(text("bin/python", "bin/python3.13"), "python3.13".into());
-        assert_eq!(text("app/a/b/link", "app/c/file"), "../../c/file".into());
-        assert_eq!(text("app/a/loop", "app"), "..".into());
-        assert_eq!(text("app/loop", "app"), ".".into());
-    }
 }

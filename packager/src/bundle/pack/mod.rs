@@ -52,7 +52,7 @@ pub fn pack(
             index.add_as(path, original)?;
         }
     }
-    if job.app.files != Files::Memory {
+    if job.app.files != Files::Memory && job.distribution.target.has_file_system() {
         let table = units::table(job, collected, linked, &extracted, &for_tools)?;
         index.add_raw(BundlePath::new(pyembed_format::units::PATH), table)?;
     }

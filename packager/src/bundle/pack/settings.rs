@@ -10,10 +10,11 @@ use pyembed_format::{
 use super::extract::Extracted;
 use crate::bundle::collect::{self, Collected, EntryPoint};
 use crate::bundle::job::Job;
-use crate::bundle::link::{Launch, Linked};
+use crate::bundle::link::Linked;
 use crate::bundle::select::{Selected, StandIn};
 use crate::bundle::writable::WritablePaths;
-use crate::{config, path_bytes};
+use crate::config;
+use crate::target::Target;
 
 /// A bundle that has its settings, and no entries yet.
 pub fn builder(
@@ -72,27 +73,10 @@ pub fn builder(
             config::Files::Disk => Files::Disk,
         },
         extract: !extracted.is_empty(),
-        plain_site: !in_packages.any(customises_site),
+        plain_site: knows_site(job) && !in_packages.any(customises_site),
         fast_exit: app.fast_exit,
-        image: linked.launch == Launch::Standalone && uses_images(job),
+        image: app.image,
     })
-}
-
-fn uses_images(job: &Job) -> bool {
-    let python = job.distribution;
-    let kind = if !job.app.image {
-        return false;
-    } else if !python.target.has_images() {
-        python.target.description()
-    } else if python.series().free_threaded {
-        "free-threaded CPython".to_owned()
-    } else {
-        return true;
-    };
-    job.report.warn(format_args!(
-        "`image` does not apply to {kind}, where the app starts normally"
-    ));
-    false
 }
 
 /// With no glibc to fall back on, the launcher refuses only a host on which nothing could run.
@@ -102,6 +86,11 @@ fn oldest_glibc_minor(job: &Job, linked: &Linked) -> Option<u32> {
     }
     let is_telling = linked.glibc_to_start > job.distribution.target.oldest_glibc();
     is_telling.then_some(linked.glibc_to_start.minor)
+}
+
+/// What `site` does was learnt from the build's interpreter, and depends on its system.
+fn knows_site(job: &Job) -> bool {
+    job.distribution.target.os() == Target::HOST.os() && job.distribution.target.has_file_system()
 }
 
 /// Whether the `site` module would act on this entry of `site-packages`.
@@ -137,7 +126,7 @@ fn variables(environment: &BTreeMap<String, String>) -> Vec<Variable<'_>> {
 fn overlays(stand_ins: &[StandIn]) -> Vec<Overlay<'_>> {
     let mut overlays = Vec::new();
     for StandIn { host, path } in stand_ins {
-        let host = path_bytes::of(host);
+        let host = host.as_os_str().as_encoded_bytes();
         overlays.push(Overlay { host, path });
     }
     overlays

@@ -14,7 +14,8 @@ use crate::bundle::job::Job;
 use crate::bundle::layout::{absolute, directory_of};
 use crate::bundle::tree::Tree;
 use crate::config::Stdlib;
-use crate::path_bytes;
+use crate::host;
+use crate::interpreter::Part;
 
 /// Examples, other copies of the time zones, the build machine's own zone, and OpenSSL's scripts.
 const UNWANTED: [&str; 5] = ["demos", "posix", "right", "localtime", "misc"];
@@ -48,13 +49,23 @@ pub fn list(job: &Job, tree: &Tree, is_kept: &dyn Fn(&str) -> bool) -> Result<Da
     let walk = Walk {
         origin: Origin::Distribution,
         is_skipped: &|path, _| UNWANTED.iter().any(|name| path.ends_with(name)),
-        report: job.report,
+        job,
     };
     let mut listing = Listing::default();
     for path in in_prefix(job, &relocation, is_kept)? {
-        let directory = job.distribution.prefix.join(path_bytes::to_path(&path));
+        let directory = job.distribution.prefix.join(host::path_of(&path));
         if directory.is_dir() {
             listing.merge(walk.list(&directory, &path)?);
+        }
+    }
+    for Part {
+        source,
+        path,
+        module,
+    } in &job.distribution.facts.parts
+    {
+        if module.as_deref().is_some_and(is_kept) {
+            listing.merge(walk.list_any(source, BundlePath::new(path))?);
         }
     }
     for StandIn { host, path } in host_paths.fallbacks.iter().chain(&host_paths.overlays) {
@@ -84,7 +95,7 @@ fn in_prefix(
     }
     if let Some(ca_file) = ca_file(job, is_kept) {
         if let Some(inside) = relocation.bundle_path(ca_file) {
-            directories.push(directory_of(inside).to_owned());
+            directories.push(directory_of(&inside).to_owned());
         }
         directories.push("lib/ossl-modules".into());
     }
@@ -112,8 +123,8 @@ fn host_paths(
     let mut paths = HostPaths::default();
     if let Some(ca_file) = ca_file(job, is_kept) {
         paths.ca_file = Some(match relocation.bundle_path(ca_file) {
-            Some(inside) => absolute(inside),
-            None => path_bytes::of(ca_file).to_vec(),
+            Some(inside) => absolute(&inside),
+            None => host::bytes_of(ca_file).to_vec(),
         });
     }
     if is_kept("ensurepip")

@@ -21,7 +21,7 @@ pub fn list(job: &Job) -> Result<Listing> {
     let walk = Walk {
         origin: Origin::Distribution,
         is_skipped: &|_, _| false,
-        report: job.report,
+        job,
     };
     let destination = BundlePath::new("include").join(&facts.header_directory);
     let mut listing = walk.list(&directory, &destination)?;

@@ -158,7 +158,8 @@ fn search_path(job: &Job, collected: &Collected) -> Result<Vec<BundlePathBuf>> {
         {
             for line in file.contents.read()?.split(|&byte| byte == b'\n') {
                 // Comments and `import` lines name no directory, and so fall away.
-                if let Some(named) = normalize(&layout.packages.join(line.trim_ascii()))
+                let line = String::from_utf8_lossy(line.trim_ascii()).replace('\\', "/");
+                if let Some(named) = normalize(&layout.packages.join(line))
                     && named != layout.packages
                     && collected.tree.is_directory(&named)
                 {

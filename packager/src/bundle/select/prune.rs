@@ -42,10 +42,7 @@ impl<'a> Pruning<'a> {
     }
 
     pub fn removes(&self, path: &BundlePath) -> bool {
-        // `site-packages` may be inside the standard library's directory.
-        path.starts_with(&self.layout.stdlib)
-            && !path.starts_with(&self.layout.packages)
-            && !self.needed.contains(path)
+        self.layout.is_standard(path) && !self.needed.contains(path)
     }
 }
 

@@ -16,7 +16,7 @@ use crate::report::hinted;
 
 /// What the interpreter imports by itself: to start, to report an error or a warning, and inside
 /// built-in types.
-const INTERPRETER_NEEDS: [&str; 20] = [
+const INTERPRETER_NEEDS: [&str; 21] = [
     "abc",
     "ast",
     "codecs",
@@ -24,6 +24,7 @@ const INTERPRETER_NEEDS: [&str; 20] = [
     "genericpath",
     "io",
     "linecache",
+    "ntpath",
     "os",
     "posixpath",
     "site",
@@ -190,7 +191,10 @@ fn names_in(file: &File, known: &HashSet<&[u8]>) -> Result<BTreeSet<String>> {
 pub fn standard_modules<'a>(job: &Job, tree: &'a Tree) -> Vec<StandardModule<'a>> {
     let native_suffixes = &job.distribution.facts.extension_suffixes;
     let mut modules = Vec::new();
-    for file in tree.below(&job.layout.stdlib) {
+    let layout = &job.layout;
+    let is_apart = !layout.native_modules.starts_with(&layout.stdlib);
+    let apart = tree.below(&layout.native_modules).filter(|_| is_apart);
+    for file in tree.below(&layout.stdlib).chain(apart) {
         let is_module =
             file.has_suffix(".py") || native_suffixes.iter().any(|it| file.has_suffix(it));
         if !is_module || tree.file(file).map(|it| it.origin) != Some(Origin::Distribution) {

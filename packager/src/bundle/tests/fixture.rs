@@ -17,7 +17,7 @@ use crate::bundle::pack::pack;
 use crate::bundle::select::select;
 use crate::config::python::PythonVersion;
 use crate::install::Packages;
-use crate::python::{Facts, Release, TargetPython};
+use crate::interpreter::{Facts, Release, TargetPython};
 use crate::target::Target;
 use crate::testing::Tree;
 
@@ -112,6 +112,7 @@ impl Fixture {
             free_threaded: false,
             python_json: None,
             facts: Facts {
+                parts: Vec::new(),
                 stdlib: prefix.join(expand("STD")),
                 extension_suffixes: vec![".so".to_owned()],
                 builtin_modules: vec!["time".to_owned()],

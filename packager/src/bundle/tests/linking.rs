@@ -55,6 +55,6 @@ fn the_launcher_loads_the_runtime_and_all_that_the_interpreter_needs() {
     fixture.library("elsewhere/libgone.so", &[]);
     fixture.library("python/bin/python3.13", &["elsewhere/libgone.so"]);
     let error = fixture.try_build("script = 'main.py'").unwrap_err();
-    assert!(error.is::<crate::python::Unusable>());
+    assert!(error.is::<crate::interpreter::Unusable>());
     assert!(error.to_string().contains("needs: `libgone.so`"));
 }

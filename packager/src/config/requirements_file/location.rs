@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::lines;
 use super::problem::Problem;
 use crate::config::locations::local_path;
+use crate::host;
 
 /// uv's name for its working directory, which needs no variable to be set.
 const PROJECT_ROOT: &str = "${PROJECT_ROOT}";
@@ -77,8 +78,8 @@ fn find(location: &str, directory: &Path, fits: fn(&Path) -> bool) -> Option<Pat
     match (path.parent(), path.file_name()) {
         // A wheel's name carries meaning, so a link to one keeps its own.
         (Some(directory), Some(name)) if path.is_file() => {
-            Some(directory.canonicalize().ok()?.join(name))
+            Some(host::real_path(&directory).ok()?.join(name))
         }
-        _ => path.canonicalize().ok(),
+        _ => host::real_path(&path).ok(),
     }
 }

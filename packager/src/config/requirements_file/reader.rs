@@ -14,6 +14,7 @@ use super::requirement::Requirement;
 use super::settings::FileSettings;
 use crate::config::document::Document;
 use crate::config::locations::is_remote;
+use crate::host;
 
 const REMOVE_IT: &str = "remove it";
 const MOVE_IT: &str = "give it a line of its own, or remove it";
@@ -87,7 +88,7 @@ struct Origin<'a> {
 
 impl Reader<'_> {
     fn read_file(&mut self, file: &Document, role: Role) -> Result<()> {
-        let identity = fs_err::canonicalize(&file.path)?;
+        let identity = host::real_path(&file.path)?;
         if !self.seen.insert((identity.clone(), role)) {
             return Ok(());
         }
@@ -132,7 +133,7 @@ impl Reader<'_> {
                     copied_to = line.span.start;
                 }
                 Ok(Outcome::Include(path, role)) => {
-                    if self.including.contains(&fs_err::canonicalize(&path)?) {
+                    if self.including.contains(&host::real_path(&path)?) {
                         let cause = format!("the file includes itself: `{}`", path.display());
                         return Err(file.error(line.span, cause, "remove this line"));
                     }

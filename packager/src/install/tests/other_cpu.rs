@@ -20,7 +20,7 @@ impl Fixture {
     /// Its backend makes a wheel for this machine's CPU, as a compiler would.
     fn native_source_archive(&self, name: &str, version: u32) {
         self.project("archive-source", name, version, "");
-        let tag = format!("py3-none-linux_{}", Target::HOST.cpu_name());
+        let tag = format!("py3-none-linux_{}", Target::HOST.payload_name());
         let backend = BACKEND.replace("py3-none-any", &tag);
         self.tree.write("archive-source/backend.py", backend);
         self.pack_source(name, version);
@@ -28,7 +28,7 @@ impl Fixture {
 }
 
 fn manylinux(minor: u32, target: Target) -> String {
-    format!("manylinux_2_{minor}_{}", target.cpu_name())
+    format!("manylinux_2_{minor}_{}", target.payload_name())
 }
 
 #[test]
@@ -47,8 +47,8 @@ fn markers_and_wheels_are_the_targets_with_or_without_a_lock() {
     fixture.wheel("there", 1);
     let dependencies = format!(
         r#"['alpha', 'here; platform_machine == "{}"', 'there; platform_machine == "{}"']"#,
-        host.cpu_name(),
-        foreign.cpu_name()
+        host.payload_name(),
+        foreign.payload_name()
     );
     let project = format!(
         "[project]\nname = 'app'\nversion = '1'\nrequires-python = '>=3.11'\n\

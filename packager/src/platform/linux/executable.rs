@@ -4,7 +4,7 @@
 //! is only appended.
 
 use std::fs::File;
-use std::os::unix::fs::FileExt as _;
+use std::io::{Seek as _, SeekFrom, Write as _};
 
 use anyhow::{Context as _, Result};
 use pyembed_format::Bundle;
@@ -40,7 +40,7 @@ fn cut_at_placeholder(elf: &Elf, length: u64) -> Option<Vec<u8>> {
 }
 
 /// Appends the symbols and the section headers to a file that holds the launcher and the bundle.
-pub fn finish(launcher: &Elf, file: &File) -> Result<()> {
+pub fn finish(launcher: &Elf, mut file: &File) -> Result<()> {
     // SAFETY: the file is this build's own, and is not written while it is mapped.
     let bytes = unsafe { memmap2::MmapOptions::new().map_copy_read_only(file)? };
     let length = bytes.len() as u64;
@@ -49,10 +49,12 @@ pub fn finish(launcher: &Elf, file: &File) -> Result<()> {
     code_map::describe(&bundle, &host, &mut tables)?;
     drop(bytes);
 
-    file.write_all_at(&tables.finish(length, &mut header), length)?;
+    file.seek(SeekFrom::Start(length))?;
+    file.write_all(&tables.finish(length, &mut header))?;
     // GNU ld calls a program fixed if it is not linked at zero, even one that can move.
     header.kind = ET_DYN.into();
-    Ok(file.write_all_at(header.as_bytes(), 0)?)
+    file.rewind()?;
+    Ok(file.write_all(header.as_bytes())?)
 }
 
 /// The launcher's sections and symbols, in a file whose bundle ends at `end`.
@@ -87,8 +89,8 @@ mod tests {
     use pyembed_format::{BundlePath, Settings};
 
     use super::*;
+    use crate::interpreter::Series;
     use crate::platform::Payload;
-    use crate::python::Series;
     use crate::target::Target;
 
     #[test]

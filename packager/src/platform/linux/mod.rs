@@ -2,6 +2,7 @@
 
 mod binary;
 mod code_map;
+mod distribution;
 mod executable;
 mod functions;
 mod glibc;
@@ -10,6 +11,7 @@ mod relocate;
 mod search;
 mod strip;
 mod symbols;
+#[cfg(target_os = "linux")]
 mod trial;
 
 use std::fs::File;
@@ -20,10 +22,12 @@ use anyhow::{Context as _, Result};
 use pyembed_format::elf::{self, Elf};
 use pyembed_format::{BundlePath, BundlePathBuf};
 
-use super::interface::{Claim, Enclosure, Names, NativePaths, Platform, Runtime, Trial};
+use super::interface::{Claim, Enclosure, Names, NativePaths, Platform, Runtime};
 use super::needs::{Library, Needs};
 use super::payload::Payload;
-use crate::python::Series;
+use crate::config::App;
+use crate::config::python::SUPPORTED_MINORS;
+use crate::interpreter::{BuildPython, Likeness, Series, TargetPython};
 use crate::target::Target;
 
 pub struct Linux {
@@ -54,6 +58,25 @@ impl Linux {
 }
 
 impl Platform for Linux {
+    fn interpreter_paths(&self) -> Vec<String> {
+        let mut paths = vec!["bin/python3".to_owned(), "bin/python".to_owned()];
+        for minor in SUPPORTED_MINORS.rev() {
+            paths.extend([
+                format!("bin/python3.{minor}"),
+                format!("bin/python3.{minor}t"),
+            ]);
+        }
+        paths
+    }
+
+    fn likeness(&self, interpreter: &Path) -> Result<Likeness> {
+        distribution::likeness(interpreter, self.target)
+    }
+
+    fn read_distribution(&self, interpreter: &Path, twin: &BuildPython) -> Result<TargetPython> {
+        distribution::read(interpreter, self.target, twin)
+    }
+
     fn is_native(&self, start: &[u8]) -> bool {
         start.starts_with(elf::MAGIC)
     }
@@ -74,7 +97,7 @@ impl Platform for Linux {
         binary::fault_in_library(contents, self.target.machine(), is_from_wheel)
     }
 
-    fn native_paths(&self, series: Series) -> NativePaths {
+    fn native_paths(&self, series: Series, stdlib: &BundlePath) -> NativePaths {
         let mut aliases = vec!["bin/python".into(), "bin/python3".into()];
         if series.free_threaded {
             aliases.push(BundlePathBuf::from(&format!(
@@ -86,7 +109,7 @@ impl Platform for Linux {
             interpreter: BundlePathBuf::from(&format!("bin/python{series}")),
             aliases,
             libraries: search::LIBRARY_DIRECTORY.into(),
-            modules: "lib-dynload",
+            modules: stdlib.join("lib-dynload"),
         }
     }
 
@@ -133,6 +156,12 @@ impl Platform for Linux {
         relocate::redirect_path(rest_of_binary, length);
     }
 
+    fn hand_over(&self, program: &BundlePath) -> String {
+        let program = program.absolute_parts().concat();
+        let program = String::from_utf8_lossy(&program);
+        format!("import os, sys\nos.execv({program:?}, sys.argv)\n")
+    }
+
     fn runtime(&self) -> Runtime<'_> {
         const NAME: &str = "libpyembed.so";
         let (bare, crates) = match self.payload {
@@ -147,7 +176,7 @@ impl Platform for Linux {
         }
     }
 
-    fn launcher(&self, bundle_length: u64) -> Result<Vec<u8>> {
+    fn launcher(&self, _: &App, bundle_length: u64) -> Result<Vec<u8>> {
         executable::launcher(&self.bare_launcher()?, bundle_length)
     }
 
@@ -155,11 +184,8 @@ impl Platform for Linux {
         executable::finish(&self.bare_launcher()?, file)
     }
 
-    fn try_start(&self, executable: &Path) -> Result<Trial> {
-        if !self.target.is_build_machine() {
-            let reason = format!("it is for {}", self.target.description());
-            return Ok(Trial::Untried(reason));
-        }
+    #[cfg(target_os = "linux")]
+    fn try_start(&self, executable: &Path) -> Result<super::interface::Trial> {
         trial::start(executable)
     }
 

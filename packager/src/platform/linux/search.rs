@@ -7,7 +7,7 @@ use pyembed_format::{BundlePath, BundlePathBuf};
 
 use crate::platform::needs::{Library, Needs};
 use crate::target::Target;
-use crate::{env, path_bytes, process, sniff};
+use crate::{env, host, process, sniff};
 
 /// Where a prefix, and so a bundle, keeps its libraries.
 pub const LIBRARY_DIRECTORY: &str = "lib";
@@ -48,7 +48,7 @@ impl<'a> Search<'a> {
     }
 
     pub fn in_prefix(&self, library: &Library) -> Option<PathBuf> {
-        let name = path_bytes::to_path(library.spelling());
+        let name = host::path_of(library.spelling());
         let path = self.prefix.join(LIBRARY_DIRECTORY).join(name);
         self.accepts(&path).then_some(path)
     }
@@ -60,9 +60,9 @@ impl<'a> Search<'a> {
         needs: &Needs,
         directory: &Path,
     ) -> Option<PathBuf> {
-        let name = path_bytes::to_path(library.file_name());
+        let name = host::path_of(library.file_name());
         for searched in self.directories(needs, directory) {
-            let path = searched.join(name);
+            let path = searched.join(&name);
             if self.accepts(&path) {
                 return Some(path);
             }
@@ -70,14 +70,14 @@ impl<'a> Search<'a> {
         if !self.target.is_build_machine() {
             return None;
         }
-        find_in_loader_cache(name)
+        find_in_loader_cache(&name)
     }
 
     fn directories(&self, needs: &Needs, origin: &Path) -> Vec<PathBuf> {
         let mut directories = Vec::new();
         for entry in &needs.search_path {
-            let expanded = expand_origin(entry, path_bytes::of(origin));
-            directories.push(path_bytes::to_path(expanded.as_ref().unwrap_or(entry)).to_owned());
+            let expanded = expand_origin(entry, &host::bytes_of(origin));
+            directories.push(host::path_of(expanded.as_ref().unwrap_or(entry)).into_owned());
         }
         directories.push(self.prefix.join(LIBRARY_DIRECTORY));
         if self.target.is_build_machine() {
@@ -153,7 +153,7 @@ mod tests {
         let outside = disk.write("system/liboutside.so", header_for(host));
         disk.write("system/libforeign.so", header_for(foreign));
         let prefix = disk.path("prefix");
-        let needs = searching(&[path_bytes::of(&disk.path("system"))]);
+        let needs = searching(&[&host::bytes_of(&disk.path("system"))]);
         let find = |target, name: &[u8]| {
             Search::new(target, &prefix).for_distribution(&Library::new(name), &needs, &prefix)
         };

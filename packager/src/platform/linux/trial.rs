@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use rustix::fs::{MemfdFlags, memfd_create};
 
+use crate::host;
 use crate::platform::interface::Trial;
 use crate::process;
 
@@ -22,7 +23,7 @@ pub fn start(executable: &Path) -> Result<Trial> {
     if !Path::new(AS_INTERPRETER).exists() {
         return Ok(Trial::Untried("`/proc` is not mounted".to_owned()));
     }
-    let absolute = fs_err::canonicalize(executable)?;
+    let absolute = host::real_path(executable)?;
     let interpreter = Path::new(AS_INTERPRETER).join(absolute.strip_prefix("/")?);
     let spawned = Command::new(interpreter)
         .args(["-I", "-S", "-c", ""])

@@ -7,10 +7,10 @@ use rustix::fs::{self, AtFlags, FlockOperation, Mode, OFlags};
 use rustix::io::{self, Errno, Result};
 
 use super::files::{self, Lock, open_directory, open_or_create};
-use crate::layout::{DOOMED, EVICTING, LINKED, MARKS, SLOT, USED};
-use crate::policy::{Policy, SMALLEST_SIZE};
 use super::processes;
 use super::text::Name;
+use crate::layout::{DOOMED, EVICTING, LINKED, MARKS, SLOT, USED};
+use crate::policy::{Policy, SMALLEST_SIZE};
 
 /// The least goes first.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]

@@ -10,10 +10,10 @@ use rustix::process::geteuid;
 
 use super::choose::{self, Places};
 use super::evict;
-use crate::policy::Policy;
 use super::files::{self, Lock, create_directory, open_directory, open_or_create};
-use crate::layout::{CHANGING, LINKED, MARKS, SLOT, USED};
 use super::text::{LONGEST_PATH, Name, Text};
+use crate::layout::{CHANGING, LINKED, MARKS, SLOT, USED};
+use crate::policy::Policy;
 
 /// A slot that is not evicted while this process, or a fork of it, lives.
 pub struct Slot {

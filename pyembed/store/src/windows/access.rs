@@ -40,7 +40,11 @@ impl Account {
         let mut token = null_mut();
         // SAFETY: on success, the handle is ours.
         let token = unsafe {
-            check(OpenProcessToken(GetCurrentProcess(), TOKEN_QUERY, &mut token))?;
+            check(OpenProcessToken(
+                GetCurrentProcess(),
+                TOKEN_QUERY,
+                &mut token,
+            ))?;
             OwnedHandle::from_raw_handle(token)
         };
         let (elevation, user) = (ask(&token, TokenElevation)?, ask(&token, TokenUser)?);

@@ -114,7 +114,9 @@ fn local_application_data() -> io::Result<PathBuf> {
         let find: Option<Find> = std::mem::transmute(find);
         let mut path = null_mut();
         if find.ok_or_else(io::Error::last_os_error)?(&FOLDER, 0, 0, &mut path) < 0 {
-            return Err(io::Error::other("this account has no local application data"));
+            return Err(io::Error::other(
+                "this account has no local application data",
+            ));
         }
         Ok(OsString::from_wide(until_zero(path)).into())
     }

@@ -104,7 +104,12 @@ pub fn write(items: &[Item], date: SystemTime) -> Result<(), Failure> {
         fs::create_dir_all(path).map_err(Failure::at(path))?;
     }
     let batches = Mutex::new(files.chunks(BATCH));
-    let take = || batches.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let take = || {
+        batches
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .next()
+    };
     let work = || {
         while let Some(batch) = take() {
             write_batch(batch, date)?;

@@ -165,7 +165,9 @@ pub fn key_of(bundle: &Bundle) -> String {
 
 fn is_native(entry: Entry) -> bool {
     let name = entry.name().to_ascii_lowercase();
-    [b".dll", b".pyd", b".exe"].iter().any(|it| name.ends_with(*it))
+    [b".dll", b".pyd", b".exe"]
+        .iter()
+        .any(|it| name.ends_with(*it))
 }
 
 impl Note {

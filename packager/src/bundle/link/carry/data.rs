@@ -14,7 +14,7 @@ use crate::bundle::intake::{self, Listed, Listing, Source, Walk};
 use crate::bundle::link::Linked;
 use crate::bundle::select::{HostPaths, StandIn};
 use crate::glibc::{Part, Root};
-use crate::path_bytes;
+use crate::host;
 
 const SYSTEM_LOCALE: &str = "usr/lib/locale/C.utf8";
 const SYSTEM_TIME_ZONES: &str = "usr/share/zoneinfo";
@@ -67,7 +67,7 @@ pub fn add_time_zones(added: &mut Additions, linked: &Linked) -> Result<Option<S
     let walk = Walk {
         origin: Origin::Packager,
         is_skipped: &|path, _| UNWANTED_ZONES.iter().any(|name| path.ends_with(name)),
-        report: added.job.report,
+        job: added.job,
     };
     let listing = walk.list(&zones, path)?;
     let credits = Credits::new("tzdata", "LicenseRef-Public-Domain", Part::TimeZones);
@@ -97,7 +97,7 @@ pub fn add_certificates(added: &mut Additions, host_paths: &HostPaths) -> Result
     let credits = Credits::new("ca-certificates", "MPL-2.0", Part::Certificates);
     add_unless_excluded(added, listing, credits)?;
     Ok(Some(StandIn {
-        host: path_bytes::to_path(ca_file).to_owned(),
+        host: host::path_of(ca_file).into_owned(),
         path: CERTIFICATES.into(),
     }))
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::project::{Project, ThirdPartyFile, purl, read_license};
+use crate::host;
 use crate::process;
 
 /// Changes whenever a package is installed.
@@ -45,7 +46,7 @@ fn vendor() -> Option<String> {
 
 fn owner(file: &Path) -> Option<String> {
     // No package owns a file that is gone.
-    let real = file.canonicalize().ok()?;
+    let real = host::real_path(&file).ok()?;
     if !real.starts_with("/usr") && !real.starts_with("/lib") {
         return None;
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::project::{Project, files_below, read_license};
-use crate::python::TargetPython;
+use crate::interpreter::TargetPython;
 
 pub fn license_directory(distribution: &TargetPython) -> PathBuf {
     match &distribution.python_json {

@@ -18,7 +18,7 @@ use crate::bundle::file::Origin;
 use crate::bundle::job::Job;
 use crate::bundle::literals::{module_in, quoted};
 use crate::bundle::record::path_in;
-use crate::path_bytes;
+use crate::host;
 
 const MOST_WARNINGS: usize = 10;
 /// The interpreter has these without a file, and does not list them as built in.
@@ -81,7 +81,7 @@ fn warning(job: &Job, modules: &Modules, name: &str, places: &[Place]) -> String
 fn shown(job: &Job, modules: &Modules, path: &BundlePath) -> String {
     let base = &job.app.base;
     if let Some(installed) = path.strip_prefix(&job.layout.packages) {
-        let in_src = base.join("src").join(path_bytes::to_path(installed));
+        let in_src = base.join("src").join(host::path_of(installed));
         let folder = if in_src.is_file() { "src/" } else { "" };
         return format!("{folder}{installed}");
     }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
+use crate::interpreter::BuildPython;
 use crate::process;
-use crate::python::build_python::BuildPython;
 
 /// The file is data in Python's syntax, so any interpreter can read it. A zero means "not set".
 const TO_JSON: &str = "import json, runpy, sys

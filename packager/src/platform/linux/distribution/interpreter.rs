@@ -8,8 +8,8 @@ use zerocopy::little_endian::U32;
 use super::binary::{Binary, Memory, POINTER_SIZE};
 use super::variables::Variables;
 use crate::config::python::PythonVersion;
-use crate::python::distribution::Series;
-use crate::python::refusal::{Refusal, cannot_bundle};
+use crate::interpreter::Series;
+use crate::interpreter::{Refusal, cannot_bundle};
 use crate::target::Target;
 
 pub struct Interpreter {

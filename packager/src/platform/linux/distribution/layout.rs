@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail};
 
 use super::interpreter::Interpreter;
+use crate::host;
 
 pub struct Layout {
     pub prefix: PathBuf,
@@ -40,8 +41,8 @@ impl Layout {
     fn at(prefix: &Path, stdlib: &Path, interpreter: &Interpreter) -> Result<Self> {
         let series = interpreter.series();
         let mut layout = Self {
-            prefix: fs_err::canonicalize(prefix)?,
-            stdlib: fs_err::canonicalize(stdlib)?,
+            prefix: host::real_path(prefix)?,
+            stdlib: host::real_path(stdlib)?,
             sysconfig_data: sysconfig_data(stdlib, interpreter)?,
             packages: format!("lib/python{series}/site-packages"),
             scripts: "bin".to_owned(),

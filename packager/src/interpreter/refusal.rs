@@ -9,14 +9,15 @@ use crate::sniff;
 use crate::target::Target;
 
 pub const LOCATION_HINT: &str =
-    "give a version such as `3.13`, an interpreter, a prefix with `bin/python3`, or an archive";
+    "give a version such as `3.13`, an interpreter, its prefix, or an archive";
 
 /// A kind of Python that is not supported.
 #[derive(Debug)]
 pub enum Refusal {
     OtherSystem,
-    /// With the target that it is for, if that is supported.
-    OtherCpu(Option<Target>),
+    OtherCpu,
+    /// It is for this one.
+    OtherTarget(Target),
     Musl,
     FreeThreaded(PythonVersion),
     Implementation(String),
@@ -26,22 +27,20 @@ pub enum Refusal {
 impl Refusal {
     /// Judges a program by its first bytes. These would fail later, in ways that explain nothing.
     pub fn by_header(head: &[u8], target: Target) -> Option<Self> {
-        if sniff::is_for_windows_or_macos(head) {
-            Some(Self::OtherSystem)
-        } else if !head.starts_with(sniff::ELF) {
-            None
-        } else if Target::of_program(head) != Some(target) {
-            Some(Self::OtherCpu(Target::of_program(head)))
-        } else {
-            memchr::memmem::find(head, b"ld-musl-").map(|_| Self::Musl)
+        match Target::of_program(head) {
+            Some(found) if found != target => Some(Self::OtherTarget(found)),
+            Some(_) => memchr::memmem::find(head, b"ld-musl-").map(|_| Self::Musl),
+            None if head.starts_with(sniff::ELF) => Some(Self::OtherCpu),
+            None if sniff::is_for_windows_or_macos(head) => Some(Self::OtherSystem),
+            None => None,
         }
     }
 
     pub fn error(self, interpreter: &Path, target: Target) -> anyhow::Error {
         let reason = match self {
-            Self::OtherSystem => "it is built for Windows or macOS".to_owned(),
-            Self::OtherCpu(Some(other)) => return for_other_target(interpreter, other, target),
-            Self::OtherCpu(None) => {
+            Self::OtherSystem => "it is built for macOS, or for Windows on another CPU".to_owned(),
+            Self::OtherTarget(other) => return for_other_target(interpreter, other, target),
+            Self::OtherCpu => {
                 format!(
                     "it is built for a CPU other than {}",
                     target.cpu_description()
@@ -63,10 +62,10 @@ impl Refusal {
 
 fn for_other_target(interpreter: &Path, other: Target, target: Target) -> anyhow::Error {
     let cause = format!(
-        "cannot bundle `{}`: it is built for {}, a CPU other than {}",
+        "cannot bundle `{}`: it is built for {}, and not for {}",
         interpreter.display(),
-        other.cpu_description(),
-        target.cpu_description(),
+        other.description(),
+        target.description(),
     );
     let hint = format!(
         "build with `--target {other}` alone, or give a version such as `--python 3.13`, \
@@ -79,7 +78,7 @@ pub fn cannot_bundle(interpreter: &Path, reason: impl Display, target: Target) -
     hinted(
         format!("cannot bundle `{}`: {reason:#}", interpreter.display()),
         format!(
-            "use an ordinary CPython 3.11 to 3.15 for {} with glibc, such as `--python 3.13`",
+            "use an ordinary CPython 3.11 to 3.15 for {}, such as `--python 3.13`",
             target.description()
         ),
     )

@@ -8,10 +8,11 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::compilers;
+use super::likeness::Likeness;
 use super::refusal::{LOCATION_HINT, Refusal};
-use super::twin::Likeness;
 use crate::cache::{self, Cache};
 use crate::config::python::{PythonVersion, RequestedVersion};
+use crate::host;
 use crate::report::hinted;
 use crate::snapshot::Key;
 use crate::target::Target;
@@ -56,11 +57,12 @@ pub struct KnownOnlyByRunning<'a> {
 
 impl BuildPython {
     /// The base interpreter behind `path`, which may be a link, a shim or a virtual environment's.
-    pub(super) fn behind(path: &Path, cache: &Cache) -> Result<Self> {
+    pub fn behind(path: &Path, cache: &Cache) -> Result<Self> {
         // A version manager's shim may be a link that goes by the name it is called by.
-        let real = fs_err::canonicalize(path)?;
+        let real = host::real_path(path)?;
         let name = real.file_name().unwrap_or_default();
-        let is_interpreter = name.as_encoded_bytes().starts_with(b"py") && sniff::is_elf(&real);
+        let is_interpreter =
+            name.as_encoded_bytes().starts_with(b"py") && Target::of_file(&real).is_some();
         let program = if is_interpreter { &real } else { path };
 
         let mut python = probe_or_recall(program, cache)?;
@@ -94,7 +96,7 @@ impl BuildPython {
         ]
     }
 
-    pub(super) fn likeness(&self) -> Likeness {
+    pub fn likeness(&self) -> Likeness {
         Likeness {
             version: self.version,
             hex_version: self.hex_version,
@@ -103,7 +105,7 @@ impl BuildPython {
     }
 
     #[cfg(test)]
-    pub(super) fn posing_as(&self, likeness: Likeness) -> Self {
+    pub fn posing_as(&self, likeness: Likeness) -> Self {
         Self {
             version: likeness.version,
             hex_version: likeness.hex_version,
@@ -113,7 +115,7 @@ impl BuildPython {
     }
 
     /// `None` unless `interpreter` is this very one.
-    pub(super) fn knowledge_of(&self, interpreter: &Path) -> Option<KnownOnlyByRunning<'_>> {
+    pub fn knowledge_of(&self, interpreter: &Path) -> Option<KnownOnlyByRunning<'_>> {
         (interpreter == self.executable).then_some(KnownOnlyByRunning {
             prefix: &self.prefix,
             library_versions: &self.unlabelled_versions,

@@ -8,6 +8,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::config::python::PythonVersion;
+use crate::host;
 use crate::report::hinted;
 use crate::target::Target;
 
@@ -15,7 +16,8 @@ use crate::target::Target;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TargetPython {
     pub target: Target,
-    /// The base interpreter's file, behind any link, shim or virtual environment.
+    /// The base interpreter's file, behind any link, shim or virtual environment. For Windows it is
+    /// the DLL.
     pub executable: PathBuf,
     pub prefix: PathBuf,
     pub version: PythonVersion,
@@ -50,9 +52,11 @@ impl fmt::Display for Series {
 }
 
 /// How the distribution was built and laid out.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Facts {
     pub stdlib: PathBuf,
+    /// What belongs to the standard library, but lies outside its directory.
+    pub parts: Vec<Part>,
     /// In the order in which imports try them.
     pub extension_suffixes: Vec<String>,
     /// Sorted.
@@ -85,6 +89,16 @@ pub struct Facts {
     pub tcl_library: Option<PathBuf>,
 }
 
+/// A file or a directory of the distribution.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Part {
+    pub source: PathBuf,
+    /// Where it goes, relative to the bundle's root.
+    pub path: String,
+    /// The module that it is data for, if it is of no use without that.
+    pub module: Option<String>,
+}
+
 impl TargetPython {
     pub fn series(&self) -> Series {
         Series {
@@ -96,7 +110,7 @@ impl TargetPython {
     /// Refuses an output that would replace part of the distribution.
     pub fn check_output(&self, output: &Path) -> Result<()> {
         // A path that leads to no file replaces none. Writing to it reports any other fault.
-        let Ok(real) = output.canonicalize() else {
+        let Ok(real) = host::real_path(&output) else {
             return Ok(());
         };
         if real == self.executable || real.starts_with(&self.facts.stdlib) {

@@ -4,8 +4,6 @@ mod binary;
 mod interpreter;
 mod layout;
 mod libraries;
-#[cfg(test)]
-mod tests;
 mod variables;
 
 use std::path::Path;
@@ -16,18 +14,9 @@ use self::interpreter::Interpreter;
 use self::layout::Layout;
 use self::libraries::Libraries;
 use self::variables::Variables;
-use super::build_python::BuildPython;
-use super::distribution::{Facts, TargetPython};
-use super::refusal::cannot_bundle;
-use super::twin::Likeness;
-use crate::cache::{self, Cache};
-use crate::snapshot::Key;
+use crate::interpreter::{BuildPython, Facts, Likeness, TargetPython, cannot_bundle};
 use crate::target::Target;
 
-/// Raise this whenever the same files would be read differently, so that no stale record is used.
-const READER_VERSION: &str = "3";
-
-/// Reads just enough of a foreign interpreter to find its twin, which the rest of the reading needs.
 pub fn likeness(executable: &Path, target: Target) -> Result<Likeness> {
     let interpreter = Interpreter::open(executable, target)?;
     Ok(Likeness {
@@ -37,31 +26,9 @@ pub fn likeness(executable: &Path, target: Target) -> Result<Likeness> {
     })
 }
 
-/// Reads the distribution whose base interpreter is `executable`.
-pub fn distribution(
-    executable: &Path,
-    target: Target,
-    build_python: &BuildPython,
-    cache: &Cache,
-) -> Result<TargetPython> {
-    let key = Key::default()
-        .add(READER_VERSION)
-        .add(target.to_string())
-        .add_path(executable)
-        .add_identity(&fs_err::metadata(executable)?)
-        .finish();
-    let record = cache.directory("probes")?.join(key);
-    if let Some(distribution) = cache::read_record::<TargetPython>(&record)
-        && distribution.facts.stdlib.is_dir()
-    {
-        return Ok(distribution);
-    }
-
+pub fn read(executable: &Path, target: Target, build_python: &BuildPython) -> Result<TargetPython> {
     let interpreter = Interpreter::open(executable, target)?;
-    let distribution = describe(&interpreter, build_python)
-        .map_err(|error| cannot_bundle(executable, error, target))?;
-    cache::write_record(&record, &distribution)?;
-    Ok(distribution)
+    describe(&interpreter, build_python).map_err(|error| cannot_bundle(executable, error, target))
 }
 
 fn describe(interpreter: &Interpreter, build_python: &BuildPython) -> Result<TargetPython> {
@@ -97,6 +64,7 @@ fn describe(interpreter: &Interpreter, build_python: &BuildPython) -> Result<Tar
             is_standalone: variables.is_standalone(),
             builtin_modules: interpreter.builtin_modules.clone(),
             extension_suffixes,
+            parts: Vec::new(),
             stdlib: layout.stdlib,
             packages: layout.packages,
             scripts: layout.scripts,

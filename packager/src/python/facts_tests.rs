@@ -11,7 +11,7 @@ use crate::python::locate::Pythons;
 use crate::target::Target;
 use crate::testing::Tree;
 
-const ORACLE: &str = include_str!("../../../tests/describe_running.py");
+const ORACLE: &str = include_str!("../../tests/describe_running.py");
 
 fn check(location: Location) {
     let tree = Tree::new(&[]);
@@ -33,6 +33,8 @@ fn check(location: Location) {
     for part in ["version", "prefix"] {
         assert_eq!(read[part], expected[part], "{part} of {location:?}");
     }
+    // Only a distribution for Windows has any.
+    expected["facts"]["parts"] = Value::Array(Vec::new());
     for (name, fact) in read["facts"].as_object().unwrap() {
         assert_eq!(*fact, expected["facts"][name], "{name} of {location:?}");
     }

@@ -1,8 +1,7 @@
 //! Reads strings, variables and needed libraries out of a distribution's native files.
 
 use std::collections::HashMap;
-use std::ffi::{CStr, OsStr};
-use std::os::unix::ffi::OsStrExt as _;
+use std::ffi::CStr;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -13,7 +12,7 @@ use zerocopy::FromBytes;
 use zerocopy::little_endian::{U16, U32, U64};
 
 use crate::target::Target;
-use crate::{env, sniff};
+use crate::{env, host, sniff};
 
 pub const POINTER_SIZE: u64 = 8;
 
@@ -68,10 +67,10 @@ impl Binary {
         let mut directories = Vec::new();
         for entry in self.elf()?.search_path() {
             let directory = match elf::strip_origin(entry) {
-                Some(rest) => [origin.as_os_str().as_bytes(), rest].concat(),
+                Some(rest) => [&host::bytes_of(origin)[..], rest].concat(),
                 None => entry.to_vec(),
             };
-            directories.push(OsStr::from_bytes(&directory).into());
+            directories.push(host::path_of(&directory).into_owned());
         }
         Ok(directories)
     }
@@ -96,8 +95,8 @@ impl Binary {
                 continue;
             }
             // A name with a slash is no name but a path, which may start with `$ORIGIN`.
-            let name = Path::new(OsStr::from_bytes(name)).file_name();
-            let name = name.context("a needed library has no name")?;
+            let path = host::path_of(name);
+            let name = path.file_name().context("a needed library has no name")?;
             let mut candidates = directories.iter().map(|directory| directory.join(name));
             libraries.extend(candidates.find(|path| is_library(path, target)));
         }
