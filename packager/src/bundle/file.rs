@@ -21,12 +21,15 @@ pub enum Kind {
     Data,
     /// Compiled by this build.
     Bytecode,
+    /// That of a standard module which no import statement leads to. It is compressed, as data is.
+    SpareBytecode,
     /// An executable or a library.
     Native,
     /// A library of the carried glibc that not every start loads. It is compressed, as data is.
     SpareLibrary,
 }
 
+#[derive(Clone)]
 pub struct File {
     pub origin: Origin,
     pub kind: Kind,

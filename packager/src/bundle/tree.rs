@@ -76,6 +76,12 @@ impl<'base, F> Tree<'base, F> {
         self.insert(path, Body::File(file), Flags::NONE);
     }
 
+    /// Keeps the entry's flags.
+    pub fn replace_file(&mut self, path: BundlePathBuf, file: F) {
+        let flags = self.entry(&path).map_or(Flags::NONE, |entry| entry.flags);
+        self.insert(path, Body::File(file), flags);
+    }
+
     pub fn add_directory(&mut self, path: BundlePathBuf) {
         self.insert(path, Body::Directory, Flags::NONE);
     }

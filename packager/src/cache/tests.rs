@@ -89,7 +89,7 @@ fn old_contents_survive_a_failure_and_last_as_long_as_their_readers() {
     assert!(old.exists());
     // `drop` would not do: a child that another test starts may briefly share the descriptors.
     for file in reader.cache.locks.lock().unwrap().iter() {
-        flock(file, FlockOperation::Unlock).unwrap();
+        flock(file, rustix::fs::FlockOperation::Unlock).unwrap();
     }
     entry().replace(|_| Ok(())).unwrap();
     assert!(!old.exists());

@@ -302,8 +302,9 @@ fn the_output_never_replaces_an_input() {
         ("app.toml", config),
         ("main.py", ""),
         ("data.txt", "1"),
-        ("earlier", "\x7fELF"),
     ]);
+    let program = crate::sniff::head(&std::env::current_exe().unwrap()).unwrap();
+    fs_err::write(tree.path("earlier"), program).unwrap();
     std::os::unix::fs::symlink("main.py", tree.path("link")).unwrap();
     let choose = |name: &str| {
         tree.load("")

@@ -16,17 +16,19 @@ const MOST_WARNINGS: usize = 5;
 pub fn report(job: &Job, tree: &Tree) -> Result<()> {
     let mut own = Vec::new();
     let mut of_packages = Vec::new();
+    let mut of_python = Vec::new();
     for (path, file) in tree.files() {
         let messages = match file.origin {
             Origin::App => &mut own,
             Origin::Package => &mut of_packages,
+            Origin::Distribution if file.is_native() => &mut of_python,
             Origin::Distribution | Origin::Packager => continue,
         };
         if let Some(reason) = why_unloadable(job, tree, path, file)? {
             messages.push(format!("`{path}` cannot be loaded: {reason}"));
         }
     }
-    let messages = [own, of_packages].concat();
+    let messages = [own, of_packages, of_python].concat();
     let (first, rest) = messages.split_at(messages.len().min(MOST_WARNINGS));
     for message in first {
         job.report.warn(format_args!(

@@ -137,7 +137,8 @@ impl Policy {
             // What is unmarshalled or mapped in place stays raw.
             (Compression::Auto, Kind::Bytecode) => false,
             (Compression::Auto, Kind::Native) => !self.maps_libraries,
-            (Compression::Auto, Kind::Data | Kind::SpareLibrary) | (Compression::Max, _) => true,
+            (Compression::Auto, Kind::Data | Kind::SpareBytecode | Kind::SpareLibrary) => true,
+            (Compression::Max, _) => true,
         };
         is_wanted && file.contents.size > TINY
     }

@@ -19,7 +19,7 @@ pub use self::unresolved::report as report_unresolved;
 use super::collect::Collected;
 use super::compile::Compiled;
 use super::databases;
-use super::file::File;
+use super::file::{File, Kind};
 use super::intake;
 use super::job::Job;
 use super::layout::own_directory;
@@ -60,6 +60,15 @@ pub fn select<'a>(
         let reachable = Reachable::find(job, &modules)?;
         let bytecode = prune::unreachable_bytecode(job, &compiled.tree, &reachable);
         tree.remove_where(|path| bytecode.contains(path));
+    } else if !job.distribution.target.has_file_system() && !collected.is_plain_python() {
+        // There all else is compressed, so raw bytecode would be half of a small bundle.
+        let reachable = Reachable::find(job, &modules)?;
+        for path in prune::unreachable_bytecode(job, &compiled.tree, &reachable) {
+            if let Some(file) = compiled.tree.file(&path) {
+                let kind = Kind::SpareBytecode;
+                tree.replace_file(path, File { kind, ..file.clone() });
+            }
+        }
     }
 
     let is_kept = |module: &str| match &only_reachable {

@@ -46,7 +46,7 @@ impl<'a> Pruning<'a> {
     }
 }
 
-/// For `compression = "max"`: a standard module that seems out of reach stays as source alone. If
+/// With `compression = "max"`, a standard module that seems out of reach stays as source alone. If
 /// it is imported after all, it is compiled then.
 pub fn unreachable_bytecode(
     job: &Job,

@@ -12,7 +12,7 @@ use object::Object as _;
 use object::read::pe::{ExportTarget, PeFile64};
 use pyembed_format::pe::LIBRARIES;
 
-use super::{TARGET, search};
+use super::{TARGET, conda, search};
 use crate::config::python::PythonVersion;
 use crate::host;
 use crate::interpreter::{Facts, Likeness, Part, Refusal, TargetPython, cannot_bundle};
@@ -82,9 +82,10 @@ fn parts(prefix: &Path) -> Result<Vec<Part>> {
             add(license, "Lib/LICENSE.txt".to_owned(), None);
         }
     }
-    for (name, source) in contents_of(&prefix.join(LIBRARIES))? {
+    for name in contents_of(&prefix.join(LIBRARIES))?.keys() {
         if name.ends_with(".pyd") {
-            add(source, format!("{LIBRARIES}/{name}"), None);
+            let path = format!("{LIBRARIES}/{name}");
+            add(conda::unspoilt(prefix, &path)?, path, None);
         }
     }
     for folder in TCL_FOLDERS {

@@ -1,6 +1,7 @@
 //! Windows, whose executables and libraries are PE files.
 
 mod binary;
+mod conda;
 mod distribution;
 mod executable;
 mod icon;

@@ -4,6 +4,7 @@
 
 use pyembed_format::{BundlePath, BundlePathBuf};
 
+use super::conda;
 use super::project::{Project, purl};
 use crate::bundle::job::Job;
 use crate::bundle::link::libraries::Dependencies;
@@ -32,7 +33,7 @@ const fn library(
     }
 }
 
-const LIBRARIES: [Library; 14] = [
+const LIBRARIES: [Library; 13] = [
     library(&["_bz2"], "bzip2", "bzip2-1.0.6", &["libbz2."]),
     library(&["_ctypes"], "libffi", "MIT", &["libffi."]),
     library(&["_curses"], "ncurses", "X11", &["libncurses"]),
@@ -48,7 +49,6 @@ const LIBRARIES: [Library; 14] = [
     ),
     library(&["_tkinter"], "tcl", "TCL", &["libtcl"]),
     library(&["_tkinter"], "tk", "TCL", &["libtk", "libtcl9tk"]),
-    library(&["_uuid"], "libuuid", "BSD-3-Clause", &["libuuid."]),
     library(&["_zstd"], "zstd", "BSD-3-Clause", &["libzstd."]),
     library(&["pyexpat"], "expat", "MIT", &["libexpat."]),
     library(&["zlib"], "zlib", "Zlib", &["libz.", "libz-ng."]),
@@ -60,6 +60,8 @@ const READLINE: Library = library(&["readline"], "readline", "GPL-3.0-or-later",
 const BERKELEY_DB: Library = library(&["_dbm"], "bdb", "Sleepycat", &["libdb"]);
 /// Until 3.13. Later versions take BLAKE2 from HACL*.
 const BLAKE2: Library = library(&["_blake2"], "libb2", "CC0-1.0", &["libb2."]);
+/// Windows makes such identifiers itself.
+const UUID: Library = library(&["_uuid"], "libuuid", "BSD-3-Clause", &["libuuid."]);
 /// From 3.13, in the core.
 const MIMALLOC: Library = library(&["sys"], "mimalloc", "MIT", &[]);
 
@@ -73,10 +75,13 @@ pub fn projects(job: &Job, tree: &Tree, needs: &Dependencies) -> Vec<Project> {
         (&BERKELEY_DB, facts.is_standalone),
         (&BLAKE2, minor <= 13),
         (&MIMALLOC, minor >= 13),
+        (&UUID, job.distribution.target.has_glibc()),
     ];
     let applicable = particular.iter().filter(|(_, applies)| *applies);
 
     let shared: Vec<_> = tree.children(&job.layout.libraries).collect();
+    // Only conda says whose a DLL is. In any other distribution, this table has to.
+    let has_owners = conda::records(&job.distribution.prefix).is_dir();
     let mut projects = Vec::new();
     for library in LIBRARIES.iter().chain(applicable.map(|(it, _)| *it)) {
         let mut modules = library.modules.iter();
@@ -84,10 +89,11 @@ pub fn projects(job: &Job, tree: &Tree, needs: &Dependencies) -> Vec<Project> {
             continue;
         };
         // A Rust host stands in for the interpreter, so what that needs is not always known.
+        let is_it = |path: &BundlePath| library.is_at(path) || (has_owners && library.is_dll(path));
         let is_shared = if binary == job.layout.interpreter {
-            shared.iter().any(|it| library.is_at(it))
+            shared.iter().any(|it| is_it(it))
         } else {
-            needs.closure_of(&binary).iter().any(|it| library.is_at(it))
+            needs.closure_of(&binary).iter().any(|it| is_it(it))
         };
         if is_shared {
             continue;
@@ -109,6 +115,13 @@ impl Library {
     fn is_at(&self, path: &BundlePath) -> bool {
         let mut starts = self.files.iter();
         starts.any(|start| path.name().starts_with(start.as_bytes()))
+    }
+
+    /// A DLL may lack the `lib`, and go on in any way: `libffi.so.8` is `ffi-8.dll`.
+    fn is_dll(&self, path: &BundlePath) -> bool {
+        let name = path.name().strip_prefix(b"lib").unwrap_or(path.name());
+        let mut stems = self.files.iter().map(|it| it[3..].trim_end_matches('.'));
+        path.has_suffix(".dll") && stems.any(|stem| name.starts_with(stem.as_bytes()))
     }
 }
 
