@@ -120,7 +120,27 @@ def on_host(*words, **variables):
 
 
 def packager(*arguments):
-    return on_host(PACKAGER, *arguments, PACKAGER_CACHE_DIR=str(REPOSITORY / "target/tmp/cache"))
+    variables = {
+        "PACKAGER_CACHE_DIR": str(REPOSITORY / "target/tmp/cache"),
+        "PACKAGER_PYTHON_MIRROR": "file:///nowhere",
+    }
+    if not IS_NATIVE:
+        variables["PACKAGER_PYTHON"] = os.environ["PACKAGER_TEST_CONDA"]
+    return on_host(PACKAGER, *arguments, **variables)
+
+
+def conda_python(version):
+    """Installs conda-forge's CPython for Windows, and gives its prefix."""
+    prefix = folder() / "python"
+    options = ["--quiet", "--yes", "--no-pyc", "--channel", "conda-forge", "--platform", "win-64"]
+    on_host("micromamba", "create", *options, "--prefix", prefix, f"python={version}").ok()
+    return prefix
+
+
+def original_tkinter(prefix):
+    """On Linux, micromamba spoils the one that it installs."""
+    [record] = prefix.glob("conda-meta/python-3*.json")
+    return Path(json.loads(record.read_bytes())["extracted_package_dir"], "DLLs/_tkinter.pyd")
 
 
 def write(directory, files):

@@ -139,6 +139,11 @@ class Refusals(unittest.TestCase):
     def test_a_file_that_is_no_picture_is_refused(self):
         self.assert_refused(small_project("", "[windows]\nicon = 'main.py'"), "neither an icon nor")
 
+    @unittest.skipIf(support.IS_NATIVE, "such files cannot be made here")
+    def test_names_that_windows_cannot_hold_are_refused(self):
+        self.assert_refused(small_project("", files={"aux.py": ""}), "that of a device")
+        self.assert_refused(small_project("", files={"data/a": "", "data/A": ""}), "the same name")
+
     def test_a_dll_that_only_wine_has_is_missed(self):
         module = (PREFIX / "DLLs/select.pyd").read_bytes().replace(b"VCRUNTIME140.dll", b"msvcr120.dll\0\0\0\0")
         built = support.try_build(small_project("import fast", files={"fast.pyd": module}), folder() / "app.exe")

@@ -1,10 +1,8 @@
 """A bundle beside stock CPython in a virtual environment."""
 
 import ast
-import json
 import shutil
 import unittest
-from pathlib import Path
 
 import support
 from support import HERE, PREFIX, folder, observe, run, spelled
@@ -22,9 +20,9 @@ class Parity(unittest.TestCase):
     def setUpClass(cls):
         cls.bundle = support.sample(cls.python)
         source = shutil.copytree(MAIN.parent, folder() / "app")
-        # Stock CPython needs the original of a module that micromamba has spoilt, and looks here first.
-        for record in cls.python.glob("conda-meta/python-3*.json"):
-            shutil.copy(Path(json.loads(record.read_bytes())["extracted_package_dir"], "DLLs/_tkinter.pyd"), source)
+        if (cls.python / "conda-meta").exists():
+            # Stock CPython looks here first.
+            shutil.copy(support.original_tkinter(cls.python), source)
         cls.stock = [support.stock_environment(support.tool_wheel(), python=cls.python), source / "main.py"]
 
     def test_each_case_prints_the_same_and_ends_alike(self):

@@ -29,6 +29,7 @@ pub fn distribution(
     let record = cache.directory("probes")?.join(key);
     if let Some(distribution) = cache::read_record::<TargetPython>(&record)
         && distribution.facts.stdlib.is_dir()
+        && distribution.facts.parts.iter().all(|it| it.source.exists())
     {
         return Ok(distribution);
     }
