@@ -34,6 +34,7 @@ macro_rules! variables {
 variables!(PACKAGER_CACHE_DIR, PACKAGER_PYTHON, PACKAGER_PYTHON_MIRROR);
 variables!(PACKAGER_GLIBC_MIRROR);
 // The runtime's.
+#[cfg(unix)]
 variables!(PYEMBED_IMAGE);
 // The system's.
 variables!(HTTPS_PROXY, LD_LIBRARY_PATH, NO_COLOR);

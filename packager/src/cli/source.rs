@@ -54,6 +54,7 @@ pub enum Output<'a> {
 }
 
 impl Source {
+    #[cfg(unix)]
     pub fn input(&self) -> &Path {
         &self.input
     }
@@ -83,6 +84,7 @@ impl Source {
     }
 
     /// The last arguments of a command that builds the same app for this machine.
+    #[cfg(unix)]
     pub fn words(&self) -> Vec<OsString> {
         let mut words = vec![format!("--target={}", Target::HOST).into()];
         for (option, values) in [
