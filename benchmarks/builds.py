@@ -11,6 +11,9 @@ from pathlib import Path
 from timing import Command, FailedError, check, run
 
 WORKLOADS = Path(__file__).with_name("workloads")
+FAST_EXIT = "[startup]\nfast-exit = true"
+IMAGE = "[startup]\nimage = true"
+IMAGE_AND_FAST_EXIT = IMAGE + "\nfast-exit = true"
 
 
 @dataclass

@@ -14,15 +14,13 @@ from functools import partial
 from pathlib import Path
 
 import chart
-from builds import Tools, Workload, import_stdlib, write_if_changed
+from builds import FAST_EXIT, IMAGE, IMAGE_AND_FAST_EXIT, Tools, Workload, import_stdlib, write_if_changed
 from memory import private_bytes
 from popular import POPULAR, asking_for_help
+from rivals import rivals
 from timing import Command, FailedError, Run, await_recorders, duration, evict, in_turns, print_table, ratio, ratios
 
 REPOSITORY = Path(__file__).resolve().parent.parent
-FAST_EXIT = "[startup]\nfast-exit = true"
-IMAGE = "[startup]\nimage = true"
-IMAGE_AND_FAST_EXIT = IMAGE + "\nfast-exit = true"
 WITH_FILES = 'sources = ["source"]'
 APPS = {"black": "format_code", "Django request": "serve_request", "pandas": "group_rows"}
 OPTIMISATIONS = ["importer", "re", "site"]
@@ -288,7 +286,7 @@ def sizes(tools: Tools, rounds: int) -> None:
 
 SECTIONS: list[Callable[[Tools, int], None]] = [
     *(startup, pyinstaller, popular, misses, cold, imports, contributions, running, files, threads, placed),
-    *(memory, lazy, scale, rebuild, sizes, carried),
+    *(memory, lazy, scale, rebuild, sizes, carried, rivals),
 ]
 
 

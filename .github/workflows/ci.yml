@@ -37,6 +37,16 @@ jobs:
           target/debug/packager build tests/e2e/aarch64/packages.py -o packages
           ./packages | diff - tests/e2e/aarch64/packages.txt
 
+  # The only place where Windows is real: the first job has Wine.
+  windows:
+    runs-on: windows-latest
+    steps:
+      - uses: actions/checkout@v4
+      - run: cargo build
+      - uses: ./.github/test-on-windows
+        with:
+          packager: target/debug/packager.exe
+
   # The only place where the real python-build-standalone is tried: the tests use a replica.
   default-distribution:
     runs-on: ubuntu-latest
@@ -44,7 +54,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        python: [3.11.18, 3.12.16, 3.13.18, 3.14.10, 3.15.2]
+        python: [3.11.18, 3.12.16, 3.13.18, 3.14.10, 3.15.2, 3.14.10t, 3.15.2t]
     env:
       PACKAGER_PYTHON: ${{ matrix.python }}
       PACKAGER_CACHE_DIR: /tmp/cache
