@@ -298,11 +298,7 @@ fn a_setting_that_did_not_decode_is_refused_but_a_comment_is_not() {
 #[test]
 fn the_output_never_replaces_an_input() {
     let config = "[app]\nscript = 'main.py'\nsources = ['.']";
-    let tree = Tree::new(&[
-        ("app.toml", config),
-        ("main.py", ""),
-        ("data.txt", "1"),
-    ]);
+    let tree = Tree::new(&[("app.toml", config), ("main.py", ""), ("data.txt", "1")]);
     let program = crate::sniff::head(&std::env::current_exe().unwrap()).unwrap();
     fs_err::write(tree.path("earlier"), program).unwrap();
     std::os::unix::fs::symlink("main.py", tree.path("link")).unwrap();

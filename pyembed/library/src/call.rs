@@ -1,6 +1,6 @@
 //! Calls a Python function by its name.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_char};
 
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -19,13 +19,18 @@ unsafe extern "C" {
     ) -> *mut ffi::PyObject;
 }
 
+/// # Safety
+/// `name` must be a C string.
 #[inline(always)]
-pub fn call(name: &CStr, data: &[u8], wants_result: bool) -> Result<Bytes, Failure> {
+pub unsafe fn call(name: *const c_char, data: &[u8], wants_result: bool) -> Result<Bytes, Failure> {
     let admission = life::admit()?;
     let attached = Attached::new(&admission);
-    let returned = match names::recall(attached.py(), name) {
-        Some(function) => apply(&function, data),
-        None => find_and_apply(attached.py(), name, data)?,
+    // SAFETY: the caller vouches for the name.
+    let returned = unsafe {
+        match names::recall(attached.py(), name) {
+            Some(function) => apply(&function, data),
+            None => find_and_apply(attached.py(), CStr::from_ptr(name), data)?,
+        }
     };
     let Some(returned) = returned else {
         return Err(raised());

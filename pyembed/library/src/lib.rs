@@ -89,9 +89,14 @@ pub unsafe extern "C" fn pyembed_call(
     length: usize,
     result: *mut Bytes,
 ) -> c_int {
-    // SAFETY: the caller passes null or a C string, and null or that many bytes.
-    let (name, data) = unsafe { (string(name, "name"), bytes::borrow(data, length)) };
-    let returned = name.and_then(|name| call::call(name, data?, !result.is_null()));
+    let returned = if name.is_null() {
+        Err(Failure::null("name"))
+    } else {
+        // SAFETY: the caller passes a C string, and null or that many bytes.
+        unsafe {
+            bytes::borrow(data, length).and_then(|data| call::call(name, data, !result.is_null()))
+        }
+    };
     // SAFETY: the caller passes null or room for the structure.
     report(unsafe { bytes::deliver(returned, result) })
 }

@@ -1,7 +1,7 @@
 //! Finds the Python function that a name means, and keeps it for later calls.
 
 use std::collections::BTreeMap;
-use std::ffi::CStr;
+use std::ffi::{CStr, c_char};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -29,17 +29,23 @@ fn known() -> MutexGuard<'static, Option<Table>> {
 }
 
 #[inline(always)]
-fn slot_for(name: &CStr) -> &'static AtomicPtr<Known> {
-    &BY_ADDRESS[(name.as_ptr().addr() as u32 % BY_ADDRESS.len() as u32) as usize]
+fn slot_for(name: *const c_char) -> &'static AtomicPtr<Known> {
+    &BY_ADDRESS[(name.addr() as u32 % BY_ADDRESS.len() as u32) as usize]
 }
 
 /// The function, if this name has been passed from this address before.
+///
+/// # Safety
+/// `name` must be a C string. A `CStr` would cost a pass of its own to measure it.
 #[inline(always)]
-pub fn recall<'py>(py: Python<'py>, name: &CStr) -> Option<Borrowed<'py, 'py, PyAny>> {
+pub unsafe fn recall<'py>(
+    py: Python<'py>,
+    name: *const c_char,
+) -> Option<Borrowed<'py, 'py, PyAny>> {
     // SAFETY: entries are never freed, and functions only when the calls that saw them have ended.
     unsafe {
         let entry = slot_for(name).load(Ordering::Acquire).as_ref()?;
-        if entry.name != name {
+        if libc::strcmp(entry.name.as_ptr(), name) != 0 {
             return None;
         }
         Borrowed::from_ptr_or_opt(py, entry.function.load(Ordering::Relaxed))
@@ -48,7 +54,7 @@ pub fn recall<'py>(py: Python<'py>, name: &CStr) -> Option<Borrowed<'py, 'py, Py
 
 pub fn find<'py>(py: Python<'py>, name: &CStr) -> Result<Bound<'py, PyAny>, Failure> {
     if let Some(&entry) = known().as_ref().and_then(|table| table.get(name)) {
-        slot_for(name).store(std::ptr::from_ref(entry).cast_mut(), Ordering::Release);
+        slot_for(name.as_ptr()).store(std::ptr::from_ref(entry).cast_mut(), Ordering::Release);
         // SAFETY: an entry in the table has its function.
         return Ok(unsafe { Bound::from_borrowed_ptr(py, entry.function.load(Ordering::Relaxed)) });
     }

@@ -66,7 +66,13 @@ pub fn select<'a>(
         for path in prune::unreachable_bytecode(job, &compiled.tree, &reachable) {
             if let Some(file) = compiled.tree.file(&path) {
                 let kind = Kind::SpareBytecode;
-                tree.replace_file(path, File { kind, ..file.clone() });
+                tree.replace_file(
+                    path,
+                    File {
+                        kind,
+                        ..file.clone()
+                    },
+                );
             }
         }
     }
