@@ -35,7 +35,8 @@ impl App {
             return from_project(&Project::read(&path)?, overrides);
         }
         let document = Document::read(&path)?;
-        if path.extension() == Some("toml".as_ref()) {
+        let extension = path.extension().unwrap_or_default();
+        if extension.eq_ignore_ascii_case("toml") {
             Self::from_app_toml(&document, overrides)
         } else if script::is_script(&document) {
             from_script(&document, overrides)

@@ -31,7 +31,7 @@ impl Metadata {
 
 pub fn is_script(document: &Document) -> bool {
     if let Some(extension) = document.path.extension()
-        && (extension == "py" || extension == "pyw")
+        && (extension.eq_ignore_ascii_case("py") || extension.eq_ignore_ascii_case("pyw"))
     {
         return true;
     }

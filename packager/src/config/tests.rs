@@ -43,6 +43,13 @@ fn the_manuals_example_loads() {
 }
 
 #[test]
+fn an_extension_may_be_in_capitals() {
+    let tree = Tree::new(&[("APP.TOML", "[app]\nname = 'loud'"), ("Tool.PY", "")]);
+    assert_eq!(tree.load("APP.TOML").unwrap().name, "loud");
+    assert_eq!(tree.load("Tool.PY").unwrap().name, "Tool");
+}
+
+#[test]
 fn reads_every_table_from_a_file_saved_on_windows() {
     let text = "\u{feff}[app]\nentry = 'pkg.cli:App.run'\nsources = ['src/']\n[python]\n\
         version = '3.12'\n\

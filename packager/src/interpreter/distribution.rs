@@ -110,7 +110,7 @@ impl TargetPython {
     /// Refuses an output that would replace part of the distribution.
     pub fn check_output(&self, output: &Path) -> Result<()> {
         // A path that leads to no file replaces none. Writing to it reports any other fault.
-        let Ok(real) = host::real_path(&output) else {
+        let Ok(real) = host::real_path(output) else {
             return Ok(());
         };
         if real == self.executable || real.starts_with(&self.facts.stdlib) {

@@ -78,7 +78,7 @@ fn find(location: &str, directory: &Path, fits: fn(&Path) -> bool) -> Option<Pat
     match (path.parent(), path.file_name()) {
         // A wheel's name carries meaning, so a link to one keeps its own.
         (Some(directory), Some(name)) if path.is_file() => {
-            Some(host::real_path(&directory).ok()?.join(name))
+            Some(host::real_path(directory).ok()?.join(name))
         }
         _ => host::real_path(&path).ok(),
     }

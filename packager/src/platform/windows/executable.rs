@@ -38,7 +38,7 @@ pub fn launcher(mut launcher: Vec<u8>, bundle_length: u64) -> Result<Vec<u8>> {
     let optional = &file.nt_headers().optional_header;
     ensure!(
         optional.file_alignment.get(LE) == PAGE
-            && launcher.len() % PAGE as usize == 0
+            && launcher.len().is_multiple_of(PAGE as usize)
             && free_at + size_of_val(last) <= optional.size_of_headers.get(LE) as usize,
         "the launcher has no room for the bundle"
     );

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::windows::ffi::OsStrExt;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 use std::path::Path;
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 use std::{io, slice};
 
 use windows_sys::Win32::Foundation::LocalFree;
@@ -109,7 +109,7 @@ fn owner_of(path: &Path) -> io::Result<String> {
         if status != 0 {
             return Err(io::Error::from_raw_os_error(status as i32));
         }
-        let spelled = match owner.cast_const() == null() {
+        let spelled = match owner.is_null() {
             true => Ok(EVERYONE.to_owned()),
             false => spell(owner),
         };

@@ -35,7 +35,7 @@ pub fn projects(prefix: &Path, files: &[ThirdPartyFile]) -> Vec<Project> {
     let mut in_prefix = Vec::new();
     for file in files {
         // No package of this prefix owns a file that is gone, or that lies elsewhere.
-        if let Ok(real) = host::real_path(&file.source)
+        if let Ok(real) = host::real_path(file.source)
             && let Ok(relative) = real.strip_prefix(prefix)
         {
             in_prefix.push((file, relative.to_owned()));

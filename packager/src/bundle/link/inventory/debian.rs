@@ -46,7 +46,7 @@ fn vendor() -> Option<String> {
 
 fn owner(file: &Path) -> Option<String> {
     // No package owns a file that is gone.
-    let real = host::real_path(&file).ok()?;
+    let real = host::real_path(file).ok()?;
     if !real.starts_with("/usr") && !real.starts_with("/lib") {
         return None;
     }
