@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 Release = tuple[int, int]
 PYTHON = "python"
 ALL_PYTHONS = (PYTHON, (3, 11), (3, 15))
-NUMPY = ("numpy", (1, 26), (2, 5))
+NUMPY = ("numpy", (1, 26), (2, 6))
 # ncurses notes when it has listed its directories of terminals, and lists them again if that was over a second ago.
 NCURSES_CLOCKS = 4
 

@@ -141,7 +141,7 @@ fn a_python_for_the_wrong_cpu_is_refused_with_the_remedy() {
             .arg(python))
     };
     attempt(X86_64, aarch64_prefix()).fails_with(&format!("build with `--target {AARCH64}`"));
-    attempt(AARCH64, twin_prefix()).fails_with("it is built for x86-64, a CPU other than aarch64");
+    attempt(AARCH64, twin_prefix()).fails_with("for x86-64 Linux, and not for aarch64 Linux");
     attempt(AARCH64, project.path("main.py")).fails_with("not a program for aarch64 Linux");
     attempt("riscv64gc-unknown-linux-gnu", twin_prefix()).fails_with(AARCH64);
     run(build(&project).args(["--target", AARCH64]))

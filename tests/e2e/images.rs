@@ -112,10 +112,16 @@ fn every_interpreter_resumes() {
 #[test]
 #[ignore = "needs Linux 5.11, conda-forge's Python, uv and a package index"]
 fn popular_packages_are_imported_whole() {
-    check_packages(
-        &conda(),
-        &["numpy", "rich", "pydantic", "python-dateutil", "urllib3"],
-    );
+    // The last releases that the table names. A later one rightly ends the image sooner.
+    let newest = [
+        "numpy==2.6.*",
+        "rich==15.0.*",
+        "pydantic",
+        "pydantic-core==2.50.*",
+        "python-dateutil==4.0.*",
+        "urllib3",
+    ];
+    check_packages(&conda(), &newest);
 }
 
 mod slow {
