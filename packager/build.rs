@@ -102,10 +102,10 @@ fn table(payloads: &[Payload]) -> String {
 
 /// One directory inside cargo's own for all profiles, so that the payload is compiled once.
 fn shared_build_directory(out: &Path) -> PathBuf {
-    // `out` is at most `target/TRIPLE/PROFILE/build/PACKAGE/out`. Any higher is another project's.
-    out.ancestors()
-        .take(6)
-        .find(|directory| directory.join(".rustc_info.json").exists())
-        .unwrap_or(out)
-        .join("bundle-payload")
+    // `out` is `target/PROFILE/build/PACKAGE/out`, or has a triple after `target`.
+    let mut directory = out.ancestors().nth(4).unwrap_or(out);
+    if directory.ends_with(from_cargo("TARGET")) {
+        directory = directory.parent().unwrap_or(directory);
+    }
+    directory.join("bundle-payload")
 }
