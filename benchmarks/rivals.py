@@ -12,7 +12,7 @@ def nuitka(workload: Workload, output: Path) -> Command:
     python = workload.environment("nuitka", "nuitka[onefile]")
     places = [f"--output-dir={output.parent}", f"--output-filename={output.name}"]
     # Without the first, it unpacks on every run.
-    options = [f"--onefile-tempdir-spec={{CACHE_DIR}}/{workload.name}", "--static-libpython=no", "--quiet"]
+    options = [f"--onefile-tempdir-spec={{CACHE_DIR}}/{workload.name}", "--update-check=never", "--quiet"]
     return Command([python, "-m", "nuitka", "--onefile", *options, *places, workload.script])
 
 
