@@ -40,7 +40,7 @@ def rivals(tools: Tools, rounds: int) -> None:
             if not output.exists():
                 output.parent.mkdir(exist_ok=True)
                 print(f"{tool} built `{name}` in {run(build_command(workload, output)).seconds:.0f} s")
-            forms[tool] = Command([output], cache)
+            forms[tool] = Command([output, *workload.arguments], cache)
         sizes[title] = {form: f"{Path(it.words[0]).stat().st_size / 1e6:.1f} MB" for form, it in forms.items()}
         times[title] = ratios(in_turns({"Stock": workload.stock()} | forms, max(rounds // 3, 4)))
     print_table("Warm run", times)
