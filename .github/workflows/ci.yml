@@ -31,7 +31,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: apt-get update && apt-get install -y python3-venv
-      - run: cargo test --test e2e -- parity:: exits:: running::
+      - run: "cargo test --test e2e -- parity:: exits:: running::"
       - name: Run numpy, cryptography and a pool
         run: |
           target/debug/packager build tests/e2e/aarch64/packages.py -o packages
