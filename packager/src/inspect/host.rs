@@ -107,11 +107,12 @@ impl Host {
     pub fn needed_by(reader: &Reader, binaries: &[Binary], target: Target) -> Self {
         let platform = platform::of(target);
         let runtime = reader.bundle.settings().preloads.iter().next();
+        let carried = Carried::of(reader);
         let mut host = Self {
             glibc: target.has_glibc().then(|| Glibc {
                 version: GlibcVersion::OLDEST,
                 set_by: runtime.map(printable),
-                carried: Carried::of(reader),
+                carried,
             }),
             libraries: BTreeMap::new(),
         };
@@ -122,7 +123,7 @@ impl Host {
         }
         let mut bundled = HashSet::new();
         for item in &reader.items {
-            let is_in_use = Carried::of(reader) == Carried::Always || !is_carried(&item.path);
+            let is_in_use = carried == Carried::Always || !is_carried(&item.path);
             if is_in_use && !item.entry.is_directory() {
                 bundled.insert(platform.library_named(item.path.name()));
             }

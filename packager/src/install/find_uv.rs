@@ -9,15 +9,10 @@ use super::local;
 use crate::config::project_of_archive;
 use crate::interpreter::BuildPython;
 use crate::report::hinted;
+use crate::target::Target;
 use crate::{Context, env, host, process};
 
 pub const PINNED_VERSION: &str = "0.13.15";
-/// Where pip puts the program, below its `--target`.
-const INSTALLED_PROGRAM: &str = if cfg!(windows) {
-    "bin/uv.exe"
-} else {
-    "bin/uv"
-};
 const HINT: &str = "put uv on `PATH`, or name it with `UV`";
 
 pub fn find_uv(python: &BuildPython, context: &Context) -> Result<PathBuf> {
@@ -37,7 +32,12 @@ pub fn find_uv(python: &BuildPython, context: &Context) -> Result<PathBuf> {
     let directory = entry.get_or_fill(&context.report, |directory| {
         install_with_pip(directory, python, context)
     })?;
-    Ok(directory.join(INSTALLED_PROGRAM))
+    Ok(installed_program(&directory))
+}
+
+/// Where pip puts the program, given its `--target`.
+fn installed_program(directory: &Path) -> PathBuf {
+    directory.join(format!("bin/uv{}", Target::HOST.program_suffix()))
 }
 
 fn install_with_pip(directory: &Path, python: &BuildPython, context: &Context) -> Result<()> {
@@ -60,7 +60,7 @@ fn install_with_pip(directory: &Path, python: &BuildPython, context: &Context) -
         command.arg("--no-index");
     }
     let finished = process::run(command.arg(format!("uv=={PINNED_VERSION}")))?;
-    if !finished.succeeded || !directory.join(INSTALLED_PROGRAM).is_file() {
+    if !finished.succeeded || !installed_program(directory).is_file() {
         let log = process::quote(&finished.stderr);
         return Err(hinted(format!("pip could not install uv:{log}"), HINT));
     }

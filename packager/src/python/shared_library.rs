@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::interpreter::TargetPython;
-use crate::interpreter::Unusable;
+use crate::interpreter::{TargetPython, Unusable};
 
 impl TargetPython {
     /// The executable cannot stand in: `ld.so` loads none into a running program.

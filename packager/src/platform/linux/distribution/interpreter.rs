@@ -8,8 +8,7 @@ use zerocopy::little_endian::U32;
 use super::binary::{Binary, Memory, POINTER_SIZE};
 use super::variables::Variables;
 use crate::config::python::PythonVersion;
-use crate::interpreter::Series;
-use crate::interpreter::{Refusal, cannot_bundle};
+use crate::interpreter::{Refusal, Series, cannot_bundle};
 use crate::target::Target;
 
 pub struct Interpreter {
