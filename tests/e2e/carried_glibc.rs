@@ -4,10 +4,11 @@ mod building;
 mod fixtures;
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::LazyLock;
 
 use self::fixtures::{Host, build, build_to_keep, checks, conda, debians_python};
-use crate::harness::{Project, bare, copy, repository, run};
+use crate::harness::{Project, bare, copy, listed_in, repository, run};
 
 const WHEELS: &str = "requirements = ['numpy', 'cryptography']";
 /// The checks that need nothing of the host, with what stock CPython prints on a whole system.
@@ -55,6 +56,21 @@ fn glibc_finds_all_its_data_on_any_host() {
         assert_self_contained(&host, &AUTO);
     }
     assert_self_contained(&Host::debian(), &ALWAYS);
+}
+
+/// `start` makes a command for a bundle of the checks that runs on its own glibc.
+#[track_caller]
+fn assert_code_is_not_copied(start: impl Fn(&str) -> Command) {
+    let printed = |check, loader| run(start(check).env("PYEMBED_LOADER", loader)).ok();
+    let megabytes = |loader| -> u32 { printed("megabytes_copied", loader).trim().parse().unwrap() };
+    assert!(megabytes("") < 2 && megabytes("copy") >= 3);
+    assert_eq!(printed("libc_tables", ""), printed("libc_tables", "copy"));
+}
+
+#[test]
+#[ignore = "needs bubblewrap, apt and conda-forge's Python"]
+fn its_code_is_not_copied_and_its_tables_end_up_unchanged() {
+    assert_code_is_not_copied(|check| Host::default().command(&ALWAYS, check));
 }
 
 #[test]
@@ -200,20 +216,55 @@ mod slow {
         }
     }
 
+    #[test]
+    #[ignore = "builds another bundle"]
+    fn an_image_may_hold_it() {
+        let config = "[bundle]\ncarry-glibc = 'always'\n[startup]\nimage = true";
+        let project = checks(conda(), config);
+        let bundle = build(&project);
+        let start = |request| {
+            let mut command = bare(&bundle);
+            command.env("XDG_CACHE_HOME", project.path("cache"));
+            run(command
+                .env("PYEMBED_IMAGE", request)
+                .args(["origin", "c_utf8"]))
+        };
+        start("record").ok();
+        let resumed = start("explain");
+        assert!(resumed.stderr.contains("image: hit"), "{resumed:?}");
+        assert_eq!(resumed.stdout, "carried\n('UTF-8', 2, 'É')\n");
+    }
+
     /// This machine has no glibc for aarch64 at the usual path, so it stands for a bare host.
     #[test]
-    #[ignore = "needs qemu and the aarch64 launcher"]
+    #[ignore = "needs qemu, the aarch64 launcher and conda-forge's sysroots"]
     fn aarch64_carries_one_too() {
-        let python = crate::harness::listed_in("PACKAGER_TEST_AARCH64_PYTHON").remove(0);
-        let config = "exclude = ['program']\n[bundle]\ncarry-glibc = 'auto'\nstdlib = 'used'\n\
-            target = 'aarch64-unknown-linux-gnu'";
-        let project = checks(python, config);
-        let path = format!("{}:/usr/bin:/bin", conda().parent().unwrap().display());
-        run(fixtures::build_command(&project).env("PATH", path)).ok();
-        let (names, lines): (Vec<_>, Vec<_>) = SELF_CONTAINED.into_iter().unzip();
-        let mut command = bare("qemu-aarch64-static");
-        command.args(["-cpu", "cortex-a53"]).arg(project.output());
-        let printed = run(command.args(names).arg("origin")).ok();
-        assert_eq!(printed, lines.join("\n") + "\ncarried\n");
+        let python = listed_in("PACKAGER_TEST_AARCH64_PYTHON").remove(0);
+        // From 2.39 on, `ld.so` relocates libc before all else.
+        let newest = listed_in("PACKAGER_TEST_AARCH64_SYSROOTS").pop().unwrap();
+        for source in [
+            String::new(),
+            format!("glibc-directory = '{}'", newest.display()),
+        ] {
+            let config = format!(
+                "exclude = ['program']\n[bundle]\ncarry-glibc = 'auto'\nstdlib = 'used'\n\
+                 target = 'aarch64-unknown-linux-gnu'\n{source}"
+            );
+            let project = checks(python.clone(), &config);
+            let path = format!("{}:/usr/bin:/bin", conda().parent().unwrap().display());
+            run(fixtures::build_command(&project).env("PATH", path)).ok();
+            let start = |check: &str| {
+                let mut command = bare("qemu-aarch64-static");
+                command.args(["-cpu", "cortex-a53"]);
+                command.arg(project.output()).arg(check);
+                command
+            };
+            assert_code_is_not_copied(start);
+            if source.is_empty() {
+                let (names, lines): (Vec<_>, Vec<_>) = SELF_CONTAINED.into_iter().unzip();
+                let printed = run(start("origin").args(names)).ok();
+                assert_eq!(printed, format!("carried\n{}\n", lines.join("\n")));
+            }
+        }
     }
 }

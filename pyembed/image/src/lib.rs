@@ -25,4 +25,5 @@ mod engine;
 mod engine;
 
 pub use launcher::Launcher;
+pub use process::Process;
 pub use start::start;

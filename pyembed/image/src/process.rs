@@ -6,7 +6,7 @@ use linux_raw_sys::auxvec::AT_EXECFN;
 
 /// `ld.so`, libc and CPython read the variables that start like this in ways that cannot be seen,
 /// so a recorded process has them from the start.
-const READ_UNSEEN: [&[u8]; 21] = [
+const READ_UNSEEN: [&[u8]; 22] = [
     b"LD_",
     b"LC_",
     b"LANG",
@@ -27,6 +27,7 @@ const READ_UNSEEN: [&[u8]; 21] = [
     b"RESOLV_",
     b"PYTHON",
     b"PYEMBED_GLIBC=",
+    b"PYEMBED_LOADER=",
     b"__PYVENV_LAUNCHER__=",
 ];
 

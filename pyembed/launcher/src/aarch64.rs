@@ -9,6 +9,7 @@ pub const CLOSE: usize = 57;
 pub const LSEEK: usize = 62;
 pub const WRITE: usize = 64;
 pub const PREAD: usize = 67;
+pub const PWRITE: usize = 68;
 pub const READLINKAT: usize = 78;
 pub const EXIT: usize = 94;
 pub const MUNMAP: usize = 215;

@@ -10,12 +10,20 @@ use crate::system::{self, File, Limit};
 
 /// An in-memory file with the entry's code and data.
 pub fn of(entry: Entry) -> Result<File, Failure> {
+    filled(entry.size(), |file| match entry.raw() {
+        Some(bytes) => file.write_at(loaded_part(bytes), 0).map_err(Failure::Map),
+        None => decompress(entry, file),
+    })
+}
+
+/// An in-memory file to which `fill` has written at most `size` bytes.
+pub fn filled(size: u64, fill: impl FnOnce(File) -> Result<(), Failure>) -> Result<File, Failure> {
     // The limit on the size of files holds for these too.
     let limit = system::limit(system::RLIMIT_FSIZE);
-    if entry.size() > limit.hard {
+    if size > limit.hard {
         return Err(Failure::FileSizeLimit);
     }
-    if entry.size() > limit.soft {
+    if size > limit.soft {
         system::set_limit(
             system::RLIMIT_FSIZE,
             Limit {
@@ -27,11 +35,8 @@ pub fn of(entry: Entry) -> Result<File, Failure> {
     let file = File::in_memory(c"pyembed")
         .and_then(File::above_standard_streams)
         .map_err(Failure::NoMemoryFiles)?;
-    match entry.raw() {
-        Some(bytes) => file.write_all(loaded_part(bytes)).map_err(Failure::Map)?,
-        None => decompress(entry, file)?,
-    }
-    if entry.size() > limit.soft {
+    fill(file)?;
+    if size > limit.soft {
         system::set_limit(system::RLIMIT_FSIZE, limit);
     }
     Ok(file)

@@ -1,6 +1,6 @@
 //! Chooses between the host's glibc and one that the bundle carries, and maps its `ld.so`.
 
-use core::ffi::{CStr, c_char};
+use core::ffi::CStr;
 use core::fmt::Write;
 
 use pyembed_format::elf::{Elf, PT_INTERP};
@@ -9,9 +9,7 @@ use pyembed_format::{Bundle, BundlePath, List, glibc};
 use crate::failure::Failure;
 use crate::image::Room;
 use crate::system::{self, File, Text};
-use crate::{Auxiliary, DAMAGED_INTERPRETER, Mapped, copy, map, named_file};
-
-const AT_SECURE: usize = 23;
+use crate::{DAMAGED_INTERPRETER, Mapped, copy, map, named_file};
 
 /// The glibc that the process is going to run on.
 pub struct Chosen<'a> {
@@ -148,26 +146,4 @@ impl Drop for HostLoader {
         unsafe { system::release(self.bytes) };
         self.file.close();
     }
-}
-
-/// The value of `PYEMBED_GLIBC`. It is empty if that is not set, or may not be trusted.
-///
-/// # Safety
-/// `auxiliary` must be the vector on the stack, as the kernel set it up.
-pub unsafe fn wish(auxiliary: &[Auxiliary]) -> &'static [u8] {
-    let is_privileged = |entry: &Auxiliary| entry.key == AT_SECURE && entry.value != 0;
-    if auxiliary.iter().any(is_privileged) {
-        return b"";
-    }
-    let mut value = &b""[..];
-    // SAFETY: the variables come before the vector, between two nulls, and stay for good.
-    unsafe {
-        let mut variable = (auxiliary.as_ptr() as usize as *const *const c_char).sub(2);
-        while !(*variable).is_null() {
-            let pair = CStr::from_ptr(*variable).to_bytes();
-            value = pair.strip_prefix(b"PYEMBED_GLIBC=").unwrap_or(value);
-            variable = variable.sub(1);
-        }
-    }
-    value
 }

@@ -62,7 +62,7 @@ fn reserve(wanted: u64, length: u64) -> Result<u64, Errno> {
 
 /// # Safety
 /// The segment's addresses, moved by `bias`, must be reserved for it.
-unsafe fn map_segment(
+pub unsafe fn map_segment(
     load: &Segment,
     protection: u32,
     bias: u64,

@@ -11,14 +11,18 @@ mod copy;
 mod cpu;
 mod failure;
 mod glibc;
+mod holes;
+mod hook;
 mod image;
 mod images;
+mod preloads;
 mod surroundings;
 mod system;
 mod tables;
 
-use pyembed_format::elf::{self, Elf, PT_LOAD, Segment};
+use pyembed_format::elf::{self, DT_DEBUG, Dynamic, Elf, PT_LOAD, Segment};
 use pyembed_format::{Bundle, BundlePath, Entry, Error, PAGE_SIZE};
+use pyembed_image::Process;
 
 use failure::Failure;
 use glibc::Chosen;
@@ -30,6 +34,7 @@ const AT_PHDR: usize = 3;
 const AT_PHNUM: usize = 5;
 const AT_BASE: usize = 7;
 const AT_ENTRY: usize = 9;
+const AT_SECURE: u32 = 23;
 
 const DAMAGED_INTERPRETER: Failure = Failure::Bundle(Error::Damaged("interpreter"));
 
@@ -46,36 +51,10 @@ unsafe extern "C" fn launcher_main(stack: *mut usize, base: *const u8) -> ! {
     // SAFETY: the caller vouches for both, and the first page holds this program's headers.
     unsafe {
         let own_headers = core::slice::from_raw_parts(base, PAGE_SIZE as usize);
-        match load(own_headers, stack, auxiliary_vector(stack)) {
+        match load(own_headers, Process::new(stack)) {
             Ok(entry) => cpu::enter(entry, stack),
             Err(failure) => failure.report(),
         }
-    }
-}
-
-/// An entry of the auxiliary vector, in which the kernel describes the program to `ld.so`.
-#[repr(C)]
-struct Auxiliary {
-    key: usize,
-    value: usize,
-}
-
-/// # Safety
-/// `stack` must point at the argument count, which the arguments, the environment and this vector
-/// follow.
-unsafe fn auxiliary_vector(stack: *mut usize) -> &'static mut [Auxiliary] {
-    // SAFETY: each of the three lists ends with a zero.
-    unsafe {
-        let mut variable = stack.add(1 + *stack + 1);
-        while *variable != 0 {
-            variable = variable.add(1);
-        }
-        let entries = variable.add(1).cast::<Auxiliary>();
-        let mut count = 0;
-        while (*entries.add(count)).key != 0 {
-            count += 1;
-        }
-        core::slice::from_raw_parts_mut(entries, count)
     }
 }
 
@@ -87,24 +66,14 @@ struct Mapped {
 }
 
 /// Returns the entry point of `ld.so`.
-fn load(
-    own_headers: &[u8],
-    stack: *mut usize,
-    auxiliary: &mut [Auxiliary],
-) -> Result<usize, Failure> {
-    elf::learn_from_kernel(|key| {
-        let entry = auxiliary.iter().find(|entry| entry.key as u64 == key);
-        entry.map_or(0, |entry| entry.value as u64)
-    });
-    let file = File::open(c"/proc/self/exe").map_err(|errno| match errno {
-        Errno::NOT_FOUND => Failure::NoProc,
-        _ => Failure::Unreadable(errno),
-    })?;
+fn load(own_headers: &[u8], process: Process) -> Result<usize, Failure> {
+    elf::learn_from_kernel(|key| process.auxiliary(key as u32) as u64);
+    let file = open_own_file()?;
     let (bytes, bundle_offset) = locate_bundle(own_headers, file)?;
     let bundle = Bundle::open(bytes)?;
     // SAFETY: nothing else has run.
-    let file =
-        unsafe { images::offer(stack, own_headers, &bundle, file) }.map_err(Failure::Unreadable)?;
+    let file = unsafe { images::offer(process.stack, own_headers, &bundle, file) }
+        .map_err(Failure::Unreadable)?;
     if bundle
         .startup()
         .last()
@@ -133,19 +102,25 @@ fn load(
     if entry.raw().is_none() {
         python_file.close();
     }
-    // SAFETY: this is the vector that the kernel set up.
-    let wish = unsafe { glibc::wish(auxiliary) };
+    let wish = setting(process, b"PYEMBED_GLIBC");
     let Chosen { loader, preloads } = glibc::choose(&bundle, (file, bundle_offset), &elf, wish)?;
     file.close();
+    let with_holes = preloads.iter().next().is_some()
+        && setting(process, b"PYEMBED_LOADER") != b"copy"
+        && elf.value(DT_DEBUG).is_some()
+        && preloads::can_take_hook(&bundle)?;
     let preloads = || bundle.settings().preloads.iter().chain(preloads.iter());
-    let segments = new_headers(&bundle, preloads, &elf, python.bias, space)?;
+    let (segments, dynamic) = new_headers(&bundle, preloads, with_holes, &elf, python.bias, space)?;
+    if let Some(entry) = dynamic.iter_mut().rfind(|entry| entry.tag == DT_DEBUG) {
+        hook::prepare(own_headers, entry);
+    }
     if entry.raw().is_none() {
         // SAFETY: these bytes are the view of the copy, and nothing that borrows them is used
         // again.
         unsafe { system::release(python_bytes) };
     }
 
-    for Auxiliary { key, value } in auxiliary {
+    for [key, value] in process.auxiliary_vector() {
         match *key {
             AT_PHDR => *value = segments.as_ptr() as usize,
             AT_PHNUM => *value = segments.len(),
@@ -155,6 +130,21 @@ fn load(
         }
     }
     Ok(loader.entry as usize)
+}
+
+fn open_own_file() -> Result<File, Failure> {
+    File::open(c"/proc/self/exe").map_err(|errno| match errno {
+        Errno::NOT_FOUND => Failure::NoProc,
+        _ => Failure::Unreadable(errno),
+    })
+}
+
+/// The value of a variable. It is empty if that is not set, or may not be trusted.
+fn setting(process: Process, name: &[u8]) -> &'static [u8] {
+    match process.variable(name) {
+        Some(value) if process.auxiliary(AT_SECURE) == 0 => value.to_bytes(),
+        _ => b"",
+    }
 }
 
 /// Maps the program that starts at an offset in a file. `start` holds its headers and notes.
@@ -172,15 +162,16 @@ fn map(start: &[u8], place: (File, u64), room: Room) -> Result<Mapped, Errno> {
 fn new_headers<'a, Paths: Iterator<Item = &'a BundlePath>>(
     bundle: &Bundle,
     preloads: impl Fn() -> Paths,
+    with_holes: bool,
     python: &Elf,
     bias: u64,
     space: &'static mut [u8],
-) -> Result<&'static [Segment], Failure> {
+) -> Result<(&'static [Segment], &'static mut [Dynamic]), Failure> {
     let count = preloads().count();
     let (hooks, memory) =
         surroundings::divide(space, Tables::size(python, count)).ok_or(DAMAGED_INTERPRETER)?;
     let mut tables = Tables::within(memory, python, bias, count).ok_or(DAMAGED_INTERPRETER)?;
-    add_preloads(bundle, preloads(), &mut tables)?;
+    preloads::add(bundle, preloads(), with_holes, &mut tables)?;
     tables
         .finish(bundle.bytes(), hooks)
         .ok_or(DAMAGED_INTERPRETER)
@@ -213,29 +204,6 @@ fn named_file<'a>(bundle: &'a Bundle<'a>, path: &BundlePath) -> Result<Entry<'a>
         .get(path)?
         .filter(|entry| entry.is_file())
         .ok_or(DAMAGED_INTERPRETER)
-}
-
-/// Copies the runtime, and the libraries that `ld.so` would not find, to in-memory files.
-fn add_preloads<'a>(
-    bundle: &Bundle,
-    paths: impl Iterator<Item = &'a BundlePath>,
-    tables: &mut Tables,
-) -> Result<(), Failure> {
-    let mut last = None;
-    for path in paths {
-        let file = copy::of(named_file(bundle, path)?)?;
-        tables.add_preload(file).ok_or(DAMAGED_INTERPRETER)?;
-        last = Some(file);
-    }
-    // Two things that `ld.so` would report in words that help nobody.
-    let last = last.ok_or(DAMAGED_INTERPRETER)?;
-    if system::limit(system::RLIMIT_NOFILE).soft <= last.0 as u64 + 1 {
-        return Err(Failure::NoMemoryFiles(Errno::TOO_MANY_FILES));
-    }
-    // SAFETY: the kernel chooses a free range.
-    unsafe { system::map(0, 1, system::PROT_READ_EXECUTE, 0, Some((last, 0))) }
-        .map_err(Failure::mapping)?;
-    Ok(())
 }
 
 #[panic_handler]

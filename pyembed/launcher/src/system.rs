@@ -119,6 +119,22 @@ impl File {
         Ok(())
     }
 
+    pub fn write_at(self, mut bytes: &[u8], mut offset: u64) -> Result<(), Errno> {
+        while !bytes.is_empty() {
+            let arguments = [
+                self.0,
+                bytes.as_ptr() as usize,
+                bytes.len(),
+                offset as usize,
+            ];
+            // SAFETY: the kernel reads within the slice.
+            let written = unsafe { call(cpu::PWRITE, arguments)? };
+            bytes = bytes.get(written..).unwrap_or_default();
+            offset += written as u64;
+        }
+        Ok(())
+    }
+
     pub fn close(self) {
         // SAFETY: no memory is involved. The number is free afterwards, whatever the result.
         let _ = unsafe { call(cpu::CLOSE, [self.0]) };

@@ -11,6 +11,9 @@ use zerocopy::FromBytes;
 
 use crate::system::{File, Text};
 
+/// `ld.so` remembers a name for good, so it must differ from any that the app might use.
+pub const PRELOAD_PREFIX: &str = "/proc/self/fd/../fd/";
+
 type Name = [u8; 32];
 
 /// `PT_PHDR`, `PT_DYNAMIC`, `PT_BUNDLE` and `PT_HOOKS`.
@@ -69,24 +72,23 @@ impl<'a> Tables<'a> {
     /// Makes the interpreter need the library in `file`, before any of its own.
     pub fn add_preload(&mut self, file: File) -> Option<()> {
         let name = self.names.split_off_first_mut()?;
-        // `ld.so` remembers the name for good, so it must differ from any that the app might use.
-        write!(
-            Text {
-                buffer: name,
-                length: 0
-            },
-            "/proc/self/fd/../fd/{}",
-            file.0
-        )
-        .ok()?;
+        let mut text = Text {
+            buffer: name,
+            length: 0,
+        };
+        write!(text, "{PRELOAD_PREFIX}{}", file.0).ok()?;
         let offset = self
             .relative(name.as_ptr())
             .wrapping_sub(self.python.value(DT_STRTAB)?);
         self.push(Dynamic::new(DT_NEEDED, offset))
     }
 
-    /// Returns the program headers to announce.
-    pub fn finish(mut self, bundle: &[u8], hooks: *const Hooks) -> Option<&'static [Segment]> {
+    /// Returns the program headers to announce, and the dynamic section that they name.
+    pub fn finish(
+        mut self,
+        bundle: &[u8],
+        hooks: *const Hooks,
+    ) -> Option<(&'static [Segment], &'static mut [Dynamic])> {
         // `$ORIGIN` would point beside the bundle. What it would have found is among the preloads.
         for entry in self.python.dynamic {
             let is_search_path = entry.tag == DT_RPATH || entry.tag == DT_RUNPATH;
@@ -130,7 +132,7 @@ impl<'a> Tables<'a> {
             *self.segments.get_mut(count)? = *segment;
             count += 1;
         }
-        self.segments.get(..count)
+        Some((self.segments.get(..count)?, self.dynamic))
     }
 
     fn push(&mut self, entry: Dynamic) -> Option<()> {

@@ -9,6 +9,7 @@ pub const MMAP: usize = 9;
 pub const MPROTECT: usize = 10;
 pub const MUNMAP: usize = 11;
 pub const PREAD: usize = 17;
+pub const PWRITE: usize = 18;
 pub const MINCORE: usize = 27;
 pub const MADVISE: usize = 28;
 pub const FCNTL: usize = 72;

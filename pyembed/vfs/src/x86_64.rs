@@ -3,9 +3,6 @@
 use std::arch::asm;
 use std::ffi::{CStr, c_long};
 
-/// The relocation that stores a symbol's address.
-pub const ABSOLUTE_RELOCATION: u64 = pyembed_format::elf::R_X86_64_64;
-
 /// The version to ask for where glibc has several: before 2.36, `dlsym(RTLD_NEXT)` gives the
 /// oldest.
 pub fn current_version(function: &CStr) -> Option<&'static CStr> {

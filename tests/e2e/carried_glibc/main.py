@@ -11,6 +11,7 @@ import subprocess
 import sys
 import threading
 import time
+import zlib
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -20,6 +21,22 @@ def origin():
         paths = {line.split()[-1] for line in maps if "/libc.so" in line or "/libc-2" in line}
     [path] = paths
     return "carried" if path.endswith("/lib/glibc/libc.so.6") else "host"
+
+
+def megabytes_copied():
+    with open("/proc/self/io") as counts:
+        return int(dict(line.split(": ") for line in counts)["wchar"]) // 1_000_000
+
+
+def libc_tables():
+    """Its dynamic section, and a digest of the tables from its symbols to its relocations."""
+    bias, _, dynamic = (ctypes.c_size_t * 3).from_address(ctypes.CDLL("libc.so.6")._handle)
+    entries = {}
+    while (entry := (ctypes.c_size_t * 2).from_address(dynamic))[0]:
+        entries[entry[0]] = entry[1] - bias if entry[1] >= bias else entry[1]
+        dynamic += ctypes.sizeof(entry)
+    symbols, relocations = entries[6], entries[7]
+    return entries, zlib.crc32(ctypes.string_at(bias + symbols, relocations - symbols))
 
 
 def determinant(size):

@@ -211,6 +211,10 @@ impl<'a> Elf<'a> {
             .map(move |offset| self.string(offset))
     }
 
+    pub fn has_text_relocations(&self) -> bool {
+        self.value(DT_TEXTREL).is_some() || self.value(DT_FLAGS).unwrap_or(0) & DF_TEXTREL != 0
+    }
+
     /// The directories in which the file asks for its libraries to be looked up.
     pub fn search_path(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         let path = self

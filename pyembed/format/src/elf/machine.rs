@@ -1,6 +1,6 @@
 //! The CPUs whose files can be read.
 
-use super::structures::{EM_AARCH64, EM_X86_64};
+use super::structures::{EM_AARCH64, EM_X86_64, R_AARCH64_ABS64, R_X86_64_64};
 
 /// What an ELF file is built for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +22,14 @@ impl Machine {
         match self {
             Self::X86_64 => EM_X86_64,
             Self::Aarch64 => EM_AARCH64,
+        }
+    }
+
+    /// The kind of relocation that stores a symbol's address.
+    pub const fn absolute_relocation(self) -> u64 {
+        match self {
+            Self::X86_64 => R_X86_64_64,
+            Self::Aarch64 => R_AARCH64_ABS64,
         }
     }
 

@@ -17,14 +17,14 @@ macro_rules! constants {
 
 constants! {
     u8: STB_LOCAL STB_GLOBAL STB_WEAK STT_NOTYPE STT_OBJECT STT_FUNC STT_GNU_IFUNC;
-    u16: EM_AARCH64 EM_X86_64 ET_REL ET_EXEC ET_DYN VER_FLG_WEAK;
+    u16: EM_AARCH64 EM_X86_64 ET_REL ET_EXEC ET_DYN SHN_ABS VER_FLG_WEAK;
     u32: SHT_PROGBITS SHT_SYMTAB SHT_STRTAB SHT_NOBITS SHT_DYNSYM;
     u64: SHF_WRITE SHF_ALLOC SHF_EXECINSTR;
     u32: PF_X PF_W PF_R;
     u32: PT_LOAD PT_DYNAMIC PT_INTERP PT_NOTE PT_PHDR PT_GNU_STACK PT_GNU_PROPERTY PT_GNU_RELRO;
     u64: DT_NULL DT_NEEDED DT_SONAME DT_RPATH DT_RUNPATH DT_FILTER DT_AUXILIARY DT_FLAGS DF_TEXTREL;
     u64: DT_HASH DT_GNU_HASH DT_STRTAB DT_STRSZ DT_SYMTAB DT_VERDEF DT_VERNEED;
-    u64: DT_RELA DT_RELASZ DT_RELAENT DT_RELR DT_TEXTREL DT_DEBUG;
+    u64: DT_RELA DT_RELASZ DT_RELAENT DT_RELR DT_RELRSZ DT_TEXTREL DT_DEBUG;
     u64: DT_JMPREL DT_PLTRELSZ DT_RELACOUNT DT_VERSYM DT_FLAGS_1 DF_1_NODELETE DT_INIT_ARRAY;
     u64: DT_INIT_ARRAYSZ;
     u64: R_AARCH64_ABS64 R_X86_64_64;
@@ -98,6 +98,11 @@ impl Segment {
     /// Whether it can be mapped by a kernel whose pages have this size.
     pub fn suits_pages_of(&self, size: u64) -> bool {
         self.offset.get() % size == self.address.get() % size
+    }
+
+    /// Whether it is in memory as it is in the file, unless the file has text relocations.
+    pub fn is_constant(&self) -> bool {
+        self.flags.get() & PF_W == 0 && self.file_size == self.memory_size
     }
 
     /// The address at which the part that comes from the file ends.

@@ -11,7 +11,7 @@ use super::host::{MemoryFile, close_on_host, open_on_host};
 use super::link_map::Object;
 use super::{callback, stub};
 use crate::limits::RaisedLimit;
-use crate::{cpu, system};
+use crate::system;
 
 /// Symbol 0 is always the null symbol.
 const OUR_SYMBOL: usize = 1;
@@ -71,7 +71,8 @@ fn create_with(needed: &[&CStr], mut entries: Vec<Dynamic>) -> system::Result<Me
         Segment::new(elf::PT_GNU_STACK, PF_R | PF_W, 0, 0, 0),
     ];
     image.relocation.address = (offset_of!(Image, slot) as u64).into();
-    image.relocation.info = ((OUR_SYMBOL as u64) << 32 | cpu::ABSOLUTE_RELOCATION).into();
+    let kind = elf::Machine::NATIVE.absolute_relocation();
+    image.relocation.info = ((OUR_SYMBOL as u64) << 32 | kind).into();
     image.symbols[OUR_SYMBOL].info = elf::STB_GLOBAL << 4 | elf::STT_FUNC;
 
     let helper = MemoryFile::new()?;

@@ -1,10 +1,7 @@
 //! Maps a library's segments from a file that holds them, so that processes share their pages.
 
 use pyembed_format::Entry;
-use pyembed_format::elf::{
-    DF_TEXTREL, DT_FLAGS, DT_TEXTREL, Elf, PF_W, PT_LOAD, Protection, Segment, page_ceiling,
-    page_floor, page_size,
-};
+use pyembed_format::elf::{Elf, PT_LOAD, Protection, Segment, page_ceiling, page_floor, page_size};
 
 use super::link_map::Object;
 use crate::mounted::Mount;
@@ -82,16 +79,10 @@ impl<'a> Original<'a> {
     /// This library must be loaded at `bias`, from that `copy` if one is given.
     pub unsafe fn share(&self, elf: &Elf, bias: u64, copy: Option<&Fd>) -> bool {
         // With text relocations, `ld.so` has changed those bytes.
-        if elf.value(DT_TEXTREL).is_some()
-            || elf
-                .value(DT_FLAGS)
-                .is_some_and(|flags| flags & DF_TEXTREL != 0)
-        {
+        if elf.has_text_relocations() {
             return false;
         }
-        let is_constant =
-            |load: &&Segment| load.flags.get() & PF_W == 0 && load.file_size == load.memory_size;
-        for load in elf.loads().filter(is_constant) {
+        for load in elf.loads().filter(|load| load.is_constant()) {
             // SAFETY: the contents and the protection stay as they are, and the kernel swaps the
             // pages at once.
             if unsafe { self.map_segment(elf, load, bias) }.is_err() {
