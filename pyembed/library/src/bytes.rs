@@ -96,6 +96,20 @@ pub fn to_python<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAn
     try_to_python(py, bytes).ok_or_else(|| PyErr::fetch(py))
 }
 
+/// `None` unless it is a `bytes` itself. PyO3 would make two calls to CPython for this.
+#[inline(always)]
+pub fn contents<'a>(object: &'a Bound<PyAny>) -> Option<&'a [u8]> {
+    if !object.is_exact_instance_of::<PyBytes>() {
+        return None;
+    }
+    let (mut start, mut length) = (std::ptr::null_mut(), 0);
+    // SAFETY: for such an object the call cannot fail, and its bytes last as long as it does.
+    unsafe {
+        ffi::PyBytes_AsStringAndSize(object.as_ptr(), &mut start, &mut length);
+        Some(std::slice::from_raw_parts(start.cast(), length as usize))
+    }
+}
+
 /// Takes any bytes-like object. `rule` starts the message that refuses another.
 pub fn from_python<'py>(object: &Bound<'py, PyAny>, rule: &str) -> PyResult<Bound<'py, PyBytes>> {
     if let Ok(bytes) = object.cast::<PyBytes>() {

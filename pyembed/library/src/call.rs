@@ -4,7 +4,6 @@ use std::ffi::{CStr, c_char};
 
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
 
 use crate::failure::Failure;
 use crate::threads::Attached;
@@ -38,9 +37,9 @@ pub unsafe fn call(name: *const c_char, data: &[u8], wants_result: bool) -> Resu
     if !wants_result {
         return Ok(Bytes::EMPTY);
     }
-    match returned.cast_exact::<PyBytes>() {
-        Ok(bytes) => Bytes::copy(bytes.as_bytes()),
-        Err(_) => convert(&returned),
+    match bytes::contents(&returned) {
+        Some(bytes) => Bytes::copy(bytes),
+        None => convert(&returned),
     }
 }
 
@@ -70,6 +69,7 @@ fn raised() -> Failure {
     Python::attach(|py| Failure::raised(py, PyErr::fetch(py)))
 }
 
+#[inline(never)]
 fn convert(returned: &Bound<PyAny>) -> Result<Bytes, Failure> {
     if returned.is_none() {
         return Bytes::copy(b"");

@@ -71,6 +71,8 @@ pub fn start(arguments: Option<&[&CStr]>, flags: u32) -> Result<(), Failure> {
     let python = started.and_then(|it| it).map_err(Failure::failed)?;
     PYTHON.get_or_init(|| Shared(python));
     HAS_STARTED_PYTHON.set(true);
+    // SAFETY: it has just started.
+    unsafe { threads::keep_main_state() };
     GATE.fetch_or(OPEN, Ordering::Release);
     Ok(())
 }
@@ -106,6 +108,7 @@ pub fn admit() -> Result<Admission, Failure> {
 
 /// What is under way when the gate closes may finish, though it goes through the host and back.
 #[cold]
+#[inline(never)]
 fn is_called_back() -> bool {
     // SAFETY: only a loaded CPython calls a host function, and this may be asked at any time.
     PYTHON.get().is_some() && host_functions::is_inside_one() && unsafe { is_initialized() }
@@ -131,10 +134,15 @@ impl Drop for Admission {
     #[inline(always)]
     fn drop(&mut self) {
         if GATE.fetch_sub(ONE_CALL, Ordering::Release) == ONE_CALL {
-            let _held = lock();
-            LAST_CALL_ENDED.notify_all();
+            announce_last_call();
         }
     }
+}
+
+#[cold]
+fn announce_last_call() {
+    let _held = lock();
+    LAST_CALL_ENDED.notify_all();
 }
 
 pub fn run_app() -> Result<i32, Failure> {

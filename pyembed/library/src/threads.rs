@@ -3,8 +3,9 @@
 //! Left to itself, CPython would make a thread's state anew for each call. That takes many times
 //! longer than the call, and loses each `threading.local`. So a thread keeps it until it ends.
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -13,8 +14,17 @@ use crate::life;
 
 /// Set on each thread that has called: to the state that we keep for it, or to `NOT_OURS`.
 static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
-/// For the thread that has started Python, and those that Python has started.
+/// For the threads whose state is Python's own or a library's, which may free it at any time.
 const NOT_OURS: *mut c_void = std::ptr::dangling_mut();
+/// The state of the thread that has started Python, which lasts as long as Python does.
+static MAIN: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+
+/// cbindgen:ignore
+#[expect(unused_doc_comments, reason = "it keeps this out of the header")]
+unsafe extern "C" {
+    /// Also true whenever CPython cannot tell.
+    fn PyGILState_Check() -> c_int;
+}
 
 /// Call it before Python starts. An ending thread loses its keys in the order of their making, and
 /// must still have CPython's when it gives its state back.
@@ -27,21 +37,40 @@ pub fn prepare() {
     }
 }
 
+/// Call it on the thread that has started Python.
+///
+/// # Safety
+/// Python must be running.
+pub unsafe fn keep_main_state() {
+    if let Some(&key) = KEY.get() {
+        // SAFETY: the caller vouches for Python, and `release_state` leaves this value alone.
+        unsafe {
+            let state = ffi::PyGILState_GetThisThreadState().cast();
+            MAIN.store(state, Ordering::Relaxed);
+            libc::pthread_setspecific(key, state);
+        }
+    }
+}
+
 /// Unlike `Python::attach`, this does no bookkeeping for PyO3, which costs a fifth of a short call.
 /// So code that makes a `PyErr` must use that as well.
-pub struct Attached(ffi::PyGILState_STATE);
+pub enum Attached {
+    /// The usual case, in which CPython need not look for the thread's state.
+    WithKeptState,
+    Ensured(ffi::PyGILState_STATE),
+}
 
 impl Attached {
     #[inline(always)]
     pub fn new(_: &life::Admission) -> Self {
-        // SAFETY: the key is valid, and the admission keeps Python running.
+        // SAFETY: the admission keeps Python running, and with it the thread's kept state.
         unsafe {
-            if let Some(&key) = KEY.get()
-                && libc::pthread_getspecific(key).is_null()
-            {
-                keep_state(key);
+            let state = kept_state();
+            if state != NOT_OURS && PyGILState_Check() == 0 {
+                ffi::PyEval_RestoreThread(state.cast());
+                return Self::WithKeptState;
             }
-            Self(ffi::PyGILState_Ensure())
+            Self::Ensured(ffi::PyGILState_Ensure())
         }
     }
 
@@ -56,14 +85,37 @@ impl Drop for Attached {
     #[inline(always)]
     fn drop(&mut self) {
         // SAFETY: this undoes the call in `new`, on its thread.
-        unsafe { ffi::PyGILState_Release(self.0) };
+        unsafe {
+            match *self {
+                Self::WithKeptState => _ = ffi::PyEval_SaveThread(),
+                Self::Ensured(state) => ffi::PyGILState_Release(state),
+            }
+        }
+    }
+}
+
+/// # Safety
+/// Python must be running.
+#[inline(always)]
+unsafe fn kept_state() -> *mut c_void {
+    let Some(&key) = KEY.get() else {
+        return NOT_OURS;
+    };
+    // SAFETY: the key is valid, and the caller vouches for Python.
+    unsafe {
+        let state = libc::pthread_getspecific(key);
+        if state.is_null() {
+            keep_state(key)
+        } else {
+            state
+        }
     }
 }
 
 /// # Safety
 /// Python must be running.
 #[cold]
-unsafe fn keep_state(key: libc::pthread_key_t) {
+unsafe fn keep_state(key: libc::pthread_key_t) -> *mut c_void {
     // SAFETY: the thread attaches to make its state, and detaches without releasing that.
     unsafe {
         let mut value = NOT_OURS;
@@ -72,12 +124,14 @@ unsafe fn keep_state(key: libc::pthread_key_t) {
             value = ffi::PyEval_SaveThread().cast();
         }
         libc::pthread_setspecific(key, value);
+        value
     }
 }
 
 unsafe extern "C" fn release_state(state: *mut c_void) {
     // Without admission, Python is shutting down, and frees the state itself.
     if state != NOT_OURS
+        && state != MAIN.load(Ordering::Relaxed)
         && let Ok(_admission) = life::admit()
     {
         // SAFETY: this completes the pair of calls that `keep_state` began on this thread.

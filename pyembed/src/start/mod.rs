@@ -10,6 +10,8 @@
 
 mod cpython;
 mod early;
+#[cfg(target_os = "linux")]
+mod first_arena;
 mod search_path;
 
 use std::ffi::{CStr, CString};
@@ -187,6 +189,8 @@ unsafe fn initialize(
     // SAFETY: the caller vouches for the moment.
     let started = unsafe {
         early::hook(bundle, site);
+        #[cfg(target_os = "linux")]
+        first_arena::hook();
         cpython::initialize(&configuration)
     };
     host::hide_variables(&[]);

@@ -62,4 +62,4 @@ pub use resolve::Lookup;
 pub use restarts::{Ancestor, ancestors};
 pub use route::look_up;
 pub use start::mount;
-pub use system::{Errno, die, has_memory};
+pub use system::{Errno, die, has_memory, populate};

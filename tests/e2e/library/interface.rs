@@ -103,6 +103,13 @@ fn an_exception_of_the_hosts_never_unwinds_python() {
 
 #[test]
 #[ignore = "builds a library"]
+fn a_thread_that_holds_pythons_lock_may_call() {
+    let steps = "start|call|app:while_attached||on-thread|call|app:while_attached||stop";
+    assert_eq!(DEFAULT.output(steps), "ok\n0\n0\nok\n");
+}
+
+#[test]
+#[ignore = "builds a library"]
 fn threads_call_at_once_and_each_has_its_own_error() {
     assert_eq!(DEFAULT.output("start|crowd|stop"), "ok\nok\nok\n");
 }

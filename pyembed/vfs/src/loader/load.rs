@@ -7,11 +7,12 @@ use pyembed_format::ROOT;
 use super::closure::{Library, complaint};
 use super::debugger::Debugger;
 use super::host::{MemoryFile, Message, Opened, RUNTIME, open_on_host};
-use super::segments::{BundleFile, can_be_mapped};
+use super::segments::{self, BundleFile, can_be_mapped};
 use super::stub::Stub;
 use super::{callback, helper, library, link_map, memory_map};
 use crate::limits::RaisedLimit;
 use crate::mounted::Mount;
+use crate::paths::intact;
 use crate::system::{self, Errno, Fd};
 
 /// The descriptors that one load needs.
@@ -92,6 +93,9 @@ impl Scaffolding {
                 // relocate it.
                 unsafe { source.at(library.entry).map(stub.elf(), object.bias()) };
                 self.files[place].file.discard(stub.body());
+                if is_interpreter(mount, library) {
+                    segments::populate_data(stub.elf(), object.bias());
+                }
             }
             memory_map::adopt(object, library.entry, Some(stub.elf()));
             if let Some(debugger) = debugger {
@@ -102,6 +106,11 @@ impl Scaffolding {
             debugger.libraries_changed();
         }
     }
+}
+
+fn is_interpreter(mount: &Mount, library: &Library) -> bool {
+    let interpreter = intact(mount.bundle.get(mount.bundle.settings().executable));
+    interpreter.is_some_and(|entry| entry.id() == library.entry.id())
 }
 
 /// Tools open every object by its name, and a helper's descriptor is about to be reused. The

@@ -1,7 +1,9 @@
 //! Maps a library's segments from a file that holds them, so that processes share their pages.
 
 use pyembed_format::Entry;
-use pyembed_format::elf::{Elf, PT_LOAD, Protection, Segment, page_ceiling, page_floor, page_size};
+use pyembed_format::elf::{
+    Elf, PF_W, PT_LOAD, Protection, Segment, page_ceiling, page_floor, page_size,
+};
 
 use super::link_map::Object;
 use crate::mounted::Mount;
@@ -14,6 +16,15 @@ const NOT_MAPPED: &str =
 /// Whether the entry is stored so that it can be mapped.
 pub fn can_be_mapped(entry: Entry) -> bool {
     entry.raw().is_some() && entry.offset().is_multiple_of(page_size())
+}
+
+/// For a library that writes to nearly every page of its data as it starts, as CPython does.
+pub fn populate_data(elf: &Elf, bias: u64) {
+    for load in elf.loads().filter(|load| load.flags.get() & PF_W != 0) {
+        let start = page_floor(bias.wrapping_add(load.address.get()));
+        let end = bias.wrapping_add(load.data_end());
+        system::populate(start as usize, (end - start) as usize);
+    }
 }
 
 /// The program's own file, opened anew for each load because daemons close all their descriptors.

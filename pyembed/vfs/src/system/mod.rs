@@ -11,5 +11,5 @@ pub use calls::*;
 pub use directory::Directory;
 pub use errno::{Errno, Result, call};
 pub use file::{Fd, find_descriptor, in_memory_device};
-pub use pages::{Pages, has_memory};
+pub use pages::{Pages, has_memory, populate};
 pub use text::{StackPath, StackString, descriptor_path, find, hexadecimal};

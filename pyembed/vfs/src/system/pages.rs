@@ -9,6 +9,13 @@ pub fn has_memory(length: usize) -> bool {
     Pages::map(length).is_ok()
 }
 
+/// Makes pages ready to be written to, in one call in place of a fault for each.
+pub fn populate(start: usize, length: usize) {
+    let advice = libc::MADV_POPULATE_WRITE as usize;
+    // SAFETY: this changes no contents. Before Linux 5.14 it fails, and the faults happen instead.
+    let _ = unsafe { call(libc::SYS_madvise, [start, length, advice]) };
+}
+
 /// Scratch memory that is unmapped when dropped.
 pub struct Pages(*mut MaybeUninit<u8>, usize);
 

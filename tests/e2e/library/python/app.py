@@ -45,6 +45,14 @@ def through_host(data):
     return host.call_back(data)
 
 
+def while_attached(_):
+    """Calls the library as native code does that keeps Python's lock."""
+    import ctypes
+
+    status = ctypes.PyDLL(None).pyembed_call(b"app:echo", None, ctypes.c_size_t(0), None)
+    return b"%d" % status
+
+
 def outlast(_):
     host.await_shut_down()
     return host.call_back(b"finished")
