@@ -1,6 +1,7 @@
 """`packager.exe` under Wine, which has no network."""
 
 import os
+import re
 import shutil
 import unittest
 from pathlib import Path
@@ -36,7 +37,8 @@ class OnWindows(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         cls.exe, cls.wheels, cls.cache = cls.program(), folder(), folder()
-        pinned = (support.REPOSITORY / "packager/src/install/find_uv.rs").read_text().split('"')[1]
+        source = (support.REPOSITORY / "packager/src/install/find_uv.rs").read_text()
+        [pinned] = re.findall(r'const PINNED_VERSION: &str = "(.+)";', source)
         download(cls.wheels, "win_amd64", f"uv=={pinned}", *REQUIREMENTS)
         download(cls.wheels, "manylinux_2_28_x86_64", *REQUIREMENTS)
         cls.project = write(

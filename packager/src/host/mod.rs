@@ -24,6 +24,18 @@ pub fn real_path(path: impl AsRef<Path>) -> io::Result<PathBuf> {
     Ok(dunce::simplified(&real).to_owned())
 }
 
+/// The sorted entries of `directory`, or none if there is no such directory.
+pub fn children(directory: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    if directory.is_dir() {
+        for entry in fs_err::read_dir(directory)? {
+            paths.push(entry?.path());
+        }
+    }
+    paths.sort();
+    Ok(paths)
+}
+
 /// Why Windows would refuse a file of this name, or take it for something else.
 pub fn fault_on_windows(name: &[u8]) -> Option<&'static str> {
     let Ok(name) = str::from_utf8(name) else {

@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::local::children;
 use crate::config::{
     Document, Lock, follow_link, is_archive_name, is_remote, local_path, project_of_archive,
     read_table,
 };
+use crate::host::children;
 use crate::snapshot::Key;
 
 pub struct LocalArchives(BTreeSet<PathBuf>);

@@ -5,7 +5,6 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::local;
 use crate::config::project_of_archive;
 use crate::interpreter::BuildPython;
 use crate::report::hinted;
@@ -98,7 +97,7 @@ fn find_pip(python: &BuildPython) -> Result<Option<Pip>> {
         wheel: None,
     }];
     for directory in python.pip_wheel_directories() {
-        for wheel in local::children(&directory)? {
+        for wheel in host::children(&directory)? {
             if project_of_archive(&wheel).as_deref() == Some("pip") {
                 candidates.push(Pip {
                     python: python.path().to_owned(),

@@ -1,6 +1,5 @@
 //! Requirements on this machine: noticing edits to them, and tidying up after their builds.
 
-use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -10,6 +9,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::cache;
 use crate::config::{App, file_url, normalize_project_name, path_of_url};
+use crate::host::children;
 use crate::snapshot::Snapshot;
 use crate::tool_directory::{ToolDirectory, is_build_output, is_egg_info};
 
@@ -126,16 +126,4 @@ fn holds_bdist(directory: &Path) -> bool {
     };
     let mut names = children.iter().filter_map(|child| child.file_name());
     names.any(|name| name.as_encoded_bytes().starts_with(b"bdist."))
-}
-
-/// The sorted entries of `directory`, or none if there is no such directory.
-pub fn children(directory: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut paths = Vec::new();
-    if directory.is_dir() {
-        for entry in fs_err::read_dir(directory)? {
-            paths.push(entry?.path());
-        }
-    }
-    paths.sort();
-    Ok(paths)
 }

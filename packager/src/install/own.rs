@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use mailparse::MailHeaderMap as _;
 
-use super::local::{children, read_origin};
+use super::local::read_origin;
 use super::packages::Packages;
 use crate::config::{Document, Installed, Own, Requirements, Start, normalize_project_name};
+use crate::host::children;
 use crate::target::Target;
 
 /// The groups of entry points that become programs.

@@ -10,10 +10,10 @@ use pep440_rs::Version;
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
-use super::local::children;
 use super::packages::Packages;
 use crate::cache;
 use crate::config::{is_remote, local_path, normalize_project_name, read_table};
+use crate::host::children;
 use crate::python::sha256_of;
 use crate::target::Target;
 

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::local::children;
 use super::own;
 use super::packages::Packages;
 use crate::config::{Document, Start};
@@ -33,7 +32,7 @@ if __name__ == \"__main__\":
 /// On Windows, uv makes programs that start the build's interpreter. Scripts take their places.
 pub fn replace_launchers(packages: &Packages, installer: &Path) -> Result<()> {
     let in_record = packages.scripts_in_record();
-    for directory in children(&packages.site_packages)? {
+    for directory in host::children(&packages.site_packages)? {
         let starts = own::entry_points(&directory)?;
         if starts.is_empty() {
             continue;

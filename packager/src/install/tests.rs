@@ -368,13 +368,16 @@ fn uvs_lock_is_honoured_without_groups_and_must_be_current() {
     let fixture = project_with_dependencies();
     fixture.uv("tool", &["lock"]);
     fixture.wheel("alpha", 2);
-    let before = local::children(&fixture.tree.path("tool")).unwrap();
+    let before = crate::host::children(&fixture.tree.path("tool")).unwrap();
     let installation = fixture.install("tool").unwrap();
     for name in ["alpha", "beta", "tool"] {
         assert_eq!(module(&installation, name).unwrap(), "version = 1");
     }
     assert_eq!(module(&installation, "linter"), None);
-    assert_eq!(local::children(&fixture.tree.path("tool")).unwrap(), before);
+    assert_eq!(
+        crate::host::children(&fixture.tree.path("tool")).unwrap(),
+        before
+    );
     fixture.project("tool", "tool", 1, &PROJECT.replace("'alpha'", "'alpha>=2'"));
     assert_fails(fixture.install("tool"), "the lock file is out of date");
 }

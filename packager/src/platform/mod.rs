@@ -4,6 +4,7 @@ mod interface;
 mod linux;
 mod needs;
 mod payload;
+mod strings;
 mod windows;
 
 #[cfg(feature = "cli")]

@@ -17,6 +17,7 @@ use crate::config::python::PythonVersion;
 use crate::host;
 use crate::interpreter::{Facts, Likeness, Part, Refusal, TargetPython, cannot_bundle};
 use crate::platform::needs::Library;
+use crate::platform::strings::{OPENSSL_LABEL, Strings};
 
 const STABLE_ABI: &str = "python3.dll";
 const LICENSES: [&str; 2] = ["LICENSE.txt", "LICENSE_PYTHON.txt"];
@@ -82,14 +83,16 @@ fn parts(prefix: &Path) -> Result<Vec<Part>> {
             add(license, "Lib/LICENSE.txt".to_owned(), None);
         }
     }
-    for name in contents_of(&prefix.join(LIBRARIES))?.keys() {
+    for source in host::children(&prefix.join(LIBRARIES))? {
+        let name = name_of(&source);
         if name.ends_with(".pyd") {
             let path = format!("{LIBRARIES}/{name}");
             add(conda::unspoilt(prefix, &path)?, path, None);
         }
     }
     for folder in TCL_FOLDERS {
-        for (name, source) in contents_of(&prefix.join(folder))? {
+        for source in host::children(&prefix.join(folder))? {
+            let name = name_of(&source);
             let has_scripts = source.is_dir() || name.ends_with(".zip");
             if has_scripts && TCL_NAMES.iter().any(|start| name.starts_with(start)) {
                 add(source, format!("tcl/{name}"), Some("_tkinter"));
@@ -99,32 +102,18 @@ fn parts(prefix: &Path) -> Result<Vec<Part>> {
     Ok(parts)
 }
 
-/// Names and paths, sorted. A folder that does not exist has none.
-fn contents_of(folder: &Path) -> Result<BTreeMap<String, PathBuf>> {
-    let mut contents = BTreeMap::new();
-    if folder.is_dir() {
-        for entry in fs_err::read_dir(folder)? {
-            let entry = entry?;
-            contents.insert(entry.file_name().to_string_lossy().into(), entry.path());
-        }
-    }
-    Ok(contents)
+fn name_of(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default();
+    name.to_string_lossy().into_owned()
 }
 
-/// Reads `3.0.19` from the string `OpenSSL 3.0.19 27 Jan 2026`.
 fn openssl_version(prefix: &Path) -> Result<Option<String>> {
-    const LABEL: &[u8] = b"OpenSSL 3.";
     let mut names = ["libcrypto-3-x64.dll", "libcrypto-3.dll"].into_iter();
     let find = |name: &str| search::in_prefix(&Library::new(name.as_bytes()), prefix);
     let Some(path) = names.find_map(find) else {
         return Ok(None);
     };
-    let bytes = fs_err::read(path)?;
-    let Some(start) = memchr::memmem::find(&bytes, LABEL) else {
-        return Ok(None);
-    };
-    let version = bytes[start..].split(|&byte| byte == b' ').nth(1);
-    Ok(version.map(|version| version.escape_ascii().to_string()))
+    Ok(Strings(&fs_err::read(path)?).version_after(OPENSSL_LABEL))
 }
 
 /// `python313.dll`, which is all of the interpreter but its `main`.
@@ -150,10 +139,10 @@ impl Core {
             minor.parse::<u32>().ok()
         };
         let folder = host::real_path(interpreter.with_file_name("."))?;
-        let found = contents_of(&folder)?
+        let found = host::children(&folder)?
             .into_iter()
-            .find(|(name, _)| is_core(name).is_some());
-        let (_, path) = found.context(
+            .find(|path| is_core(&name_of(path)).is_some());
+        let path = found.context(
             "there is no DLL such as `python313.dll` beside it, as with a virtual environment or a \
              free-threaded build",
         )?;

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context as _, Result, anyhow};
-use memchr::{memmem, memrchr};
 use pyembed_format::elf::{self, Elf, Relocation};
 use zerocopy::FromBytes;
 use zerocopy::little_endian::{U16, U32, U64};
 
+use crate::platform::strings::Strings;
 use crate::target::Target;
 use crate::{env, host, sniff};
 
@@ -33,32 +33,8 @@ impl Binary {
         })
     }
 
-    /// Every C string that starts with `label`.
-    ///
-    /// Any data may precede a string, but after a space `label` is taken for part of a sentence.
-    pub fn strings_starting_with(&self, label: &str) -> Vec<&str> {
-        memmem::find_iter(&self.bytes, label)
-            .filter(|&start| !self.bytes[..start].ends_with(b" "))
-            .filter_map(|start| self.string_at(start))
-            .collect()
-    }
-
-    /// Every C string that holds `part` and follows another string.
-    pub fn strings_with(&self, part: &str) -> Vec<&str> {
-        memmem::find_iter(&self.bytes, part)
-            .filter_map(|at| self.string_at(memrchr(0, &self.bytes[..at])? + 1))
-            .collect()
-    }
-
-    /// `None` for bytes that are no text.
-    fn string_at(&self, offset: usize) -> Option<&str> {
-        let string = CStr::from_bytes_until_nul(&self.bytes[offset..]).ok()?;
-        string.to_str().ok()
-    }
-
-    /// A linker stores a string that ends another only once, so this finds those too.
-    pub fn has_string(&self, string: &str) -> bool {
-        memmem::find(&self.bytes, format!("{string}\0").as_bytes()).is_some()
+    pub fn strings(&self) -> Strings<'_> {
+        Strings(&self.bytes)
     }
 
     /// The directories in which the file asks for its libraries to be looked up.

@@ -68,7 +68,7 @@ impl Interpreter {
             suffixes.push(format!(".{stable_abi}.so"));
         }
         suffixes.push(".so".to_owned());
-        suffixes.retain(|suffix| self.core.has_string(suffix));
+        suffixes.retain(|suffix| self.core.strings().contains(suffix));
         suffixes
     }
 }
@@ -126,7 +126,7 @@ impl Abi {
     const SUFFIX_START: &str = ".cpython-3";
 
     fn of(core: &Binary) -> Result<Self> {
-        let strings = core.strings_starting_with(Self::SUFFIX_START);
+        let strings = core.strings().starting_with(Self::SUFFIX_START);
         // A debug build also accepts the modules of a build without its flag.
         let found = strings
             .into_iter()

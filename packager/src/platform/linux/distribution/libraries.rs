@@ -9,11 +9,12 @@ use super::binary::Binary;
 use super::interpreter::Interpreter;
 use super::layout::Layout;
 use crate::env;
+use crate::platform::strings::OPENSSL_LABEL;
 
 /// Each module whose library has a string that starts with a label and goes on with its version.
 const VERSION_LABELS: [(&str, &str); 4] = [
     ("_curses", "ncurses "),
-    ("_ssl", "OpenSSL "),
+    ("_ssl", OPENSSL_LABEL),
     ("pyexpat", "expat_"),
     ("zlib", " deflate "),
 ];
@@ -42,7 +43,7 @@ impl<'a> Libraries<'a> {
     pub fn versions(&self) -> Result<BTreeMap<String, Option<String>>> {
         let mut versions = BTreeMap::new();
         for (module, label) in VERSION_LABELS {
-            let version = self.search(module, |binary| version_in(binary, label))?;
+            let version = self.search(module, |binary| binary.strings().version_after(label))?;
             versions.insert(module.to_owned(), version);
         }
         Ok(versions)
@@ -60,7 +61,7 @@ impl<'a> Libraries<'a> {
             return Ok(Some(chosen));
         }
         self.search("_tkinter", |binary| {
-            let strings = binary.strings_with("/tcl");
+            let strings = binary.strings().with("/tcl");
             strings.into_iter().map(PathBuf::from).find(has_scripts)
         })
     }
@@ -110,21 +111,9 @@ impl<'a> Libraries<'a> {
     }
 }
 
-/// Reads `3.0.19` from `OpenSSL 3.0.19 27 Jan 2026`.
-fn version_in(binary: &Binary, label: &str) -> Option<String> {
-    let is_part = |letter: &char| letter.is_ascii_alphanumeric() || *letter == '.';
-    for string in binary.strings_starting_with(label) {
-        let word: String = string[label.len()..].chars().take_while(is_part).collect();
-        if word.starts_with(|first: char| first.is_ascii_digit()) && word.contains('.') {
-            return Some(word);
-        }
-    }
-    None
-}
-
 /// Reads `/usr/lib/ssl/cert.pem` from `OPENSSLDIR: "/usr/lib/ssl"`.
 fn ca_file_in(binary: &Binary) -> Option<PathBuf> {
-    let strings = binary.strings_starting_with(OPENSSL_DIRECTORY_LABEL);
+    let strings = binary.strings().starting_with(OPENSSL_DIRECTORY_LABEL);
     let directory = strings.first()?[OPENSSL_DIRECTORY_LABEL.len()..].strip_suffix('"')?;
     Some(Path::new(directory).join("cert.pem"))
 }
