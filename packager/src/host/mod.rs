@@ -36,6 +36,12 @@ pub fn children(directory: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
+/// The last part of a path, as text.
+pub fn file_name(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default();
+    name.to_string_lossy().into_owned()
+}
+
 /// Why Windows would refuse a file of this name, or take it for something else.
 pub fn fault_on_windows(name: &[u8]) -> Option<&'static str> {
     let Ok(name) = str::from_utf8(name) else {

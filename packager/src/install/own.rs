@@ -9,7 +9,7 @@ use mailparse::MailHeaderMap as _;
 use super::local::read_origin;
 use super::packages::Packages;
 use crate::config::{Document, Installed, Own, Requirements, Start, normalize_project_name};
-use crate::host::children;
+use crate::host::{children, file_name};
 use crate::target::Target;
 
 /// The groups of entry points that become programs.
@@ -39,11 +39,6 @@ fn is_from(directory: &Path, origin: &Path) -> bool {
     // An origin that is no longer there is not the app's, which is.
     let is_origin = |path: PathBuf| same_file::is_same_file(path, origin).unwrap_or(false);
     read_origin(directory).is_some_and(|package| is_origin(package.path))
-}
-
-fn file_name(directory: &Path) -> String {
-    let name = directory.file_name().unwrap_or_default();
-    name.to_string_lossy().into_owned()
 }
 
 fn project_of(directory: &Path) -> String {

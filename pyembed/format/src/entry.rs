@@ -3,6 +3,7 @@
 use core::cmp::Ordering;
 use core::ops::Range;
 
+use crate::elf::page_size;
 use crate::error::{Error, Result};
 use crate::index::{Checked, Index};
 use crate::layout::{Codec, Flags, Kind, Record, slice};
@@ -94,6 +95,11 @@ impl<'a> Entry<'a> {
     /// A file's contents, unless they are compressed.
     pub fn raw(self) -> Option<&'a [u8]> {
         (self.kind == Kind::File(Codec::Raw)).then(|| self.stored())
+    }
+
+    /// Whether a file is stored so that this kernel can map it.
+    pub fn can_be_mapped(self) -> bool {
+        self.raw().is_some() && self.offset().is_multiple_of(page_size())
     }
 
     /// The BLAKE3 hash that a file's contents should have.

@@ -4,7 +4,7 @@
 use core::ops::Range;
 
 use pyembed_format::Entry;
-use pyembed_format::elf::{self, Elf, Segment, page_ceiling, page_floor, page_size};
+use pyembed_format::elf::{self, Elf, Segment, page_ceiling, page_floor};
 
 use crate::system::{Errno, File};
 
@@ -36,8 +36,6 @@ const READ_SEGMENTS: [u32; 4] = [
 /// A library whose copy may have holes.
 pub struct Sparse<'a> {
     pub elf: Elf<'a>,
-    /// Where it starts in the bundle.
-    pub offset: u64,
     /// Linkers put relocations last among the tables, and code and constants after them.
     relocations_end: u64,
 }
@@ -48,15 +46,13 @@ impl<'a> Sparse<'a> {
         let elf = Elf::parse(entry.raw()?).ok()?;
         // `ld.so` relocates a library after those that it needs.
         let follows_libc = is_libc(&elf) || elf.needed().any(|name| name == LIBC);
-        let offset = entry.offset();
-        if !follows_libc || elf.has_text_relocations() || !offset.is_multiple_of(page_size()) {
+        if !follows_libc || elf.has_text_relocations() || !entry.can_be_mapped() {
             return None;
         }
         let end_of = |(start, size)| elf.value(start)?.checked_add(elf.value(size)?);
         let relocations_end = RELOCATIONS.into_iter().filter_map(end_of).max()?;
         let library = Self {
             elf,
-            offset,
             relocations_end,
         };
         let has_holes = library.holes().next().is_some();

@@ -5,19 +5,20 @@
 //! whose resolver is [`fill_holes`], which also undoes every change to the copy. No other library
 //! would do, since glibc relocates libc first. The host's glibc may be too old for such a symbol.
 
-use core::ffi::{CStr, c_char};
-use core::ptr::null_mut;
+use core::ffi::CStr;
+use core::ptr::{NonNull, null_mut};
 use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::Relaxed;
 
-use pyembed_format::elf::{self, Dynamic, Machine, Protection, Relocation, Symbol};
+use pyembed_format::elf::{
+    self, Dynamic, LinkMap, Machine, PRELOAD_PREFIX, Protection, Relocation, Symbol,
+};
 use pyembed_format::{Bundle, PAGE_SIZE};
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
 use crate::failure::Failure;
 use crate::holes::{Sparse, is_libc};
 use crate::system::{Errno, File};
-use crate::tables::PRELOAD_PREFIX;
 use crate::{DAMAGED_INTERPRETER, image, locate_bundle, named_file, open_own_file};
 
 const RELOCATION_SIZE: u64 = size_of::<Relocation>() as u64;
@@ -31,16 +32,7 @@ static DEBUG_ENTRY: AtomicPtr<Dynamic> = AtomicPtr::new(null_mut());
 #[repr(C)]
 struct Rendezvous {
     version: i32,
-    objects: *const Object,
-}
-
-/// The start of its `link_map`.
-#[repr(C)]
-struct Object {
-    bias: u64,
-    name: *const c_char,
-    dynamic: *mut Dynamic,
-    next: *const Object,
+    objects: Option<NonNull<LinkMap>>,
 }
 
 /// The changes to the copy of libc.
@@ -167,12 +159,13 @@ unsafe fn map_from_bundle() -> Result<(), Failure> {
         .chain(settings.glibc.preloads.iter())
     {
         let object = objects.next().ok_or(DAMAGED_INTERPRETER)?;
-        let Some(library) = Sparse::of(named_file(&bundle, path)?) else {
+        let entry = named_file(&bundle, path)?;
+        let Some(library) = Sparse::of(entry) else {
             continue;
         };
         let elf = library.elf;
         let protection = Protection::of(elf.segments, elf.bytes);
-        let place = (file, bundle_offset + library.offset);
+        let place = (file, bundle_offset + entry.offset());
         for load in elf.loads().filter(|load| load.is_constant()) {
             // SAFETY: `ld.so` has mapped this segment there, and needs none of the changes again.
             unsafe { image::map_segment(load, protection.bits(load), object.bias, place) }
@@ -192,12 +185,12 @@ unsafe fn map_from_bundle() -> Result<(), Failure> {
 ///
 /// # Safety
 /// `ld.so` must have loaded them, after [`prepare`].
-unsafe fn loaded_preloads() -> impl Iterator<Item = &'static Object> {
+unsafe fn loaded_preloads() -> impl Iterator<Item = &'static LinkMap> {
     // SAFETY: `ld.so` has filled in the entry and the list, whose names end with a zero.
     unsafe {
         let rendezvous = (*DEBUG_ENTRY.load(Relaxed)).value.get() as *const Rendezvous;
-        let first = (*rendezvous).objects.as_ref();
-        core::iter::successors(first, |object| object.next.as_ref()).filter(|object| {
+        let links = core::iter::successors((*rendezvous).objects, |object| object.as_ref().next);
+        links.map(|object| object.as_ref()).filter(|object| {
             let name = CStr::from_ptr(object.name).to_bytes();
             name.starts_with(PRELOAD_PREFIX.as_bytes())
         })

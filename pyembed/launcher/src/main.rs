@@ -105,10 +105,9 @@ fn load(own_headers: &[u8], process: Process) -> Result<usize, Failure> {
     let wish = setting(process, b"PYEMBED_GLIBC");
     let Chosen { loader, preloads } = glibc::choose(&bundle, (file, bundle_offset), &elf, wish)?;
     file.close();
-    let with_holes = preloads.iter().next().is_some()
-        && setting(process, b"PYEMBED_LOADER") != b"copy"
+    let with_holes = setting(process, b"PYEMBED_LOADER") != b"copy"
         && elf.value(DT_DEBUG).is_some()
-        && preloads::can_take_hook(&bundle)?;
+        && preloads::can_take_hook(&bundle, preloads)?;
     let preloads = || bundle.settings().preloads.iter().chain(preloads.iter());
     let (segments, dynamic) = new_headers(&bundle, preloads, with_holes, &elf, python.bias, space)?;
     if let Some(entry) = dynamic.iter_mut().rfind(|entry| entry.tag == DT_DEBUG) {

@@ -1,6 +1,6 @@
 //! Copies the runtime, and the libraries that `ld.so` would not find, to in-memory files.
 
-use pyembed_format::{Bundle, BundlePath, Entry};
+use pyembed_format::{Bundle, BundlePath, Entry, List};
 
 use crate::failure::Failure;
 use crate::holes::{LIBC, Sparse};
@@ -10,9 +10,11 @@ use crate::tables::Tables;
 use crate::{DAMAGED_INTERPRETER, copy, named_file};
 
 /// Whether the copies may have holes, because the carried libc can take the hook that fills them.
-pub fn can_take_hook(bundle: &Bundle) -> Result<bool, Failure> {
-    let mut carried = bundle.settings().glibc.preloads.iter();
-    let Some(libc) = carried.find(|path| path.name() == LIBC) else {
+pub fn can_take_hook<'a>(
+    bundle: &Bundle,
+    carried: List<'a, &'a BundlePath>,
+) -> Result<bool, Failure> {
+    let Some(libc) = carried.iter().find(|path| path.name() == LIBC) else {
         return Ok(false);
     };
     let hook = Sparse::of(named_file(bundle, libc)?).and_then(Hook::within);

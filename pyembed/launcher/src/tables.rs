@@ -4,15 +4,12 @@
 use core::fmt::Write;
 
 use pyembed_format::elf::{
-    DT_NEEDED, DT_RPATH, DT_RUNPATH, DT_STRTAB, Dynamic, Elf, Hooks, PF_R, PF_W, PT_BUNDLE,
-    PT_DYNAMIC, PT_HOOKS, PT_PHDR, Segment,
+    DT_NEEDED, DT_RPATH, DT_RUNPATH, DT_STRTAB, Dynamic, Elf, Hooks, PF_R, PF_W, PRELOAD_PREFIX,
+    PT_BUNDLE, PT_DYNAMIC, PT_HOOKS, PT_PHDR, Segment,
 };
 use zerocopy::FromBytes;
 
 use crate::system::{File, Text};
-
-/// `ld.so` remembers a name for good, so it must differ from any that the app might use.
-pub const PRELOAD_PREFIX: &str = "/proc/self/fd/../fd/";
 
 type Name = [u8; 32];
 

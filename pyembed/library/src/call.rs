@@ -69,6 +69,7 @@ fn raised() -> Failure {
     Python::attach(|py| Failure::raised(py, PyErr::fetch(py)))
 }
 
+/// Inlined, it would make every call look up PyO3's thread-locals.
 #[inline(never)]
 fn convert(returned: &Bound<PyAny>) -> Result<Bytes, Failure> {
     if returned.is_none() {

@@ -107,6 +107,8 @@ pub fn admit() -> Result<Admission, Failure> {
 }
 
 /// What is under way when the gate closes may finish, though it goes through the host and back.
+///
+/// Inlined, it would make every call look up a thread-local.
 #[cold]
 #[inline(never)]
 fn is_called_back() -> bool {

@@ -84,7 +84,7 @@ fn parts(prefix: &Path) -> Result<Vec<Part>> {
         }
     }
     for source in host::children(&prefix.join(LIBRARIES))? {
-        let name = name_of(&source);
+        let name = host::file_name(&source);
         if name.ends_with(".pyd") {
             let path = format!("{LIBRARIES}/{name}");
             add(conda::unspoilt(prefix, &path)?, path, None);
@@ -92,7 +92,7 @@ fn parts(prefix: &Path) -> Result<Vec<Part>> {
     }
     for folder in TCL_FOLDERS {
         for source in host::children(&prefix.join(folder))? {
-            let name = name_of(&source);
+            let name = host::file_name(&source);
             let has_scripts = source.is_dir() || name.ends_with(".zip");
             if has_scripts && TCL_NAMES.iter().any(|start| name.starts_with(start)) {
                 add(source, format!("tcl/{name}"), Some("_tkinter"));
@@ -100,11 +100,6 @@ fn parts(prefix: &Path) -> Result<Vec<Part>> {
         }
     }
     Ok(parts)
-}
-
-fn name_of(path: &Path) -> String {
-    let name = path.file_name().unwrap_or_default();
-    name.to_string_lossy().into_owned()
 }
 
 fn openssl_version(prefix: &Path) -> Result<Option<String>> {
@@ -141,7 +136,7 @@ impl Core {
         let folder = host::real_path(interpreter.with_file_name("."))?;
         let found = host::children(&folder)?
             .into_iter()
-            .find(|path| is_core(&name_of(path)).is_some());
+            .find(|path| is_core(&host::file_name(path)).is_some());
         let path = found.context(
             "there is no DLL such as `python313.dll` beside it, as with a virtual environment or a \
              free-threaded build",

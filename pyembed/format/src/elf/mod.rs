@@ -9,6 +9,7 @@
 mod file;
 mod kernel;
 pub mod library;
+mod loaded;
 mod machine;
 mod names;
 mod properties;
@@ -18,6 +19,7 @@ mod surroundings;
 
 pub use file::Elf;
 pub use kernel::{Protection, learn_from_kernel, page_ceiling, page_floor, page_size};
+pub use loaded::{LinkMap, PRELOAD_PREFIX};
 pub use machine::Machine;
 pub use names::{is_part_of_glibc, strip_origin};
 pub use sections::{Sections, Symbols};

@@ -4,17 +4,9 @@
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr::NonNull;
 
-use pyembed_format::elf::{DT_NULL, DT_STRTAB, Dynamic, Segment};
+use pyembed_format::elf::{DT_NULL, DT_STRTAB, LinkMap, Segment};
 
 use super::host::open_on_host;
-
-#[repr(C)]
-struct LinkMap {
-    bias: u64,
-    name: *mut c_char,
-    dynamic: *const Dynamic,
-    next: Option<NonNull<LinkMap>>,
-}
 
 #[derive(Clone, Copy)]
 pub struct Object(NonNull<LinkMap>);

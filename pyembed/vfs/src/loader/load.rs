@@ -7,7 +7,7 @@ use pyembed_format::ROOT;
 use super::closure::{Library, complaint};
 use super::debugger::Debugger;
 use super::host::{MemoryFile, Message, Opened, RUNTIME, open_on_host};
-use super::segments::{self, BundleFile, can_be_mapped};
+use super::segments::{self, BundleFile};
 use super::stub::Stub;
 use super::{callback, helper, library, link_map, memory_map};
 use crate::limits::RaisedLimit;
@@ -68,7 +68,7 @@ impl Scaffolding {
     fn source_for(&self, library: &Library) -> Option<&BundleFile> {
         self.source
             .as_ref()
-            .filter(|_| can_be_mapped(library.entry))
+            .filter(|_| library.entry.can_be_mapped())
     }
 
     /// Maps the segments of the stubs that `ld.so` has loaded, and gives them their true names.

@@ -2,12 +2,12 @@
 
 use std::ffi::{CStr, CString};
 
-use pyembed_format::elf::Elf;
+use pyembed_format::elf::{Elf, PRELOAD_PREFIX};
 use pyembed_format::{BundlePath, Entry};
 
 use super::debugger::Debugger;
 use super::link_map::{self, Object};
-use super::segments::{BundleFile, Original, can_be_mapped};
+use super::segments::{BundleFile, Original};
 use super::{carried, memory_map, names};
 use crate::mounted::Mount;
 use crate::paths::intact;
@@ -105,17 +105,13 @@ fn open(path: &CStr) -> Option<Fd> {
 
 /// The descriptor that the object was loaded from, if it has a name that the launcher gave.
 fn descriptor_of(object: &Object) -> Option<Fd> {
-    let number = object
-        .name()
-        .to_str()
-        .ok()?
-        .strip_prefix("/proc/self/fd/../fd/")?;
+    let number = object.name().to_str().ok()?.strip_prefix(PRELOAD_PREFIX)?;
     number.parse().ok().map(Fd)
 }
 
 /// A library that we cannot map or read keeps running from its copy.
 fn mappable(entry: Entry<'_>) -> Option<Elf<'_>> {
-    if !can_be_mapped(entry) {
+    if !entry.can_be_mapped() {
         return None;
     }
     Elf::parse(entry.stored()).ok()

@@ -13,11 +13,6 @@ use crate::system::{self, Fd};
 const NOT_MAPPED: &str =
     "error: this program cannot go on: it could not map a library into memory\n";
 
-/// Whether the entry is stored so that it can be mapped.
-pub fn can_be_mapped(entry: Entry) -> bool {
-    entry.raw().is_some() && entry.offset().is_multiple_of(page_size())
-}
-
 /// For a library that writes to nearly every page of its data as it starts, as CPython does.
 pub fn populate_data(elf: &Elf, bias: u64) {
     for load in elf.loads().filter(|load| load.flags.get() & PF_W != 0) {
